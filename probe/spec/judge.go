@@ -1,0 +1,63 @@
+package spec
+
+import (
+	"fmt"
+	"time"
+)
+
+// shortestJudged is the least time that a bandwidth test needs to fill a link: in less, ramping up
+// and draining take a large part of it.
+const shortestJudged = 10 * time.Millisecond
+
+// Judge holds a result that has not failed against its Spec's thresholds, and sets Failure or Unjudged.
+func (r *Result) Judge() {
+	if r.Failure != nil {
+		return
+	}
+	if limit := r.Spec.LossLimit(); limit.Set && r.Loss != nil && r.Loss.Ratio() > limit.Value {
+		r.Failure = Fail(Threshold, SidePath, "%d of %d were lost, which is over max_loss of %s. Look at the error and discard counters of both ports and of the switches between them.",
+			r.Loss.Lost, r.Loss.Sent, formatShare(limit.Value))
+		return
+	}
+	if limit := r.Spec.MaxRTT; limit.Set && r.RTT != nil && r.RTT.Quantile(0.5) > limit.Value {
+		r.Failure = Fail(Threshold, SidePath, "The median round trip of %s is over max_rtt of %s. Look for congestion or retransmissions, and probe over tcp to rule out a slow host.",
+			r.RTT.Quantile(0.5), limit.Value)
+		return
+	}
+	if r.Throughput != nil && r.Spec.Heavy() {
+		r.judgeBandwidth()
+	}
+}
+
+func (r *Result) judgeBandwidth() {
+	limit := r.Spec.MinBandwidth
+	// Judged by time and never by bytes: a crippled link also moves few.
+	if r.Throughput.Elapsed < shortestJudged {
+		short := fmt.Sprintf("The test lasted %s, too short to fill the link. Give it at least %s.", r.Throughput.Elapsed, shortestJudged)
+		if limit.Set {
+			r.Unjudged = short
+		} else {
+			r.Notes = append(r.Notes, short)
+		}
+		return
+	}
+	if !limit.Set {
+		return
+	}
+	want, of := limit.Value.BytesPerSecond, ""
+	if limit.Value.Share > 0 {
+		link := r.Route.LinkRate
+		if link == 0 {
+			r.Unjudged = "The link's rate is not known here. Give min_bandwidth as a rate, such as 90Gbit/s."
+			return
+		}
+		if r.Spec.Bidirectional.Value {
+			link *= 2
+		}
+		want, of = limit.Value.Share*link, " of "+Rate{BytesPerSecond: link}.String()
+	}
+	if got := r.Throughput.BytesPerSecond; got < want {
+		r.Failure = Fail(Threshold, SidePath, "%s is under min_bandwidth of %s%s. Check the rate and PCIe width of both ports, and whether other traffic shares the path.",
+			Rate{BytesPerSecond: got}, limit.Value, of)
+	}
+}
