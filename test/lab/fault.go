@@ -137,7 +137,8 @@ func DropFlow(sourcePort uint16) Fault {
 	return dropped(fmt.Sprintf("drop of RDMA traffic from UDP port %d", sourcePort), fmt.Sprintf("%s udp sport %d", RDMATraffic.match(), sourcePort))
 }
 
-// SourcePort returns the UDP source port that Soft-RoCE gives the packets of a QP.
+// SourcePort returns the UDP source port that Soft-RoCE gives the packets of a UD QP.
+// It does not hold for a connected QP.
 func SourcePort(qpn uint32) uint16 { return 0xC000 + uint16((qpn*0x61C88647)>>18) }
 
 // DropTCPPort drops incoming TCP segments to or from a port, so it cuts connections whichever side opened them.

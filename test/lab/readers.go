@@ -28,7 +28,7 @@ func (g *Guest) HWCounters(ctx context.Context, rail int) (map[string]uint64, er
 
 // Resources are counts of RDMA objects, the kernel's own included.
 type Resources struct {
-	QPs      int `json:"qp"`
+	QPs      int `json:"qp"` //nolint:revive // queue pairs, not queries a second
 	MRs      int `json:"mr"`
 	CQs      int `json:"cq"`
 	PDs      int `json:"pd"`

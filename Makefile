@@ -1,0 +1,48 @@
+# Each target first installs the system packages that it lacks: see test/deps/packages.txt.
+# Further targets go in packaging/*.mk and test/*.mk.
+
+GO ?= go
+# Empty it where the race detector cannot run: make test RACE=
+RACE ?= -race
+# Of each package. It includes any wait for another lab on this machine.
+LAB_TIMEOUT ?= 20m
+
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null)),0.0.0-dev)
+REVISION ?= $(or $(shell git rev-parse HEAD 2>/dev/null),unknown)
+BRANCH ?= $(or $(shell git rev-parse --abbrev-ref HEAD 2>/dev/null),unknown)
+VERSION_PACKAGE := github.com/prometheus/common/version
+GO_LDFLAGS = -X $(VERSION_PACKAGE).Version=$(VERSION) -X $(VERSION_PACKAGE).Revision=$(REVISION) -X $(VERSION_PACKAGE).Branch=$(BRANCH)
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+.PHONY: build lint test test-unit test-lab demo clean FORCE
+
+build: deps-build
+	$(GO) build -trimpath -ldflags '$(GO_LDFLAGS)' -o fabric_exporter ./cmd/fabric_exporter
+
+lint: deps-build
+	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "gofmt is needed: $$unformatted" >&2; exit 1; }
+	$(GO) vet -tags lab ./...
+	CGO_ENABLED=0 $(GO) build ./...
+	GO='$(GO)' bash test/deps/golangci-lint.sh run --allow-parallel-runners ./...
+
+# Naming the packages of both halves first asks for a password once, at the start.
+test: deps-build+lab+test test-unit test-lab
+
+test-unit: deps-build+test
+	$(GO) test $(RACE) ./...
+
+test-lab: deps-build+lab+test
+	GO='$(GO)' bash test/lab/run-tests.sh $(RACE) -timeout $(LAB_TIMEOUT)
+
+demo: deps-build+lab+demo
+	$(GO) run ./test/demo
+
+clean:
+	rm -rf fabric_exporter dist
+
+# deps-lab installs the packages of one purpose, and deps-build+lab those of two.
+deps-%: FORCE
+	@bash test/deps/install.sh $(subst +, ,$*)
+
+include $(wildcard packaging/*.mk test/*.mk)

@@ -1,0 +1,59 @@
+// Package deps holds the list of system packages and the scripts that install them.
+package deps
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// TestInstall runs the script on pretended machines: its PATH holds only the programs of each case.
+func TestInstall(t *testing.T) {
+	const (
+		user          = "echo 1000"
+		onlyPromTools = `printf 'prometheus=installed prometheus-alertmanager=config-files prometheus-node-exporter=installed qperf=installed '`
+	)
+	for _, c := range []struct {
+		name, args string
+		programs   map[string]string
+		code       int
+		output     string
+	}{
+		{"headers are enough for a build", "build", map[string]string{"gcc": "while read -r _; do :; done"}, 0, ""},
+		{"nothing is missing", "demo", map[string]string{"dpkg-query": onlyPromTools}, 0, ""},
+		{"not Debian", "build", nil, 1, "equivalents: gcc libc6-dev libibverbs-dev"},
+		{"no sudo", "test", map[string]string{"dpkg-query": onlyPromTools, "apt-get": "", "id": user}, 1,
+			"no sudo. Install these Debian packages, or your system's equivalents: prometheus-alertmanager chromium"},
+		{"sudo", "demo", map[string]string{"apt-get": "", "id": user, "sudo": `echo "sudo $*"`}, 0,
+			"Installing missing packages through sudo: prometheus\nsudo bash -s -- prometheus\n"},
+		{"sudo refuses", "demo", map[string]string{"apt-get": "", "id": user, "sudo": "exit 1"}, 1, "equivalents: prometheus"},
+		{"check", "--check demo demo", nil, 1, "missing Debian packages: prometheus\n"},
+		{"unknown purpose", "lunch", nil, 2, "no purpose 'lunch'"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			bin := t.TempDir()
+			for _, name := range []string{"awk", "dirname"} {
+				path, err := exec.LookPath(name)
+				if err == nil {
+					err = os.Symlink(path, filepath.Join(bin, name))
+				}
+				if err != nil {
+					t.Fatal(err)
+				}
+			}
+			for name, script := range c.programs {
+				if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
+					t.Fatal(err)
+				}
+			}
+			cmd := exec.Command("bash", append([]string{"install.sh"}, strings.Fields(c.args)...)...)
+			cmd.Env = []string{"PATH=" + bin}
+			output, _ := cmd.CombinedOutput()
+			if code := cmd.ProcessState.ExitCode(); code != c.code || !strings.Contains(string(output), c.output) || (c.output == "" && len(output) > 0) {
+				t.Errorf("exit code %d and %q, want %d and %q", code, output, c.code, c.output)
+			}
+		})
+	}
+}
