@@ -1,0 +1,162 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Peer is one exporter that may be called. After its first answer, calls keep to the address that
+// gave it. It is not safe for concurrent use.
+type Peer struct {
+	admit.Destination
+	// Local and Remote are the addresses of the connection that last answered.
+	Local, Remote netip.Addr
+
+	client *Client
+}
+
+// Resolve looks a target up and holds it against allow.
+func (c *Client) Resolve(ctx context.Context, target spec.Target) (*Peer, error) {
+	d, err := c.allow.Resolve(ctx, target)
+	if err != nil {
+		return nil, err
+	}
+	return &Peer{Destination: d, client: c}, nil
+}
+
+// None is the body of a call that has none.
+type None struct{}
+
+// Do makes one call. path follows [Prefix]. The error is, or wraps, a [*spec.Failure].
+// Every call can be repeated safely, as happens when a kept-alive connection turns out to be closed.
+func Do[Out, In any](ctx context.Context, p *Peer, method, path string, in In) (Out, error) {
+	var out Out
+	body, err := json.Marshal(in)
+	if err != nil {
+		return out, err
+	}
+	if method == http.MethodGet {
+		body = nil
+	}
+	reply, err := p.exchange(ctx, method, path, body)
+	if err == nil && json.Unmarshal(reply, &out) != nil {
+		err = p.garbled()
+	}
+	return out, err
+}
+
+func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	settings := p.client.settings.Load()
+	try := &attempt{addrs: p.Addrs, port: p.Target.Port}
+	var local, remote netip.Addr
+	ctx = httptrace.WithClientTrace(context.WithValue(ctx, attemptKey{}, try), &httptrace.ClientTrace{
+		GotConn: func(info httptrace.GotConnInfo) {
+			local, remote = addrOf(info.Conn.LocalAddr()), addrOf(info.Conn.RemoteAddr())
+			if !slices.Contains(try.addrs, remote) {
+				_ = info.Conn.Close() // kept alive to an address that the name has lost
+			}
+		},
+	})
+	address := url.URL{Scheme: settings.scheme, Host: net.JoinHostPort(p.Target.Host, strconv.Itoa(int(p.Target.Port))), Path: Prefix + path}
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set(callerHeader, *p.client.names.Load())
+	request.Header["Idempotency-Key"] = nil // lets net/http repeat it, and is not sent
+	client := settings.anonymous
+	if p.Listed || settings.verified {
+		client = settings.withSecrets
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, p.unreachable(err, try.connected.Load(), remote.IsValid())
+	}
+	defer response.Body.Close()
+	if response.Header.Get(markHeader) == "" {
+		return nil, p.stranger(response.StatusCode, client == settings.withSecrets)
+	}
+	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	switch {
+	case err != nil:
+		return nil, p.unreachable(err, true, true)
+	case len(reply) > maxReply:
+		return nil, p.garbled()
+	}
+	p.Local, p.Remote, p.Addrs = local, remote, []netip.Addr{remote}
+	if response.StatusCode != http.StatusOK {
+		return nil, p.refusal(reply)
+	}
+	return reply, nil
+}
+
+func (p *Peer) refusal(reply []byte) error {
+	var r refusal
+	if json.Unmarshal(reply, &r) != nil || r.Failure == nil {
+		return p.garbled()
+	}
+	failure := FromPeer(r.Failure, p.Target)
+	if failure.Reason == spec.Busy {
+		return &admit.Wait{Failure: failure, For: max(0, r.Wait)}
+	}
+	return failure
+}
+
+func (p *Peer) garbled() error {
+	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s. Run the same release at both ends.", p.Target, spec.Size(maxReply))
+}
+
+func (p *Peer) stranger(status int, sentSecrets bool) error {
+	switch {
+	case status != http.StatusUnauthorized:
+		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "What answers at %s serves no probes. Check the port, that the exporter runs without --no-responder, and that both ends use TLS or neither.", p.Target)
+	case sentSecrets:
+		return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. Set, or correct, them under http_client.", p.Target)
+	}
+	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. Those of http_client go only to listed peers, or over verified TLS: add it to \"peers\".", p.Target)
+}
+
+// unreachable explains a call that got no reply. It never quotes err, which can hold another service's bytes.
+func (p *Peer) unreachable(err error, connected, sent bool) error {
+	fail := func(format string, args ...any) *spec.Failure {
+		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, format, args...)
+	}
+	certificate, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	op, _ := errors.AsType[*net.OpError](err)
+	timeout, _ := errors.AsType[net.Error](err)
+	dialling := op != nil && op.Op == "dial"
+	expired := errors.Is(err, context.Canceled) || (timeout != nil && timeout.Timeout())
+	switch {
+	case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE):
+		return unix.EMFILE
+	case errors.Is(err, unix.ECONNREFUSED):
+		return Refused{fail("%s refuses connections on port %d. Start fabric_exporter there.", p.Target.Host, p.Target.Port)}
+	case untrusted && len(certificate.UnverifiedCertificates) > 0:
+		return fail("The certificate of %s is not trusted, has expired or is for another name. Check http_client.tls_config.", p.Target)
+	case op != nil && op.Op == "remote error":
+		return spec.Fail(spec.Denied, spec.SidePeer, "%s ended the TLS handshake. Check the client certificate in http_client.tls_config.", p.Target)
+	case dialling || (expired && !connected && !sent):
+		return Silent{fail("Nothing reaches port %d of %s. The host is off, or a route or firewall is in the way.", p.Target.Port, p.Target.Host)}
+	case expired:
+		return fail("%s did not reply in time. Its exporter is stopped or overloaded, or the host has just gone.", p.Target)
+	case !connected && !sent:
+		return spec.Fail(spec.Resources, spec.SideLocal, "The call to %s could not be prepared. Check that the files named under http_client can be read.", p.Target)
+	}
+	return fail("The connection to %s broke, or does not speak the exporter's protocol. Check the port, and that both ends use TLS or neither.", p.Target)
+}

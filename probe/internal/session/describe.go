@@ -1,0 +1,47 @@
+package session
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Describe asks a peer what it has. Its text is made printable, and of its addresses only those
+// stay that may be dialled.
+func (e *Env) Describe(ctx context.Context, peer *control.Peer) (spec.Host, error) {
+	host, err := control.Do[spec.Host](ctx, peer, http.MethodGet, hostPath, control.None{})
+	if err != nil {
+		return spec.Host{}, err
+	}
+	barred := func(p netip.Prefix) bool { return !p.IsValid() || !e.Allow.Vouched(p.Addr()) }
+	host.Name, host.Version = control.Printable(host.Name), control.Printable(host.Version)
+	host.NoPorts = control.FromPeer(host.NoPorts, peer.Target)
+	host.RDSAddresses = slices.DeleteFunc(host.RDSAddresses, barred)
+	for i := range host.Ports {
+		port := &host.Ports[i]
+		port.Device, port.Rail = control.Printable(port.Device), control.Printable(port.Rail)
+		port.State, port.LinkLayer = spec.PortState(control.Printable(string(port.State))), spec.LinkLayer(control.Printable(string(port.LinkLayer)))
+		port.Addresses = slices.DeleteFunc(port.Addresses, barred)
+		port.GIDs = slices.DeleteFunc(port.GIDs, func(g spec.GID) bool {
+			return !g.Addr.IsValid() || !slices.Contains([]spec.GIDType{spec.GIDInfiniBand, spec.GIDRoCEv1, spec.GIDRoCEv2}, g.Type)
+		})
+	}
+	return host, nil
+}
+
+// CheckPeerAddress refuses a peer_address that is neither allowed, nor the admitted peer's own.
+func (e *Env) CheckPeerAddress(s spec.Spec, peer *control.Peer, host spec.Host) error {
+	addr := s.PeerAddress.Value
+	if !s.PeerAddress.Set || e.Allow.Address(addr) || slices.Contains(peer.Addrs, addr) {
+		return nil
+	}
+	if _, ok := portWith(host, addr); ok || slices.ContainsFunc(host.RDSAddresses, func(p netip.Prefix) bool { return p.Addr() == addr }) {
+		return nil
+	}
+	return admit.NotAllowed(addr)
+}

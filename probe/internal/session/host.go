@@ -1,0 +1,130 @@
+package session
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Machine is what sessions ask of the host that they run on.
+type Machine interface {
+	// Describe returns what peers are told.
+	Describe(ctx context.Context) spec.Host
+	// PortFor returns the port that an end will load, and its rate in bytes per second where that is known.
+	PortFor(ctx context.Context, needs Needs) (port admit.Port, rate float64)
+	// CheckPort looks at an RDMA port afresh, and says why it cannot carry traffic.
+	CheckPort(ctx context.Context, id spec.PortID) *spec.Failure
+	// PortBytes reads a port's byte counters.
+	PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, ok bool)
+	DataPorts() spec.PortRange
+}
+
+// Env is what both ends of all sessions share.
+type Env struct {
+	Machine    Machine
+	Transports map[spec.Transport]Transport
+	Allow      *admit.Allow
+	Limiter    *admit.Limiter
+	Stalls     *stall.Watch
+	StartID    string
+	Logger     *slog.Logger
+
+	// Initiated and Answered count sessions, and Traffic their payload in bytes.
+	Initiated, Answered, Traffic atomic.Uint64
+	// Overdue counts the workers that are past their deadline, in a call that has not returned.
+	Overdue atomic.Int64
+}
+
+// loadWindow is how long a port's counters are watched before a scheduled heavy test.
+const loadWindow = 100 * time.Millisecond
+
+// admit takes what an end needs. claim lacks what follows from needs and job.
+func (e *Env) admit(ctx context.Context, claim admit.Claim, job Job, needs Needs, rate float64) (*admit.Ticket, error) {
+	claim.Memory, claim.Polls, claim.Heavy = needs.Memory, needs.Polls, job.Spec.Heavy()
+	claim.Duration = job.Spec.Duration.Or(min(job.Duration, spec.DefaultDuration))
+	if claim.Heavy && claim.Scheduled && !claim.Loopback && rate > 0 && !e.Limiter.Paused() {
+		if err := e.checkLoad(ctx, claim.Port, rate); err != nil {
+			return nil, err
+		}
+	}
+	return e.Limiter.Admit(claim)
+}
+
+// checkLoad gives way to others who are using the port.
+func (e *Env) checkLoad(ctx context.Context, port admit.Port, rate float64) error {
+	calm, start := e.Limiter.Calm(port), time.Now()
+	sent, received, ok := e.Machine.PortBytes(ctx, port.ID)
+	if !ok || calm.Heavy || !sleep(ctx, loadWindow) {
+		return nil
+	}
+	sentNow, receivedNow, ok := e.Machine.PortBytes(ctx, port.ID)
+	switch {
+	case e.Limiter.Calm(port) != calm:
+		return admit.Busy(0, "Another heavy test has just used %s, so that its load is not known. It clears at once.", port)
+	case !ok || sentNow < sent || receivedNow < received:
+		return nil
+	}
+	load := float64(max(sentNow-sent, receivedNow-received)) / time.Since(start).Seconds() / rate
+	if limit := e.Limiter.Limits().MaxPortLoad; load > limit {
+		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test runs at its next turn with less.", load*100, port, limit*100)
+	}
+	return nil
+}
+
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return false
+	case <-timer.C:
+		return true
+	}
+}
+
+// Await runs work, which should end with ctx, and waits for it until grace after that. Work that is
+// stuck in a driver is left behind with whatever it holds of the host's limits, which bound it.
+func Await[T any](ctx context.Context, e *Env, grace time.Duration, work func() T) (result T, finished bool) {
+	done := make(chan T, 1)
+	go func() { done <- work() }()
+	select {
+	case result = <-done:
+		return result, true
+	case <-ctx.Done():
+	}
+	timer := time.NewTimer(grace)
+	defer timer.Stop()
+	select {
+	case result = <-done:
+		return result, true
+	case <-timer.C:
+	}
+	e.Overdue.Add(1)
+	go func() {
+		<-done
+		e.Overdue.Add(-1)
+	}()
+	return result, false
+}
+
+// Stuck is the failure of work that [Await] left behind.
+func Stuck() *spec.Failure {
+	return spec.Fail(spec.Resources, spec.SideLocal, "A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may hang.")
+}
+
+func portWith(host spec.Host, addr netip.Addr) (spec.Port, bool) {
+	for _, port := range host.Ports {
+		for _, prefix := range port.Addresses {
+			if prefix.Addr() == addr {
+				return port, true
+			}
+		}
+	}
+	return spec.Port{}, false
+}

@@ -1,0 +1,246 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	crand "crypto/rand"
+	"encoding/binary"
+	"log/slog"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Request is one probe to run.
+type Request struct {
+	Target    spec.Target
+	Spec      spec.Spec // resolved
+	Caller    admit.Caller
+	Scheduled bool
+	Progress  func(spec.Progress)
+	Logger    *slog.Logger
+}
+
+const (
+	// Grace is how far past its timeout a probe is waited for.
+	Grace = 80 * time.Millisecond
+	// A busy end is asked again after a random wait, which doubles from firstRetry to lastRetry.
+	firstRetry = 10 * time.Millisecond
+	lastRetry  = 320 * time.Millisecond
+)
+
+// initiation is one probe under way.
+type initiation struct {
+	*Env
+	Request
+	transport Transport
+	job       Job
+	peer      *control.Peer
+	result    spec.Result
+	// testEnd is when the data path must be done, and end when everything must.
+	testEnd, end time.Time
+	phase        spec.Phase
+	phaseStart   time.Time
+}
+
+// Run runs one probe. After ctx is cancelled it still frees the peer's side.
+func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.Result {
+	limits := e.Limiter.Limits()
+	blank := spec.Result{Spec: r.Spec, Target: r.Target, Size: r.Spec.MessageSize(0), Start: time.Now(), Timeout: Timeout(r.Spec, limits)}
+	in := &initiation{Env: e, Request: r, transport: e.Transports[r.Spec.Transport], result: blank}
+	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Progress: r.Progress}
+	in.job.Iterations, in.job.Duration = Bounds(r.Spec, limits)
+	in.end = blank.Start.Add(blank.Timeout)
+	in.testEnd = in.end.Add(-teardown(blank.Timeout))
+
+	ctx, cancel := context.WithDeadline(ctx, in.testEnd)
+	defer cancel()
+	result, finished := Await(ctx, e, teardown(blank.Timeout)+Grace, func() spec.Result {
+		err := in.run(ctx, client)
+		in.enter("")
+		in.result.Failure, in.result.Unreachable = AsFailure(err), control.IsSilent(err)
+		return in.result
+	})
+	if !finished {
+		result = blank
+		result.Failure = Stuck()
+	}
+	result.Elapsed = time.Since(result.Start)
+	return result
+}
+
+// enter ends the current phase and starts another.
+func (in *initiation) enter(phase spec.Phase) {
+	now := time.Now()
+	if in.phase != "" {
+		phases := &in.result.Phases
+		i := slices.IndexFunc(*phases, func(p spec.PhaseTime) bool { return p.Phase == in.phase })
+		if i < 0 {
+			i, *phases = len(*phases), append(*phases, spec.PhaseTime{Phase: in.phase})
+		}
+		(*phases)[i].Elapsed += now.Sub(in.phaseStart)
+	}
+	in.phase, in.phaseStart = phase, now
+}
+
+func (in *initiation) run(ctx context.Context, client *control.Client) (err error) {
+	if in.transport == nil {
+		return spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no %s transport.", in.Spec.Transport)
+	}
+	in.enter(spec.PhaseResolve)
+	if in.peer, err = client.Resolve(ctx, in.Target); err != nil {
+		return err
+	}
+	in.Request.Logger.Debug("Resolved the target", "addresses", in.peer.Addrs)
+	in.enter(spec.PhaseSetup)
+	if in.result.Route, err = in.transport.Ready(ctx, in.job); err != nil {
+		return err
+	}
+	in.enter(spec.PhaseControl)
+	host, err := in.describe(ctx)
+	if err != nil {
+		return err
+	}
+	in.enter(spec.PhaseSetup)
+	plan, err := in.transport.Plan(ctx, in.job, host)
+	in.result.Route, in.result.Size, in.result.Notes = plan.Route, cmp.Or(plan.Size, in.result.Size), plan.Notes
+	if err != nil {
+		return err
+	}
+	in.Request.Logger.Debug("Chose the path", "route", string(Encode(plan.Route)))
+
+	for pause := firstRetry; ; pause = min(2*pause, lastRetry) {
+		err := in.attempt(ctx, plan, host)
+		wait, busy := control.WaitOf(err)
+		wait += pause/2 + rand.N(pause)
+		// The next attempt needs time for the test, and a share of the timeout to tell silence.
+		if !busy || time.Until(in.testEnd)-wait < in.Spec.Duration.Value+in.result.Timeout/4 {
+			return err
+		}
+		in.Request.Logger.Debug("Waiting for a busy end", "wait", wait, "why", err)
+		if in.enter(spec.PhaseWait); !sleep(ctx, wait) {
+			return err
+		}
+		in.enter(spec.PhaseSetup)
+	}
+}
+
+func (in *initiation) describe(ctx context.Context) (spec.Host, error) {
+	// A dead peer does not take the time that a long test would have had.
+	ctx, cancel := context.WithTimeout(ctx, max(spec.TimeoutMargin, in.result.Timeout-in.job.Duration))
+	defer cancel()
+	host, err := in.Describe(ctx, in.peer)
+	if err != nil {
+		return host, err
+	}
+	in.Request.Logger.Debug("The peer described itself", "name", host.Name, "version", host.Version, "ports", len(host.Ports))
+	in.result.Peer, in.job.Local, in.job.Remote = host.Name, in.peer.Local, in.peer.Remote
+	in.job.Token = NewToken()
+	return host, in.CheckPeerAddress(in.Spec, in.peer, host)
+}
+
+// NewToken returns a random number that is not 0.
+func NewToken() uint64 {
+	var b [8]byte
+	_, _ = crand.Read(b[:]) // it never fails
+	return binary.LittleEndian.Uint64(b[:]) | 1
+}
+
+// attempt builds both ends, runs the test and closes them. It holds nothing when it returns.
+func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) error {
+	port, rate := in.Machine.PortFor(ctx, plan.Needs)
+	ticket, err := in.admit(ctx, admit.Claim{Caller: in.Caller, Port: port, Scheduled: in.Scheduled}, in.job, plan.Needs, rate)
+	if err != nil {
+		return err
+	}
+	defer ticket.Release()
+	defer in.Stalls.Hold()()
+	stalls := in.Stalls.Count()
+
+	end, err := plan.Open(ctx)
+	if err != nil {
+		return in.explain(ctx, port.ID, err)
+	}
+	defer func() {
+		if err := end.Close(); err != nil {
+			in.Request.Logger.Warn("Closing a probe failed", "err", err)
+		}
+	}()
+	if ctx.Err() != nil {
+		return in.outOfTime()
+	}
+	request := openRequest{Options: in.Spec.PeerValues(), Token: in.job.Token, Duration: in.job.Duration,
+		Timeout: time.Until(in.end), Scheduled: in.Scheduled, Offer: end.Offer()}
+	if in.Spec.Heavy() {
+		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
+	}
+	path := sessionsPath + crand.Text()
+	opened, err := control.Do[openReply](ctx, in.peer, http.MethodPut, path, request)
+	if err != nil {
+		return err
+	}
+	in.Initiated.Add(1)
+
+	outcome, err := in.test(ctx, end, opened)
+	if remote, ok := portWith(host, in.result.Route.Remote); ok && in.result.Route.LinkRate == 0 {
+		in.result.Route.LinkRate = min(rate, remote.Rate)
+	}
+	in.enter(spec.PhaseTeardown)
+	in.Traffic.Add(outcome.Traffic)
+	own := report{Tally: outcome.Tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls}
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), in.closingTime(ctx))
+	defer cancel()
+	if own.Failure != nil {
+		own.Port = in.Machine.CheckPort(ctx, port.ID)
+	}
+	theirs, err := control.Do[report](ctx, in.peer, http.MethodDelete, path, closeRequest{Failed: own.Failure != nil})
+	in.Request.Logger.Debug("Closed the session", "own", string(Encode(own)), "peer", string(Encode(theirs)), "err", err)
+	theirs.Failure, theirs.Port = control.FromPeer(theirs.Failure, in.Target), control.FromPeer(theirs.Port, in.Target)
+	return conclude(&in.result, outcome, own, theirs, err)
+}
+
+func (in *initiation) closingTime(ctx context.Context) time.Duration {
+	if ctx.Err() != nil {
+		return min(time.Until(in.end), teardown(in.result.Timeout))
+	}
+	return time.Until(in.end)
+}
+
+func (in *initiation) test(ctx context.Context, end Initiator, opened openReply) (Outcome, error) {
+	start := time.Now()
+	route, err := end.Connect(ctx, opened.Answer)
+	var outcome Outcome
+	if err == nil {
+		if in.result.Route = route; ctx.Err() != nil || time.Until(in.testEnd) < in.Spec.Duration.Value {
+			return outcome, in.outOfTime()
+		}
+		in.enter(spec.PhaseTest)
+		in.Request.Logger.Debug("Both ends are ready")
+		outcome, err = end.Run(ctx)
+	}
+	switch silent := err != nil && AsFailure(err).Reason == spec.NoAnswer; {
+	case ctx.Err() != nil && time.Now().Before(in.testEnd):
+		return Outcome{Tally: Tally{Traffic: outcome.Traffic}}, spec.Fail(spec.Busy, spec.SideLocal, "The probe was cancelled.")
+	case silent && !time.Now().Before(in.testEnd) && time.Since(start) < in.result.Timeout/4:
+		return outcome, in.outOfTime()
+	}
+	return outcome, err
+}
+
+func (in *initiation) outOfTime() error {
+	return spec.Fail(spec.Busy, spec.SideLocal, "Setting up took most of the timeout of %s, and left too little for the test. Raise timeout, or the scrape's.", in.result.Timeout)
+}
+
+// explain prefers a port that has just gone down or away to the error that it caused.
+func (in *initiation) explain(ctx context.Context, id spec.PortID, err error) error {
+	if failure := in.Machine.CheckPort(ctx, id); failure != nil {
+		return failure
+	}
+	return err
+}
