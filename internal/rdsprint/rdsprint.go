@@ -143,7 +143,10 @@ func printJSON(out io.Writer, s *rdsinfo.Snapshot, tables []rdsinfo.Table) error
 }
 
 func listed[T any](read bool, rows []T) []T {
-	if read && rows == nil {
+	switch {
+	case !read:
+		return nil
+	case rows == nil:
 		return []T{}
 	}
 	return rows
