@@ -11,7 +11,7 @@ import (
 
 func expect(t *testing.T, name string, k kernel, table Table, want Snapshot) {
 	t.Helper()
-	if diff := cmp.Diff(&want, Decode(k.query, table), cmpopts.EquateComparable(netip.Addr{}), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(&want, Decode(k.query, nil, table), cmpopts.EquateComparable(netip.Addr{}), cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", name, diff)
 	}
 }
@@ -30,7 +30,7 @@ func TestConnections(t *testing.T) {
 	mapped := at{0: uint64(7), 8: uint64(9), 16: aMapped, 32: bMapped, 48: "infiniband", 64: uint8(5), 65: uint8(32)}
 	v6 := at{16: a6, 32: b6, 48: "tcp", 64: uint8(10), 65: uint8(4)}
 	want4 := Connection{a4, b4, "infiniband", some[uint8](32), 7, 9, State{Sending: true, Connected: true}}
-	want6 := Connection{Local: a6, Remote: b6, Transport: "tcp", State: State{Connecting: true, Error: true}}
+	want6 := Connection{Local: a6, Remote: b6, Transport: "tcp", TOS: some[uint8](0), State: State{Connecting: true, Error: true}}
 
 	expect(t, "mainline", kernel{10001: {record(42, v4)}, 10011: {record(65, v6), record(65, mapped)}},
 		Connections, Snapshot{Connections: []Connection{want4, want6}})
@@ -40,6 +40,27 @@ func TestConnections(t *testing.T) {
 		Connections, Snapshot{Connections: []Connection{want4, want6}})
 	want4.TOS = Optional[uint8]{}
 	expect(t, "before TOS", kernel{10001: {record(41, v4)}}, Connections, Snapshot{Connections: []Connection{want4}})
+}
+
+func TestMainlineIPv6ConnectionsGetTheirTOSFromTheRDMATable(t *testing.T) {
+	connection := func(seq uint64) []byte { return record(65, at{0: seq, 16: a6, 32: b6, 48: "infiniband"}) }
+	rdma := func(remote netip.Addr, tos uint8) []byte { return record(92, at{0: a6, 16: remote, 84: tos}) }
+	k := kernel{10011: {connection(1), connection(2)}, 10017: {rdma(b6, 32), rdma(a6, 8), rdma(b6, 4)}}
+	want := []Connection{{a6, b6, "infiniband", some[uint8](32), 1, 0, State{}}, {a6, b6, "infiniband", some[uint8](4), 2, 0, State{}}}
+	expect(t, "in order", k, Connections, Snapshot{Connections: want})
+
+	k[10017] = append(k[10017], rdma(b6, 16))
+	want[0].TOS, want[1].TOS = Optional[uint8]{}, Optional[uint8]{}
+	expect(t, "a third came in between", k, Connections, Snapshot{Connections: want})
+}
+
+func TestVisitorTakesTheMessages(t *testing.T) {
+	got := map[Table]uint32{}
+	k := kernel{10012: {record(50, at{8: uint32(1)}), record(50, at{8: uint32(2)})}, 10013: {record(9, nil)}, 10005: {record(26, at{8: uint32(7)})}}
+	s := Decode(k.query, func(queue Table, m Message) { got[queue] += m.Bytes })
+	if diff := cmp.Diff(map[Table]uint32{SendQueue: 3, ReceiveQueue: 7}, got); diff != "" || s.SendQueue != nil || s.Errors[RetransmitQueue] == nil {
+		t.Errorf("%+v (-want +got):\n%s", s, diff)
+	}
 }
 
 func TestMessages(t *testing.T) {
@@ -124,7 +145,7 @@ func TestRDMAConnections(t *testing.T) {
 	check("UEK of 176 bytes", 176)
 	check("longer than known", 240)
 
-	down := Decode(kernel{10008: {record(68, at{0: a4, 4: b4})}}.query).RDMAConnections[0]
+	down := Decode(kernel{10008: {record(68, at{0: a4, 4: b4})}}.query, nil).RDMAConnections[0]
 	if !w.Up() || down.Up() {
 		t.Errorf("Up is %t with GIDs and %t without", w.Up(), down.Up())
 	}

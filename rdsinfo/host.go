@@ -43,7 +43,10 @@ func (h Host) Status() Status {
 // Read reads the given tables, or all of them. It fails only if none can be
 // asked for, with ErrNotLoaded on a host without RDS. The failure of one table
 // is in Snapshot.Errors.
-func (h Host) Read(tables ...Table) (*Snapshot, error) {
+func (h Host) Read(tables ...Table) (*Snapshot, error) { return h.Visit(nil, tables...) }
+
+// Visit is Read, but hands queued messages to visit.
+func (h Host) Visit(visit Visitor, tables ...Table) (*Snapshot, error) {
 	if !h.moduleLive("rds") {
 		return nil, ErrNotLoaded
 	}
@@ -57,7 +60,7 @@ func (h Host) Read(tables ...Table) (*Snapshot, error) {
 	}
 	defer unix.Close(fd)
 
-	s := Decode(socketQuery(fd, h.sysctl("sol_rds", unix.SOL_RDS)), tables...)
+	s := Decode(socketQuery(fd, h.sysctl("sol_rds", unix.SOL_RDS)), visit, tables...)
 	var self unix.Stat_t
 	if len(s.Sockets) > 0 && unix.Fstat(fd, &self) == nil {
 		s.Sockets = slices.DeleteFunc(s.Sockets, func(k Socket) bool {

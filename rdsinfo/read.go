@@ -3,6 +3,7 @@ package rdsinfo
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"syscall"
 )
@@ -20,9 +21,14 @@ const (
 // exist, syscall.ENOPROTOOPT.
 type Query func(option int, buf []byte) (recordBytes, tableBytes int, err error)
 
+// Visitor takes queued messages one at a time, in place of the Snapshot, which
+// spares the memory for them. It sees none of a queue that fails.
+type Visitor func(queue Table, m Message)
+
 // Decode reads the given tables, or all of them, through query: from a capture,
-// say, or from a socket in another network namespace. Host.Read reads this host's.
-func Decode(query Query, tables ...Table) *Snapshot {
+// say, or from a socket in another network namespace. Host.Read reads this
+// host's. visit may be nil.
+func Decode(query Query, visit Visitor, tables ...Table) *Snapshot {
 	if len(tables) == 0 {
 		tables = Tables()
 	}
@@ -36,11 +42,11 @@ func Decode(query Query, tables ...Table) *Snapshot {
 		case Connections:
 			s.Connections, err = readConnections(r)
 		case SendQueue:
-			s.SendQueue, err = readTable(r, t, decodeMessage)
+			s.SendQueue, err = readQueue(r, t, visit)
 		case RetransmitQueue:
-			s.RetransmitQueue, err = readTable(r, t, decodeMessage)
+			s.RetransmitQueue, err = readQueue(r, t, visit)
 		case ReceiveQueue:
-			s.ReceiveQueue, err = readTable(r, t, decodeMessage)
+			s.ReceiveQueue, err = readQueue(r, t, visit)
 		case Sockets:
 			s.Sockets, err = readTable(r, t, decodeSocket)
 		case TCPSockets:
@@ -90,52 +96,123 @@ func (r *reader) fetch(option int) (data []byte, recordBytes int, err error) {
 	return nil, 0, fmt.Errorf("it kept changing through %d attempts", maxAttempts)
 }
 
-// readTable prefers the IPv6 form, which lists IPv4 rows too. It is also the
-// only one whose send and retransmit queues have addresses on mainline.
-func readTable[T any](r *reader, t Table, decode func(cursor) T) ([]T, error) {
-	if layouts[t].option6 != 0 {
-		rows, err := readForm(r, t, true, decode)
-		if !errors.Is(err, ErrUnsupported) {
-			return rows, err
-		}
-	}
-	return readForm(r, t, false, decode)
+// records is one form of a table, valid until the reader's next call.
+type records struct {
+	data []byte
+	each int
+	wide bool
 }
 
-func readForm[T any](r *reader, t Table, wide bool, decode func(cursor) T) ([]T, error) {
+func (rs records) all(yield func(cursor) bool) {
+	for rest := rs.data; len(rest) > 0; rest = rest[rs.each:] {
+		if !yield(cursor{rest: rest[:rs.each], wide: rs.wide}) {
+			return
+		}
+	}
+}
+
+func decodeAll[T any](rs records, decode func(cursor) T) []T {
+	if len(rs.data) == 0 {
+		return nil
+	}
+	rows := make([]T, 0, len(rs.data)/rs.each)
+	for c := range rs.all {
+		rows = append(rows, decode(c))
+	}
+	return rows
+}
+
+// form returns no records with an error.
+func (r *reader) form(t Table, wide bool) (records, error) {
 	option, least := layouts[t].option4, layouts[t].least4
 	if wide {
 		option, least = layouts[t].option6, layouts[t].least6
 	}
-	data, recordBytes, err := r.fetch(option)
+	data, each, err := r.fetch(option)
 	switch {
 	case err != nil || len(data) == 0:
-		return nil, err
-	case recordBytes < least:
-		return nil, fmt.Errorf("records of %d bytes are too short: at least %d are needed", recordBytes, least)
-	case len(data)%recordBytes != 0:
-		return nil, fmt.Errorf("%d bytes are no whole number of %d-byte records", len(data), recordBytes)
+		return records{}, err
+	case each < least:
+		return records{}, fmt.Errorf("records of %d bytes are too short: at least %d are needed", each, least)
+	case len(data)%each != 0:
+		return records{}, fmt.Errorf("%d bytes are no whole number of %d-byte records", len(data), each)
 	}
-	rows := make([]T, 0, len(data)/recordBytes)
-	for record := range slices.Chunk(data, recordBytes) {
-		rows = append(rows, decode(cursor{rest: record, wide: wide}))
-	}
-	return rows, nil
+	return records{data, each, wide}, nil
 }
 
-// readConnections takes IPv4 rows from the IPv4 form where the IPv6 form has no TOS, as on mainline.
+// bestForm prefers the IPv6 form, which lists IPv4 rows too. It is also the
+// only one whose send and retransmit queues have addresses on mainline.
+func (r *reader) bestForm(t Table) (records, error) {
+	if layouts[t].option6 != 0 {
+		if rs, err := r.form(t, true); !errors.Is(err, ErrUnsupported) {
+			return rs, err
+		}
+	}
+	return r.form(t, false)
+}
+
+func readTable[T any](r *reader, t Table, decode func(cursor) T) ([]T, error) {
+	rs, err := r.bestForm(t)
+	return decodeAll(rs, decode), err
+}
+
+func readQueue(r *reader, t Table, visit Visitor) ([]Message, error) {
+	if visit == nil {
+		return readTable(r, t, decodeMessage)
+	}
+	rs, err := r.bestForm(t)
+	for c := range rs.all {
+		visit(t, decodeMessage(c))
+	}
+	return nil, err
+}
+
+// readConnections makes up for mainline's IPv6 form, which has no TOS, from other tables.
 func readConnections(r *reader) ([]Connection, error) {
-	rows, err := readForm(r, Connections, true, decodeConnection)
+	rs, err := r.form(Connections, true)
 	if err != nil && !errors.Is(err, ErrUnsupported) {
 		return nil, err
 	}
-	lacksTOS := func(c Connection) bool { return c.Remote.Is4() && !c.TOS.Valid }
-	if err == nil && !slices.ContainsFunc(rows, lacksTOS) {
-		return rows, nil
+	rows := decodeAll(rs, decodeConnection)
+	mapped := func(c Connection) bool { return c.Remote.Is4() && !c.TOS.Valid }
+	if err != nil || slices.ContainsFunc(rows, mapped) {
+		if rs, err = r.form(Connections, false); err != nil {
+			return nil, err
+		}
+		rows = append(decodeAll(rs, decodeConnection), slices.DeleteFunc(rows, mapped)...)
 	}
-	narrow, err := readForm(r, Connections, false, decodeConnection)
-	if err != nil {
-		return nil, err
+	findIPv6TOS(r, rows)
+	return rows, nil
+}
+
+func findIPv6TOS(r *reader, rows []Connection) {
+	type pair struct{ local, remote netip.Addr }
+	lacking := map[pair][]*Connection{}
+	for i := range rows {
+		switch c := &rows[i]; {
+		case c.TOS.Valid || !c.Remote.Is6():
+		case c.Transport == "infiniband":
+			lacking[pair{c.Local, c.Remote}] = append(lacking[pair{c.Local, c.Remote}], c)
+		case c.Transport == "tcp" || c.Transport == "loopback":
+			c.TOS.Valid = true // Mainline's rds_tcp turns every TOS into 0.
+		}
 	}
-	return append(narrow, slices.DeleteFunc(rows, lacksTOS)...), nil
+	if len(lacking) == 0 {
+		return
+	}
+	// Both tables are walks of the same list, so rows between the same addresses
+	// come in the same order. If this read fails, or their numbers differ, the TOS stays unknown.
+	rs, _ := r.form(RDMAConnections, true)
+	found := map[pair][]Optional[uint8]{}
+	for record := range rs.all {
+		c := decodeRDMAConnection(record)
+		found[pair{c.Local, c.Remote}] = append(found[pair{c.Local, c.Remote}], c.TOS)
+	}
+	for k, connections := range lacking {
+		if len(found[k]) == len(connections) {
+			for i, c := range connections {
+				c.TOS = found[k][i]
+			}
+		}
+	}
 }

@@ -21,7 +21,7 @@ func TestOneTableHidesNoOther(t *testing.T) {
 			return 50, 75, nil
 		}
 		return k.query(option, buf)
-	})
+	}, nil)
 	if len(s.Counters) != 1 || s.Errors[Counters] != nil || s.Errors[Connections] != nil {
 		t.Errorf("good tables: %+v", s)
 	}
@@ -45,7 +45,7 @@ func TestTableThatGrowsBetweenCalls(t *testing.T) {
 				rows *= 2
 			}
 			return kernel{10000: slices.Repeat([][]byte{oneCounter}, rows)}.query(option, buf)
-		}, Counters)
+		}, nil, Counters)
 		if !ok {
 			rows = 0
 		}
@@ -57,7 +57,7 @@ func TestTableThatGrowsBetweenCalls(t *testing.T) {
 
 func TestTableOverTheLimitIsRefusedAtOnce(t *testing.T) {
 	calls := 0
-	s := Decode(func(int, []byte) (int, int, error) { calls++; return 0, MaxTableBytes + 1, syscall.ENOSPC }, SendQueue)
+	s := Decode(func(int, []byte) (int, int, error) { calls++; return 0, MaxTableBytes + 1, syscall.ENOSPC }, nil, SendQueue)
 	if !errors.Is(s.Errors[SendQueue], ErrTooLarge) || calls != 1 {
 		t.Errorf("%v after %d calls", s.Errors, calls)
 	}
@@ -65,7 +65,7 @@ func TestTableOverTheLimitIsRefusedAtOnce(t *testing.T) {
 
 func TestConnectionsAloneWalkNothingElse(t *testing.T) {
 	var asked []int
-	Decode(func(option int, _ []byte) (int, int, error) { asked = append(asked, option); return 65, 0, nil }, Connections)
+	Decode(func(option int, _ []byte) (int, int, error) { asked = append(asked, option); return 65, 0, nil }, nil, Connections)
 	if !slices.Equal(asked, []int{10011}) {
 		t.Errorf("asked for %v", asked)
 	}
@@ -88,7 +88,7 @@ func FuzzDecode(f *testing.F) {
 				return 0, len(data), syscall.ENOSPC
 			}
 			return size, len(data), nil
-		})
+		}, nil)
 		for table, rows := range map[Table]int{
 			Counters: len(s.Counters), SendQueue: len(s.SendQueue), Sockets: len(s.Sockets),
 			TCPSockets: len(s.TCPSockets), RDMAConnections: len(s.RDMAConnections), Paths: len(s.Paths),

@@ -61,7 +61,8 @@ type Connection struct {
 	Local     netip.Addr `json:"local,omitzero"`
 	Remote    netip.Addr `json:"remote,omitzero"`
 	Transport string     `json:"transport"` // "infiniband" (RoCE too), "tcp" or "loopback"
-	// TOS is missing from mainline's IPv6 connections, which can therefore look alike.
+	// TOS is missing on old kernels, and for an IPv6 connection on mainline that
+	// is being created during the read. Such rows can look alike.
 	TOS    Optional[uint8] `json:"tos,omitzero"`
 	NextTX uint64          `json:"next_tx_seq"`
 	NextRX uint64          `json:"next_rx_seq"`

@@ -2,6 +2,7 @@ package rds
 
 import (
 	"encoding/binary"
+	"fmt"
 	"runtime"
 	"syscall"
 	"testing"
@@ -12,9 +13,9 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
 
-// busyHost decodes a kernel's bytes on each read: connections that are up, with 100 messages queued on each.
+// busyHost decodes a kernel's bytes on each read: 75 counters, and connections that are up, with 100 messages queued on each.
 func busyHost(connections int) *Collector {
-	sizes := map[int]int{10001: 42, 10008: 68, 10003: 26}
+	sizes := map[int]int{10000: 40, 10001: 42, 10008: 68, 10003: 26}
 	tables := map[int][]byte{}
 	add := func(option, localAt, peer int, fill func([]byte)) {
 		record := make([]byte, sizes[option])
@@ -22,6 +23,9 @@ func busyHost(connections int) *Collector {
 		binary.BigEndian.PutUint32(record[localAt+4:], uint32(10<<24|2+peer))
 		fill(record)
 		tables[option] = append(tables[option], record...)
+	}
+	for i := range 75 {
+		tables[10000] = fmt.Appendf(tables[10000], "%-40d", i)
 	}
 	for peer := range connections {
 		add(10001, 16, peer, func(r []byte) { copy(r[24:], "infiniband"); r[40] = 4 })
@@ -41,7 +45,9 @@ func busyHost(connections int) *Collector {
 		return sizes[option], copy(buf, data), nil
 	}
 	c := New(quiet, Options{Timeout: time.Minute})
-	c.read = func(...rdsinfo.Table) (*rdsinfo.Snapshot, error) { return rdsinfo.Decode(query), nil }
+	c.read = func(visit rdsinfo.Visitor, _ ...rdsinfo.Table) (*rdsinfo.Snapshot, error) {
+		return rdsinfo.Decode(query, visit), nil
+	}
 	return c
 }
 

@@ -34,15 +34,10 @@ type connectionKey struct {
 	transport string
 }
 
-// connectionTOS fills in what mainline omits for IPv6, where it can: its rds_tcp turns every TOS into 0.
-func connectionTOS(c *rdsinfo.Connection) rdsinfo.Optional[uint8] {
-	return rdsinfo.Optional[uint8]{Value: c.TOS.Value, Valid: c.TOS.Valid || c.Transport == "tcp"}
-}
-
 func (s *series) connections(rows []rdsinfo.Connection) {
 	type row = rdsinfo.Connection
 	for k, same := range groupBy(rows, func(c *row) connectionKey {
-		return connectionKey{pair{c.Local, c.Remote, connectionTOS(c)}, c.Transport}
+		return connectionKey{pair{c.Local, c.Remote, c.TOS}, c.Transport}
 	}) {
 		labels := k.labels(k.transport)
 		s.gauge(upDesc, oneIf(!slices.ContainsFunc(same, func(c *row) bool { return !c.Connected })), labels...)
@@ -70,6 +65,12 @@ func inUse(allocs, frees rdsinfo.Optional[uint32]) rdmaValue {
 	return rdmaValue{Value: uint64(used), Valid: allocs.Valid && frees.Valid && used >= 0}
 }
 
+// cacheBytes is for mainline, which counts KiB. UEK's unit is not known.
+func cacheBytes(c *rdmaRow) rdmaValue {
+	kib := int32(c.CacheAllocs.Value)
+	return rdmaValue{Value: uint64(kib) << 10, Valid: c.CacheAllocs.Valid && kib >= 0 && !c.FragmentBytes.Valid}
+}
+
 type rdmaMetric struct {
 	desc  *prometheus.Desc
 	kind  prometheus.ValueType
@@ -90,7 +91,7 @@ var rdmaMetrics = []rdmaMetric{
 	rdmaGauge("max_send_segments", "Most scatter-gather entries in one send.", func(c *rdmaRow) rdmaValue { return always(c.MaxSendSGE) }),
 	rdmaGauge("max_memory_regions", "Most memory regions in the device's pool.", func(c *rdmaRow) rdmaValue { return always(c.MaxMRs) }),
 	rdmaGauge("max_memory_region_pages", "Most pages in one memory region.", func(c *rdmaRow) rdmaValue { return always(c.MRPages) }),
-	rdmaGauge("cache_allocations", "Receive fragments that the connection's cache holds.", func(c *rdmaRow) rdmaValue { return widen(c.CacheAllocs) }),
+	rdmaGauge("receive_cache_bytes", "Memory of the receive fragments that are kept for reuse.", cacheBytes),
 	// The rest are UEK's.
 	rdmaGauge("send_ring_used_entries", "Entries of the send ring in use.", func(c *rdmaRow) rdmaValue { return inUse(c.SendAllocs, c.SendFrees) }),
 	rdmaGauge("receive_ring_used_entries", "Receives posted to the ring.", func(c *rdmaRow) rdmaValue { return inUse(c.ReceiveAllocs, c.ReceiveFrees) }),

@@ -32,7 +32,7 @@ type Options struct {
 type Collector struct {
 	logger  *slog.Logger
 	timeout time.Duration
-	read    func(...rdsinfo.Table) (*rdsinfo.Snapshot, error)
+	read    func(rdsinfo.Visitor, ...rdsinfo.Table) (*rdsinfo.Snapshot, error)
 
 	mu      sync.Mutex
 	current *reading             // nil while nothing is being read
@@ -53,7 +53,7 @@ func New(logger *slog.Logger, opts Options) *Collector {
 	return &Collector{
 		logger:  logger,
 		timeout: cmp.Or(max(opts.Timeout, 0), DefaultTimeout),
-		read:    rdsinfo.Host{Sysfs: opts.Sysfs}.Read,
+		read:    rdsinfo.Host{Sysfs: opts.Sysfs}.Visit,
 		failing: map[string]time.Time{},
 	}
 }
@@ -96,7 +96,8 @@ func (c *Collector) join() *reading {
 }
 
 func (c *Collector) collect() ([]prometheus.Metric, error) {
-	s, err := c.read()
+	queued := depths{byKey: map[queueKey]*depth{}}
+	s, err := c.read(queued.add)
 	if errors.Is(err, rdsinfo.ErrNotLoaded) {
 		return nil, nil
 	}
@@ -121,7 +122,7 @@ func (c *Collector) collect() ([]prometheus.Metric, error) {
 	out.rdmaConnections(s.RDMAConnections)
 	out.tcpSockets(s.TCPSockets)
 	out.paths(s.Paths)
-	out.queues(s)
+	out.queues(s, queued.byKey)
 	if s.Errors[rdsinfo.Sockets] == nil {
 		out.sockets(s.Sockets)
 	}

@@ -62,7 +62,14 @@ func scrape(t *testing.T, c *Collector) (text string, updateErr error) {
 
 func of(logger *slog.Logger, s *rdsinfo.Snapshot) *Collector {
 	c := New(logger, Options{})
-	c.read = func(...rdsinfo.Table) (*rdsinfo.Snapshot, error) { return s, nil }
+	c.read = func(visit rdsinfo.Visitor, _ ...rdsinfo.Table) (*rdsinfo.Snapshot, error) {
+		for table, messages := range map[rdsinfo.Table][]rdsinfo.Message{rdsinfo.SendQueue: s.SendQueue, rdsinfo.ReceiveQueue: s.ReceiveQueue} {
+			for _, m := range messages {
+				visit(table, m)
+			}
+		}
+		return s, nil
+	}
 	return c
 }
 
@@ -81,7 +88,7 @@ func mainline() *rdsinfo.Snapshot {
 			// Two that differ only in a TOS that the kernel does not give.
 			{Local: a6, Remote: b6, Transport: "infiniband", NextTX: 10, State: up},
 			{Local: a6, Remote: b6, Transport: "infiniband", NextTX: 20},
-			{Local: a6, Remote: b6, Transport: "tcp", NextTX: 1, State: up},
+			{Local: a6, Remote: b6, Transport: "tcp", TOS: tos0, NextTX: 1, State: up},
 		},
 		RDMAConnections: []rdsinfo.RDMAConnection{ring(a, b, tos32), {Local: a, Remote: dead, TOS: tos0}, ring(a6, b6, tos0), {Local: a6, Remote: b6, TOS: tos32}},
 		TCPSockets: []rdsinfo.TCPSocket{
@@ -182,7 +189,11 @@ func TestMessagesWithoutAddressesLeaveNoFalseZero(t *testing.T) {
 func TestScrapesShareOneReadAndOutliveAStuckOne(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, reads, release := New(quiet, Options{}), 0, make(chan struct{})
-		c.read = func(...rdsinfo.Table) (*rdsinfo.Snapshot, error) { reads++; <-release; return mainline(), nil }
+		c.read = func(rdsinfo.Visitor, ...rdsinfo.Table) (*rdsinfo.Snapshot, error) {
+			reads++
+			<-release
+			return mainline(), nil
+		}
 		start := time.Now()
 		for range 3 {
 			var scrapes sync.WaitGroup

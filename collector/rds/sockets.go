@@ -14,9 +14,6 @@ var (
 	tcpSocketsDesc   = desc("tcp_sockets", "TCP sockets between the two addresses: one for each path.", tcpLabels)
 	tcpRemainingDesc = desc("tcp_receive_remaining_bytes", "Payload still to come of messages that are partly received.", tcpLabels)
 	tcpUnackedDesc   = desc("tcp_unacknowledged_bytes", "Bytes written to TCP whose acknowledgement RDS has not seen.", tcpLabels)
-
-	queueMessagesDesc = desc("queue_messages", "Messages that wait to be sent (send), acknowledged (retransmit) or read (receive).", pairLabels, "queue")
-	queueBytesDesc    = desc("queue_bytes", "Payload of the messages in the queue.", pairLabels, "queue")
 )
 
 func (s *series) sockets(rows []rdsinfo.Socket) {
@@ -54,68 +51,5 @@ func (s *series) tcpSockets(rows []rdsinfo.TCPSocket) {
 		if known {
 			s.gauge(tcpUnackedDesc, unacknowledged, labels...)
 		}
-	}
-}
-
-func (s *series) queues(snapshot *rdsinfo.Snapshot) {
-	// An empty queue of a known connection is a measured 0, which an alert on growth needs.
-	var known []pair
-	for i := range snapshot.Connections {
-		if c := &snapshot.Connections[i]; connectionTOS(c).Valid {
-			known = append(known, pair{c.Local, c.Remote, connectionTOS(c)})
-		}
-	}
-	for _, c := range snapshot.RDMAConnections {
-		if c.TOS.Valid {
-			known = append(known, pair{c.Local, c.Remote, c.TOS})
-		}
-	}
-	for _, q := range []struct {
-		name     string
-		table    rdsinfo.Table
-		messages []rdsinfo.Message
-	}{
-		{"send", rdsinfo.SendQueue, snapshot.SendQueue},
-		{"retransmit", rdsinfo.RetransmitQueue, snapshot.RetransmitQueue},
-		{"receive", rdsinfo.ReceiveQueue, snapshot.ReceiveQueue},
-	} {
-		if snapshot.Errors[q.table] == nil {
-			s.queue(q.name, q.messages, known)
-		}
-	}
-}
-
-func (s *series) queue(name string, messages []rdsinfo.Message, known []pair) {
-	type depth struct{ messages, bytes float64 }
-	depths := make(map[pair]*depth, len(known))
-	attributed := true
-	var last pair
-	var d *depth
-	for i := range messages {
-		m := &messages[i]
-		// The kernel lists one connection's or socket's messages together, so most need no look-up.
-		if k := (pair{m.Local, m.Remote, m.TOS}); d == nil || k != last {
-			if last, d = k, depths[k]; d == nil {
-				d = new(depth)
-				depths[k] = d
-			}
-			attributed = attributed && m.Remote.IsValid() && m.TOS.Valid
-		}
-		d.messages++
-		d.bytes += float64(m.Bytes)
-	}
-	// A message without addresses could be any connection's, and then no queue is known to be empty.
-	if attributed {
-		empty := new(depth)
-		for _, k := range known {
-			if depths[k] == nil {
-				depths[k] = empty
-			}
-		}
-	}
-	for k, d := range depths {
-		labels := k.labels(name)
-		s.gauge(queueMessagesDesc, d.messages, labels...)
-		s.gauge(queueBytesDesc, d.bytes, labels...)
 	}
 }

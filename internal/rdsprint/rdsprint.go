@@ -75,7 +75,7 @@ func run(read func(...rdsinfo.Table) (*rdsinfo.Snapshot, error), opts Options, s
 		case len(opts.Tables) > 0:
 			complain(err, needs[t])
 			code = 1
-		default:
+		case t != rdsinfo.Paths: // No module would bring that one.
 			complain(err, needs[t])
 		}
 	}
