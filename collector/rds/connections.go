@@ -39,11 +39,11 @@ func (s *series) connections(rows []rdsinfo.Connection) {
 	for k, same := range groupBy(rows, func(c *row) connectionKey {
 		return connectionKey{pair{c.Local, c.Remote, c.TOS}, c.Transport}
 	}) {
-		labels := k.labels(k.transport)
-		s.gauge(upDesc, oneIf(!slices.ContainsFunc(same, func(c *row) bool { return !c.Connected })), labels...)
-		s.gauge(connectingDesc, oneIf(slices.ContainsFunc(same, func(c *row) bool { return c.Connecting })), labels...)
-		s.gauge(nextTXDesc, sum(same, func(c *row) uint64 { return c.NextTX }), labels...)
-		s.gauge(nextRXDesc, sum(same, func(c *row) uint64 { return c.NextRX }), labels...)
+		labels := k.labels(upDesc, k.transport)
+		s.gauge(upDesc, oneIf(!slices.ContainsFunc(same, func(c *row) bool { return !c.Connected })), labels)
+		s.gauge(connectingDesc, oneIf(slices.ContainsFunc(same, func(c *row) bool { return c.Connecting })), labels)
+		s.gauge(nextTXDesc, sum(same, func(c *row) uint64 { return c.NextTX }), labels)
+		s.gauge(nextRXDesc, sum(same, func(c *row) uint64 { return c.NextRX }), labels)
 	}
 }
 
@@ -110,14 +110,14 @@ func (s *series) rdmaConnections(rows []rdmaRow) {
 		if same = slices.DeleteFunc(same, func(c *rdmaRow) bool { return !c.Up() }); len(same) == 0 {
 			continue
 		}
-		labels := k.labels("infiniband")
+		labels := k.labels(upDesc, "infiniband")
 		if level := same[0].ServiceLevel; level.Valid {
-			s.gauge(serviceLevelDesc, float64(level.Value), labels...)
+			s.gauge(serviceLevelDesc, float64(level.Value), labels)
 		}
 		for _, m := range rdmaMetrics {
 			if !slices.ContainsFunc(same, func(c *rdmaRow) bool { return !m.field(c).Valid }) {
 				total := sum(same, func(c *rdmaRow) uint64 { return m.field(c).Value })
-				*s = append(*s, prometheus.MustNewConstMetric(m.desc, m.kind, total, labels...))
+				*s = append(*s, sample{m.desc, m.kind, total, labels})
 			}
 		}
 	}
@@ -132,10 +132,10 @@ func (s *series) paths(rows []rdsinfo.ConnectionPaths) {
 		down := func(p rdsinfo.Path) bool { return !p.Connected }
 		worst := max(slices.IndexFunc(same, func(c *row) bool { return slices.ContainsFunc(c.Paths, down) }), 0)
 		for i, p := range same[worst].Paths {
-			labels := k.labels(k.transport, strconv.Itoa(i))
-			s.gauge(pathUpDesc, oneIf(p.Connected), labels...)
-			s.gauge(pathAttemptsDesc, float64(p.ConnectAttempts), labels...)
-			s.gauge(pathReasonDesc, float64(p.DisconnectReason), labels...)
+			labels := k.labels(pathUpDesc, k.transport, strconv.Itoa(i))
+			s.gauge(pathUpDesc, oneIf(p.Connected), labels)
+			s.gauge(pathAttemptsDesc, float64(p.ConnectAttempts), labels)
+			s.gauge(pathReasonDesc, float64(p.DisconnectReason), labels)
 			s.timestamp(pathAttemptDesc, p.LastAttempt, labels)
 			s.timestamp(pathConnectDesc, p.LastConnect, labels)
 			s.timestamp(pathResetDesc, p.LastReset, labels)
@@ -143,8 +143,8 @@ func (s *series) paths(rows []rdsinfo.ConnectionPaths) {
 	}
 }
 
-func (s *series) timestamp(d *prometheus.Desc, t time.Time, labels []string) {
+func (s *series) timestamp(d *prometheus.Desc, t time.Time, labels labelSet) {
 	if !t.IsZero() {
-		s.gauge(d, float64(t.Unix()), labels...)
+		s.gauge(d, float64(t.Unix()), labels)
 	}
 }

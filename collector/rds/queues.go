@@ -54,8 +54,8 @@ func (s *series) queues(snapshot *rdsinfo.Snapshot, found map[queueKey]*depth) {
 		}
 	}
 	for k, d := range found {
-		labels := k.labels(queueNames[k.table])
-		s.gauge(queueMessagesDesc, d.messages, labels...)
-		s.gauge(queueBytesDesc, d.bytes, labels...)
+		labels := k.labels(queueBytesDesc, queueNames[k.table])
+		s.gauge(queueMessagesDesc, d.messages, labels)
+		s.gauge(queueBytesDesc, d.bytes, labels)
 	}
 }

@@ -44,7 +44,7 @@ type Collector struct {
 type reading struct {
 	deadline time.Time
 	done     chan struct{}
-	metrics  []prometheus.Metric
+	metrics  series
 	err      error
 }
 
@@ -67,8 +67,8 @@ func (c *Collector) Update(ctx context.Context, ch chan<- prometheus.Metric) err
 	defer timer.Stop()
 	select {
 	case <-r.done:
-		for _, m := range r.metrics {
-			ch <- m
+		for i := range r.metrics {
+			ch <- &r.metrics[i]
 		}
 		return r.err
 	case <-timer.C:
@@ -95,7 +95,7 @@ func (c *Collector) join() *reading {
 	return c.current
 }
 
-func (c *Collector) collect() ([]prometheus.Metric, error) {
+func (c *Collector) collect() (series, error) {
 	queued := depths{byKey: map[queueKey]*depth{}}
 	s, err := c.read(queued.add)
 	if errors.Is(err, rdsinfo.ErrNotLoaded) {
@@ -104,14 +104,16 @@ func (c *Collector) collect() ([]prometheus.Metric, error) {
 	if err != nil {
 		return nil, c.failed("socket", err)
 	}
-	var out series
+	// Room for the usual number, so that a large host does not copy them as they grow.
+	out := make(series, 0, 32+len(s.Counters)+10*len(s.Connections)+7*len(s.RDMAConnections))
 	var errs []error
 	for _, table := range rdsinfo.Tables() {
 		err := s.Errors[table]
+		labels := labelsFor(supportedDesc, table.String())
 		supported := !errors.Is(err, rdsinfo.ErrUnsupported)
-		out.gauge(supportedDesc, oneIf(supported), table.String())
+		out.gauge(supportedDesc, oneIf(supported), labels)
 		if supported {
-			out.gauge(tableSuccessDesc, oneIf(err == nil), table.String())
+			out.gauge(tableSuccessDesc, oneIf(err == nil), labels)
 			if err != nil {
 				errs = append(errs, c.failed(table.String(), err))
 			}

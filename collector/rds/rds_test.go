@@ -44,7 +44,7 @@ func (u unchecked) Collect(ch chan<- prometheus.Metric) { u(ch) }
 // scrape fails the test on anything that a registry or promlint refuses, such as a label set that repeats.
 func scrape(t *testing.T, c *Collector) (text string, updateErr error) {
 	t.Helper()
-	registry := prometheus.NewRegistry()
+	registry := prometheus.NewPedanticRegistry()
 	registry.MustRegister(unchecked(func(ch chan<- prometheus.Metric) { updateErr = c.Update(t.Context(), ch) }))
 	families, err := registry.Gather()
 	problems, lintErr := promlint.NewWithMetricFamilies(families).Lint()

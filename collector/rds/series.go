@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
@@ -21,15 +22,44 @@ func desc(name, help string, labels []string, more ...string) *prometheus.Desc {
 	return prometheus.NewDesc("fabric_rds_"+name, help, slices.Concat(labels, more), nil)
 }
 
-// series gathers the metrics of one read. rdsinfo returns only valid UTF-8, so no label value is refused.
-type series []prometheus.Metric
+// labelSet is built once for all the metrics that share it, such as a
+// connection's. Labels are most of what a metric weighs.
+type labelSet []*dto.LabelPair
 
-func (s *series) gauge(d *prometheus.Desc, value float64, labels ...string) {
-	*s = append(*s, prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...))
+// labelsFor suits any metric with the same label names as d. rdsinfo returns only valid UTF-8, as labels must be.
+func labelsFor(d *prometheus.Desc, values ...string) labelSet {
+	return prometheus.MakeLabelPairs(d, values)
 }
 
-func (s *series) counter(d *prometheus.Desc, value float64, labels ...string) {
-	*s = append(*s, prometheus.MustNewConstMetric(d, prometheus.CounterValue, value, labels...))
+// sample is a constant metric. It never changes, so concurrent scrapes can share it.
+type sample struct {
+	desc   *prometheus.Desc
+	kind   prometheus.ValueType
+	value  float64
+	labels labelSet
+}
+
+func (m *sample) Desc() *prometheus.Desc { return m.desc }
+
+func (m *sample) Write(out *dto.Metric) error {
+	out.Label = m.labels
+	if m.kind == prometheus.CounterValue {
+		out.Counter = &dto.Counter{Value: &m.value}
+	} else {
+		out.Gauge = &dto.Gauge{Value: &m.value}
+	}
+	return nil
+}
+
+// series gathers the metrics of one read.
+type series []sample
+
+func (s *series) gauge(d *prometheus.Desc, value float64, labels labelSet) {
+	*s = append(*s, sample{d, prometheus.GaugeValue, value, labels})
+}
+
+func (s *series) counter(d *prometheus.Desc, value float64, labels labelSet) {
+	*s = append(*s, sample{d, prometheus.CounterValue, value, labels})
 }
 
 func (s *series) counters(rows []rdsinfo.Counter) {
@@ -38,9 +68,9 @@ func (s *series) counters(rows []rdsinfo.Counter) {
 		case "ib_rx_total_frags", "ib_rx_total_incs":
 			// UEK lowers these. They are gauges on mainline too, so that a fleet has one name for each.
 			// A sum of per-CPU values that is read while they change can be just below 0.
-			s.gauge(gaugeDesc, sum(same, func(c *rdsinfo.Counter) int64 { return int64(c.Value) }), name)
+			s.gauge(gaugeDesc, sum(same, func(c *rdsinfo.Counter) int64 { return int64(c.Value) }), labelsFor(counterDesc, name))
 		default:
-			s.counter(counterDesc, sum(same, func(c *rdsinfo.Counter) uint64 { return c.Value }), name)
+			s.counter(counterDesc, sum(same, func(c *rdsinfo.Counter) uint64 { return c.Value }), labelsFor(counterDesc, name))
 		}
 	}
 }
@@ -51,12 +81,12 @@ type pair struct {
 	tos           rdsinfo.Optional[uint8]
 }
 
-func (p pair) labels(more ...string) []string {
+func (p pair) labels(d *prometheus.Desc, more ...string) labelSet {
 	tos := ""
 	if p.tos.Valid {
 		tos = strconv.Itoa(int(p.tos.Value))
 	}
-	return append([]string{address(p.local), address(p.remote), tos}, more...)
+	return labelsFor(d, append([]string{address(p.local), address(p.remote), tos}, more...)...)
 }
 
 func address(a netip.Addr) string {

@@ -27,21 +27,21 @@ func (s *series) sockets(rows []rdsinfo.Socket) {
 		send += float64(k.SendBuffer)
 		receive += float64(k.ReceiveBuffer)
 	}
-	s.gauge(socketsDesc, bound, "bound")
-	s.gauge(socketsDesc, float64(len(rows))-bound, "unbound")
-	s.gauge(sendBufferDesc, send)
-	s.gauge(receiveBufferDesc, receive)
+	s.gauge(socketsDesc, bound, labelsFor(socketsDesc, "bound"))
+	s.gauge(socketsDesc, float64(len(rows))-bound, labelsFor(socketsDesc, "unbound"))
+	s.gauge(sendBufferDesc, send, nil)
+	s.gauge(receiveBufferDesc, receive, nil)
 	if reportsCongestion {
-		s.gauge(congestedDesc, congested)
+		s.gauge(congestedDesc, congested, nil)
 	}
 }
 
 func (s *series) tcpSockets(rows []rdsinfo.TCPSocket) {
 	type row = rdsinfo.TCPSocket
 	for k, same := range groupBy(rows, func(t *row) pair { return pair{local: t.Local, remote: t.Remote} }) {
-		labels := []string{address(k.local), address(k.remote)}
-		s.gauge(tcpSocketsDesc, float64(len(same)), labels...)
-		s.gauge(tcpRemainingDesc, sum(same, func(t *row) uint64 { return t.DataRemaining }), labels...)
+		labels := labelsFor(tcpSocketsDesc, address(k.local), address(k.remote))
+		s.gauge(tcpSocketsDesc, float64(len(same)), labels)
+		s.gauge(tcpRemainingDesc, sum(same, func(t *row) uint64 { return t.DataRemaining }), labels)
 		// Until a socket has seen its first acknowledgement, there is nothing to measure from.
 		unacknowledged, known := 0.0, true
 		for _, t := range same {
@@ -49,7 +49,7 @@ func (s *series) tcpSockets(rows []rdsinfo.TCPSocket) {
 			unacknowledged += float64(max(int32(t.LastExpectedUna-t.LastSeenUna), 0))
 		}
 		if known {
-			s.gauge(tcpUnackedDesc, unacknowledged, labels...)
+			s.gauge(tcpUnackedDesc, unacknowledged, labels)
 		}
 	}
 }
