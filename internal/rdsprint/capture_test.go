@@ -31,7 +31,9 @@ func replay(t *testing.T, dir string, ipv6 bool) func(...rdsinfo.Table) (*rdsinf
 		}
 		return index[option].ElementSize, copy(buf, mustRead(t, filepath.Join(dir, strconv.Itoa(option)+".bin"))), nil
 	}
-	return func(tables ...rdsinfo.Table) (*rdsinfo.Snapshot, error) { return rdsinfo.Decode(query, nil, tables...), nil }
+	return func(tables ...rdsinfo.Table) (*rdsinfo.Snapshot, error) {
+		return rdsinfo.Decode(query, nil, tables...), nil
+	}
 }
 
 func mustRead(t *testing.T, path string) []byte {
