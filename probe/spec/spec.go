@@ -83,7 +83,7 @@ type Verbs struct {
 	RxDepth          Opt[int]
 	Inline           Opt[Size]
 	OutstandingReads Opt[int]
-	QPs              Opt[int]
+	QPs              Opt[int] //nolint:revive // queue pairs, not queries per second
 	PostList         Opt[int]
 	CQModeration     Opt[int]
 	SRQ              Opt[bool]

@@ -1,0 +1,158 @@
+// Package probe measures an RDMA fabric from one end. An [Agent] runs a [spec.Spec] against a peer's
+// Agent, answers its peers' probes, and keeps pings going.
+package probe
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/common/config"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Resolver looks up host names. A [*net.Resolver] is one.
+type Resolver interface {
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Options are an Agent's settings that never change.
+type Options struct {
+	// Name is what the host calls itself to its peers.
+	Name string
+	// Logger may be nil.
+	Logger *slog.Logger
+	// Resolver defaults to the system's.
+	Resolver Resolver
+	// PortBytes reads a port's byte counters, for limits.max_port_load. Without it the load is not known.
+	PortBytes func(ctx context.Context, port spec.PortID) (sent, received uint64, ok bool)
+}
+
+// Client is how peers are called.
+type Client struct {
+	// Config's passwords and tokens go only to listed peers, or over verified TLS.
+	Config config.HTTPClientConfig
+	TLS    bool
+}
+
+// Validate refuses settings that an Agent does not take, such as a proxy.
+func (c Client) Validate() error { return control.Validate(c.Config) }
+
+// Agent is one host's end of all probes. It is safe for concurrent use.
+type Agent struct {
+	options  Options
+	policy   atomic.Pointer[spec.Policy]
+	env      *session.Env
+	devices  *device.Manager
+	client   *control.Client
+	routes   *control.Server
+	sessions *session.Server
+	pingers  map[spec.Transport]pinger
+	// rdsAddresses lists where the host takes RDS.
+	rdsAddresses func() []netip.Prefix
+	// pingsAnswered counts the replies to peers' UD pings.
+	pingsAnswered atomic.Uint64
+}
+
+// pinger pings over one transport.
+type pinger interface {
+	// Burst sends a few pings, and fills the result in.
+	Burst(ctx context.Context, r session.Request, result *spec.Result) error
+	// Keep pings until ctx ends.
+	Keep(ctx context.Context, r session.Request, interval time.Duration, report func(spec.Result))
+	// Reconfigured tells it that allow, or the listed peers, have changed.
+	Reconfigured()
+	Close()
+}
+
+// New returns an Agent under [spec.DefaultPolicy]. It opens no device until one is needed.
+func New(options Options) *Agent {
+	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
+	if options.Resolver == nil {
+		options.Resolver = net.DefaultResolver
+	}
+	a := &Agent{options: options, devices: device.NewManager(options.Logger), pingers: map[spec.Transport]pinger{}}
+	a.env = &session.Env{
+		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
+		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
+		Transports: map[spec.Transport]session.Transport{spec.TCP: tcp.New()},
+	}
+	a.client = control.NewClient(a.env.Allow)
+	a.routes = control.NewServer(a.env.Allow, session.AsFailure)
+	a.sessions = session.NewServer(a.env, a.routes)
+	a.addRDS()
+	a.SetPeers(nil, "")
+	if err := a.Configure(spec.DefaultPolicy(), Client{}); err != nil {
+		panic(err) // the empty client names no file that could fail to load
+	}
+	return a
+}
+
+// Configure replaces the Agent's rules. Probes that are running go on. On an error nothing changes.
+func (a *Agent) Configure(policy spec.Policy, client Client) error {
+	if err := a.client.Configure(client.Config, client.TLS); err != nil {
+		return err
+	}
+	a.policy.Store(&policy)
+	a.env.Allow.Configure(policy.Allow, policy.AllowLocalSubnets)
+	a.env.Limiter.Configure(policy.Limits)
+	a.devices.Configure(policy.Rails, policy.ExcludeDevices)
+	a.reconfigured()
+	return nil
+}
+
+// SetPeers sets the listed peers, which are always allowed and are sent credentials.
+// self is this host's own name in that list, or "".
+func (a *Agent) SetPeers(peers []spec.Target, self string) {
+	a.env.Allow.SetPeers(peers)
+	a.client.SetNames(control.Printable(self + " " + a.options.Name))
+	a.reconfigured()
+}
+
+func (a *Agent) reconfigured() {
+	for _, p := range a.pingers {
+		p.Reconfigured()
+	}
+}
+
+// Handler answers peers under /peer/v1/.
+func (a *Agent) Handler() http.Handler { return a.routes }
+
+// Ports returns the host's RDMA ports in PCI order, without those of excluded devices. The error is
+// a [*spec.Failure] that says why there is none. The caller must not change the ports.
+func (a *Agent) Ports(ctx context.Context) ([]spec.Port, error) { return a.devices.Ports(ctx) }
+
+// PortsChanged returns a channel that is closed at the next change of what [Agent.Ports] returns.
+func (a *Agent) PortsChanged() <-chan struct{} { return a.devices.Changed() }
+
+// closeTimeout is how long Close waits for a driver that does not return.
+const closeTimeout = time.Second
+
+// Close ends the sessions that it answers, and closes the devices. The contexts of its own probes
+// and pings must have ended.
+func (a *Agent) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	a.sessions.Close(ctx)
+	session.Await(ctx, a.env, 0, func() bool {
+		for _, p := range a.pingers {
+			p.Close()
+		}
+		a.devices.Close()
+		return true
+	})
+	a.client.Close()
+}

@@ -1,0 +1,83 @@
+//go:build cgo
+
+package device
+
+import (
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+func gone(id spec.PortID) *spec.Failure {
+	return spec.Fail(spec.NoDevice, spec.SideLocal, "Port %s is not there: its device has failed, was removed or is excluded. Look at the kernel's log.", id)
+}
+
+// whyNoPorts is called with the lock held.
+func (m *Manager) whyNoPorts() *spec.Failure {
+	if errors.Is(m.listErr, ibverbs.ErrNoLibrary) {
+		return spec.Fail(spec.Unsupported, spec.SideLocal, "%v. Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL).", m.listErr)
+	}
+	for _, name := range slices.Sorted(maps.Keys(m.adapters)) {
+		switch err := m.adapters[name].err; {
+		case errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM):
+			return spec.Fail(spec.NoDevice, spec.SideLocal, "This user may not open %s (%v). Give it read and write access to /dev/infiniband/uverbs*.", name, err)
+		case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENOMEM):
+			return spec.Fail(spec.Resources, spec.SideLocal, "%s cannot be opened (%v). Raise the limits on open files and locked memory.", name, err)
+		case err != nil:
+			return spec.Fail(spec.NoDevice, spec.SideLocal, "%s cannot be opened (%v). Run \"fabric_exporter doctor\".", name, err)
+		}
+	}
+	entries, _ := os.ReadDir("/sys/class/infiniband")
+	var unusable []string
+	for _, entry := range entries {
+		if !m.excluded(entry.Name()) {
+			unusable = append(unusable, entry.Name())
+		}
+	}
+	switch {
+	case len(unusable) > 0:
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "The kernel has %s, but libibverbs lists no device. Install its providers (ibverbs-providers), load ib_uverbs, and in a container pass /dev/infiniband in.", strings.Join(unusable, ", "))
+	case len(m.exclude) > 0:
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "There is no RDMA device outside exclude_devices.")
+	}
+	return spec.Fail(spec.NoDevice, spec.SideLocal, "There is no RDMA device. Load the adapter's driver, or probe over tcp.")
+}
+
+// Explain gives its reason to an error from building or connecting verbs objects on a port.
+// memory is what they register in all.
+func Explain(err error, port spec.PortID, memory spec.Size) error {
+	is := func(errnos ...unix.Errno) bool {
+		return slices.ContainsFunc(errnos, func(errno unix.Errno) bool { return errors.Is(err, errno) })
+	}
+	switch _, explained := errors.AsType[*spec.Failure](err); {
+	case err == nil || explained:
+		return err
+	case is(unix.ENOMEM, unix.EAGAIN):
+		return spec.Fail(spec.Resources, spec.SideLocal, "%s: %v. The test locks %d bytes besides its queues, and the memlock limit is %s. Raise it (ulimit -l, or LimitMEMLOCK in the unit), or lower size or depth.",
+			port, err, int64(memory), memlockLimit())
+	case is(unix.ENETUNREACH, unix.EHOSTUNREACH, unix.ENETDOWN, unix.ENXIO, unix.ENODATA):
+		return spec.Fail(spec.NoPath, spec.SidePath, "%s has no route to the other end's GID (%v). Check the routes of its interface, and that the two ports are on one rail.", port, err)
+	case is(unix.ETIMEDOUT):
+		return spec.Fail(spec.NoPath, spec.SidePath, "%s found no MAC address for the other end's GID (%v). Check that the two ports can ping each other.", port, err)
+	case is(unix.EOPNOTSUPP, unix.ENOSYS, unix.EINVAL, unix.EPROTONOSUPPORT):
+		return spec.Fail(spec.Unsupported, spec.SideLocal, "%s refuses the test (%v). Its adapter lacks this transport or one of the options.", port, err)
+	case is(unix.ENODEV, unix.EIO):
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s has failed or was removed (%v). Look at the kernel's log.", port, err)
+	}
+	return err
+}
+
+func memlockLimit() string {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit); err != nil || limit.Cur == unix.RLIM_INFINITY {
+		return "unlimited"
+	}
+	return spec.Size(limit.Cur).String()
+}

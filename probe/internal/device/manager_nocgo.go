@@ -1,0 +1,41 @@
+//go:build !cgo
+
+package device
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Manager has no devices in a build without cgo.
+type Manager struct{}
+
+// NewManager returns a Manager.
+func NewManager(*slog.Logger) *Manager { return &Manager{} }
+
+// Configure has nothing to set.
+func (*Manager) Configure([]spec.Rail, []string) {}
+
+// Close has nothing to close.
+func (*Manager) Close() {}
+
+// Ports says why there is none.
+func (m *Manager) Ports(ctx context.Context) ([]spec.Port, error) {
+	return nil, m.Check(ctx, spec.PortID{})
+}
+
+// Changed returns a channel that is never closed.
+func (*Manager) Changed() <-chan struct{} { return nil }
+
+// Dir knows no port.
+func (*Manager) Dir(spec.PortID) string { return "" }
+
+// Check says why no port can be used.
+func (*Manager) Check(context.Context, spec.PortID) *spec.Failure {
+	return spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no verbs, because it was made without cgo. Build it with CGO_ENABLED=1.")
+}
+
+// Events knows no port.
+func (*Manager) Events() map[spec.PortID]Events { return nil }

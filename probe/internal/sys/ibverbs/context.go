@@ -1,0 +1,207 @@
+//go:build cgo
+
+package ibverbs
+
+// #cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
+// #cgo LDFLAGS: -ldl -lpthread
+// #include "library.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNoLibrary says that libibverbs could not be loaded.
+var ErrNoLibrary = errors.New("libibverbs cannot be loaded")
+
+var library struct {
+	sync.Mutex
+	loaded bool
+}
+
+// load tries again after a failure, so that installing the library needs no restart.
+func load() error {
+	library.Lock()
+	defer library.Unlock()
+	if !library.loaded {
+		if said := C.fe_load(); said != nil {
+			return fmt.Errorf("%w (%s)", ErrNoLibrary, C.GoString(said))
+		}
+		library.loaded = true
+	}
+	return nil
+}
+
+// failed names a call that returned no object, and left its cause in errno.
+func failed(call string, errno error) error {
+	if errno == nil {
+		errno = unix.EIO
+	}
+	return fmt.Errorf("%s: %w", call, errno)
+}
+
+// check takes the result of a call that returns 0 or an errno. Some providers negate it, or return -1 and set errno.
+func check(call string, result C.int, errno error) error {
+	switch {
+	case result == 0:
+		return nil
+	case result == -1:
+		return failed(call, errno)
+	}
+	return failed(call, unix.Errno(max(result, -result)))
+}
+
+// Transport is a device's family.
+type Transport int
+
+// The families that are told apart. RoCE belongs to TransportIB.
+const (
+	TransportIB    Transport = C.IBV_TRANSPORT_IB
+	TransportIWARP Transport = C.IBV_TRANSPORT_IWARP
+)
+
+// Device is an entry of the device list.
+type Device struct {
+	Name      string
+	Dir       string // in sysfs
+	Transport Transport
+}
+
+func eachDevice(visit func(*C.struct_ibv_device, Device)) error {
+	if err := load(); err != nil {
+		return err
+	}
+	var n C.int
+	list, errno := C.fe_get_device_list(&n)
+	if list == nil {
+		return failed("ibv_get_device_list", errno)
+	}
+	defer C.fe_free_device_list(list)
+	for _, d := range unsafe.Slice(list, n) {
+		visit(d, Device{C.GoString(&d.name[0]), C.GoString(&d.ibdev_path[0]), Transport(d.transport_type)})
+	}
+	return nil
+}
+
+// Devices lists the devices that have a provider. It opens none.
+func Devices() ([]Device, error) {
+	var devices []Device
+	err := eachDevice(func(_ *C.struct_ibv_device, d Device) { devices = append(devices, d) })
+	return devices, err
+}
+
+// Context is an open device.
+type Context struct {
+	Device
+	Limits Limits
+
+	c      *C.struct_ibv_context
+	events *waiter
+}
+
+// Limits is what an adapter reports that it can do.
+type Limits struct {
+	Ports           int
+	QueueDepth      int // work requests in one queue
+	CQDepth         int
+	SRQDepth        int // 0 without shared receive queues
+	ReadsServed     int // reads and atomics that one QP serves at once
+	ReadsIssued     int
+	Atomics         bool
+	MulticastGroups int
+	// ClockKHz and ClockMask describe completion timestamps. Both are 0 where there are none.
+	ClockKHz, ClockMask uint64
+}
+
+// Open opens a device by name.
+func Open(name string) (*Context, error) {
+	ctx, openErr := &Context{}, error(unix.ENODEV)
+	err := eachDevice(func(device *C.struct_ibv_device, d Device) {
+		if d.Name == name {
+			ctx.Device = d
+			ctx.c, openErr = C.fe_open_device(device)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if ctx.c == nil {
+		return nil, failed("ibv_open_device", openErr)
+	}
+	if err = ctx.queryLimits(); err == nil {
+		ctx.events, err = newWaiter(ctx.c.async_fd)
+	}
+	if err != nil {
+		return nil, errors.Join(err, ctx.Close())
+	}
+	return ctx, nil
+}
+
+func (ctx *Context) queryLimits() error {
+	var a C.struct_ibv_device_attr
+	result, errno := C.fe_query_device(ctx.c, &a)
+	var khz, mask C.uint64_t
+	C.fe_query_clock(ctx.c, &khz, &mask)
+	ctx.Limits = Limits{
+		Ports: int(a.phys_port_cnt), QueueDepth: int(a.max_qp_wr), CQDepth: int(a.max_cqe),
+		ReadsServed: int(a.max_qp_rd_atom), ReadsIssued: int(a.max_qp_init_rd_atom), Atomics: a.atomic_cap != C.IBV_ATOMIC_NONE,
+		MulticastGroups: int(a.max_mcast_grp), ClockKHz: uint64(khz), ClockMask: uint64(mask),
+	}
+	if a.max_srq > 0 {
+		ctx.Limits.SRQDepth = int(a.max_srq_wr)
+	}
+	return check("ibv_query_device", result, errno)
+}
+
+// Close closes the device, after every Domain. Closing twice is safe.
+func (ctx *Context) Close() error {
+	if ctx.c == nil {
+		return nil
+	}
+	ctx.StopEvents()
+	result, errno := C.fe_close_device(ctx.c)
+	ctx.c = nil
+	return check("ibv_close_device", result, errno)
+}
+
+// EventType is the kind of an asynchronous event.
+type EventType int
+
+// The events that concern a port or the whole device.
+const (
+	EventDeviceFatal EventType = C.IBV_EVENT_DEVICE_FATAL
+	EventPortActive  EventType = C.IBV_EVENT_PORT_ACTIVE
+	EventPortError   EventType = C.IBV_EVENT_PORT_ERR
+	EventLIDChange   EventType = C.IBV_EVENT_LID_CHANGE
+	EventPKeyChange  EventType = C.IBV_EVENT_PKEY_CHANGE
+	EventSMChange    EventType = C.IBV_EVENT_SM_CHANGE
+	EventReregister  EventType = C.IBV_EVENT_CLIENT_REREGISTER
+	EventGIDChange   EventType = C.IBV_EVENT_GID_CHANGE
+)
+
+// Event is an asynchronous event. Port means something only for a port's events.
+type Event struct {
+	Type EventType
+	Port int
+}
+
+// NextEvent sleeps until an event comes, and acknowledges it. It fails once [Context.StopEvents] is called.
+func (ctx *Context) NextEvent() (Event, error) {
+	var e C.struct_ibv_async_event
+	err := ctx.events.wait(func() error {
+		result, errno := C.fe_get_async_event(ctx.c, &e)
+		if result == 0 {
+			C.fe_ack_async_event(&e)
+		}
+		return check("ibv_get_async_event", result, errno)
+	})
+	return Event{EventType(e.event_type), int(*(*C.int)(unsafe.Pointer(&e.element)))}, err
+}
+
+// StopEvents wakes NextEvent, and returns once that has left the library.
+func (ctx *Context) StopEvents() { ctx.events.close() }

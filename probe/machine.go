@@ -1,0 +1,68 @@
+package probe
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+
+	"github.com/prometheus/common/version"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// machine is the Agent's host, as sessions see it.
+type machine struct{ *Agent }
+
+func (m machine) Describe(ctx context.Context) spec.Host {
+	ports, err := m.devices.Ports(ctx)
+	return spec.Host{Name: m.options.Name, Version: version.Version, StartID: m.env.StartID,
+		Ports: ports, NoPorts: session.AsFailure(err), RDSAddresses: m.rdsAddresses()}
+}
+
+// PortFor takes traffic from an IP address to load the RDMA port that has it, or else its interface.
+func (m machine) PortFor(ctx context.Context, needs session.Needs) (admit.Port, float64) {
+	addr := needs.Addr.WithZone("")
+	ports, _ := m.devices.Ports(ctx)
+	for _, p := range ports {
+		if p.PortID == needs.Port || slices.ContainsFunc(p.Addresses, func(own netip.Prefix) bool { return own.Addr() == addr }) {
+			return admit.Port{ID: p.PortID, Dir: m.devices.Dir(p.PortID)}, p.Rate
+		}
+	}
+	if !addr.IsValid() {
+		return admit.Port{ID: needs.Port}, 0
+	}
+	return admit.Port{ID: spec.PortID{Device: interfaceWith(addr)}}, 0
+}
+
+// interfaceWith gives the loopback interface for an address that no other has, so that a caller cannot make up ports.
+func interfaceWith(addr netip.Addr) string {
+	netdevs, _ := net.Interfaces()
+	for _, netdev := range netdevs {
+		addrs, _ := netdev.Addrs()
+		for _, own := range addrs {
+			if prefix, err := netip.ParsePrefix(own.String()); err == nil && prefix.Addr() == addr {
+				return netdev.Name
+			}
+		}
+	}
+	return "lo"
+}
+
+func (m machine) CheckPort(ctx context.Context, id spec.PortID) *spec.Failure {
+	if id.Number == 0 {
+		return nil
+	}
+	return m.devices.Check(ctx, id)
+}
+
+func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, ok bool) {
+	if m.options.PortBytes == nil {
+		return 0, 0, false
+	}
+	return m.options.PortBytes(ctx, id)
+}
+
+func (m machine) DataPorts() spec.PortRange { return m.policy.Load().DataPorts }

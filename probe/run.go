@@ -1,0 +1,105 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Origin is who asked for a probe. Those of one daemon share its limits as any other callers do.
+type Origin int
+
+// The origins.
+const (
+	FromCommand Origin = iota
+	FromHTTP
+	// FromSchedule gives way, as busy: a heavy test to a port that others load, and a light one to a heavy test.
+	FromSchedule
+)
+
+// Request is one probe.
+type Request struct {
+	Target spec.Target
+	// Spec must have been through [spec.Spec.Resolve] and [Agent.Check].
+	Spec   spec.Spec
+	Origin Origin
+	// Progress may be nil. A stress test calls it once a second.
+	Progress func(spec.Progress)
+	// Logger may be nil. It is told each step at the debug level.
+	Logger *slog.Logger
+}
+
+func (a *Agent) request(r Request) session.Request {
+	return session.Request{
+		Target: r.Target, Spec: r.Spec, Progress: r.Progress, Scheduled: r.Origin == FromSchedule,
+		Caller: map[Origin]admit.Caller{FromCommand: admit.Sole, FromHTTP: "http", FromSchedule: "schedule"}[r.Origin],
+		Logger: cmp.Or(r.Logger, a.options.Logger).With("target", r.Target.String()),
+	}
+}
+
+// Check refuses, with a [*spec.OptionError], a duration that was asked for and does not fit
+// limits.max_duration or the timeout.
+func (a *Agent) Check(s spec.Spec) error { return session.Check(s, a.env.Limiter.Limits()) }
+
+// Timeout returns how long [Agent.Run] may take for s.
+func (a *Agent) Timeout(s spec.Spec) time.Duration { return session.Timeout(s, a.env.Limiter.Limits()) }
+
+// Run runs one probe; for the ping test, a short burst. It returns within the timeout and 100 ms,
+// or about a second after ctx is cancelled, and has then freed the peer's side.
+//
+// A target outside allow fails as denied on the local side, and a peer that lacks the rail as
+// no_device on the peer's.
+func (a *Agent) Run(ctx context.Context, r Request) spec.Result {
+	request := a.request(r)
+	if r.Spec.Test != spec.Ping {
+		return a.env.Run(ctx, a.client, request)
+	}
+	return a.env.Burst(ctx, request, func(ctx context.Context, result *spec.Result) error {
+		p, err := a.pinger(r.Spec.Transport)
+		if err != nil {
+			return err
+		}
+		return p.Burst(ctx, request, result)
+	})
+}
+
+// Ping pings at an interval until ctx ends. It reports about once a second, or once an interval
+// if that is longer, and not at all while no ping has settled.
+//
+// A result with Pings counts those since the last, and its Failure is the verdict on the last 100.
+// In one without, Failure says why there are no pings: a fault of the fabric is then the verdict,
+// and any other reason means that there is none.
+func (a *Agent) Ping(ctx context.Context, r Request, interval time.Duration, report func(spec.Result)) {
+	p, err := a.pinger(r.Spec.Transport)
+	if err != nil {
+		report(spec.Result{Spec: r.Spec, Target: r.Target, Start: time.Now(), Failure: session.AsFailure(err)})
+		<-ctx.Done()
+		return
+	}
+	p.Keep(ctx, a.request(r), interval, report)
+}
+
+func (a *Agent) pinger(transport spec.Transport) (pinger, error) {
+	if p := a.pingers[transport]; p != nil {
+		return p, nil
+	}
+	return nil, spec.Fail(spec.Unsupported, spec.SideLocal, "This build cannot ping over %s.", transport)
+}
+
+// Describe asks a peer's exporter what it has. The error is a [*spec.Failure].
+func (a *Agent) Describe(ctx context.Context, target spec.Target) (spec.Host, error) {
+	var host spec.Host
+	peer, err := a.client.Resolve(ctx, target)
+	if err == nil {
+		host, err = a.env.Describe(ctx, peer)
+	}
+	if err != nil {
+		return spec.Host{}, session.AsFailure(err)
+	}
+	return host, nil
+}
