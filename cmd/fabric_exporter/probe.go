@@ -1,0 +1,41 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/alecthomas/kingpin/v2"
+	"golang.org/x/term"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+)
+
+func registerProbe(cmd *kingpin.CmdClause) action {
+	file := cmd.Flag("config.file", "Configuration to take limits, rails, defaults, modules and http_client from. Default: "+cli.PackagedConfig+", if it can be read.").
+		PlaceHolder("FILE").String()
+	hostName := hostNameFlag(cmd)
+	tls := cmd.Flag("tls", "Call peers over https, even without a tls_config in http_client.").Bool()
+	command := cli.Register(cmd)
+
+	return func(ctx context.Context, e env) int {
+		cfg, err := cli.LoadConfig(*file, cli.PackagedConfig)
+		if err != nil {
+			return e.fail(cli.ExitUntested, err)
+		}
+		agent, err := cli.NewAgent(cfg, *hostName, *tls, e.logger)
+		if err != nil {
+			return e.fail(cli.ExitUntested, err)
+		}
+		defer agent.Close()
+		return command.Run(ctx, cli.Env{
+			Agent: agent, Config: cfg, HostName: *hostName,
+			Stdout: e.stdout, Stderr: e.stderr, Terminal: isTerminal(e.stdout) && isTerminal(e.stderr),
+		})
+	}
+}
+
+func isTerminal(w io.Writer) bool {
+	f, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb"
+}

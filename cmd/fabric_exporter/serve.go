@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
+
+	"github.com/fabric-exporter/fabric_exporter/collector/ports"
+	"github.com/fabric-exporter/fabric_exporter/internal/daemon"
+	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+const exitFailed = 1
+
+func registerServe(cmd *kingpin.CmdClause) action {
+	cmd.Default()
+	var opts daemon.Options
+	cmd.Flag("config.file", "Configuration file. Without one, every key has its default.").PlaceHolder("FILE").StringVar(&opts.ConfigFile)
+	check := cmd.Flag("config.check", "Check the configuration and the web configuration, and exit.").Bool()
+	cmd.Flag("peer", "A host to probe, or a range such as gpu[001-064], beside those of the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(&opts.Peers)
+	hostName := hostNameFlag(cmd)
+	cmd.Flag("responder", "Answer peers' probes.").Default("true").BoolVar(&opts.Responder)
+	opts.Web = kingpinflag.AddFlags(cmd, fmt.Sprintf(":%d", spec.DefaultPort))
+	sysfsFlag(cmd, &opts.Ports.Sysfs)
+	enabled := map[string]*bool{}
+	for _, c := range daemon.Collectors() {
+		enabled[c.Name] = cmd.Flag("collector."+c.Name, "Export "+c.Help+".").Default("true").Bool()
+	}
+	portFlags(cmd, &opts.Ports)
+	cmd.Action(func(*kingpin.ParseContext) error {
+		for _, peer := range opts.Peers {
+			if _, err := hostlist.Targets(peer); err != nil {
+				return fmt.Errorf("--peer: %w", err)
+			}
+		}
+		return nil
+	})
+
+	return func(ctx context.Context, e env) int {
+		opts.HostName, opts.Logger = *hostName, e.logger
+		for name, on := range enabled {
+			if !*on {
+				opts.Disabled = append(opts.Disabled, name)
+			}
+		}
+		if *check {
+			if err := daemon.Check(opts); err != nil {
+				return e.fail(exitFailed, err)
+			}
+			fmt.Fprintln(e.stdout, "The configuration is valid.")
+		} else if err := daemon.Run(ctx, opts); err != nil {
+			return e.fail(exitFailed, err)
+		}
+		return 0
+	}
+}
+
+func portFlags(cmd *kingpin.CmdClause, opts *ports.Options) {
+	flag := func(name, help string) *kingpin.FlagClause { return cmd.Flag("collector."+name, help) }
+	flag("ports.device-include", "Export only the devices that match.").PlaceHolder("REGEXP").RegexpVar(&opts.Devices.Include)
+	flag("ports.device-exclude", "Export none of the devices that match.").PlaceHolder("REGEXP").RegexpVar(&opts.Devices.Exclude)
+	flag("ports.counter-include", "Read only the counters that match.").PlaceHolder("REGEXP").RegexpVar(&opts.Counters.Include)
+	flag("ports.counter-exclude", "Read none of the counters that match.").PlaceHolder("REGEXP").RegexpVar(&opts.Counters.Exclude)
+	flag("ports.virtual-functions", "Export SR-IOV virtual functions too.").BoolVar(&opts.VirtualFunctions)
+	flag("ports.timeout", "How long a scrape waits for a device.").Default(ports.DefaultTimeout.String()).DurationVar(&opts.Timeout)
+	flag("pause.netdev-stats", "Export the ethtool statistics that match, beside the pause counters.").PlaceHolder("REGEXP").RegexpVar(&opts.NetdevStats)
+}

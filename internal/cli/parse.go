@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+var unknownFlag = regexp.MustCompile(`^unknown long flag '(--.*)'$`)
+
+// Parse parses args and returns the chosen command. Beyond what kingpin does, a switch may have a
+// value (--verify=false, --verify true), and a misspelt flag or command gets a suggestion.
+func Parse(app *kingpin.Application, args []string) (string, error) {
+	model := app.Model()
+	flags, commands := model.Flags, []string{}
+	for _, cmd := range model.Commands {
+		flags, commands = append(flags, cmd.Flags...), append(commands, cmd.Name)
+	}
+	var visible []string
+	switches := map[string]bool{}
+	for _, flag := range flags {
+		switches["--"+flag.Name] = flag.IsBoolFlag()
+		if !flag.Hidden {
+			visible = append(visible, "--"+flag.Name)
+		}
+	}
+	args, err := foldSwitchValues(args, switches)
+	if err != nil {
+		return "", err
+	}
+	command, err := app.Parse(args)
+	if err == nil {
+		return command, nil
+	}
+	if m := unknownFlag.FindStringSubmatch(err.Error()); m != nil && !slices.Contains(visible, m[1]) {
+		return "", fmt.Errorf("unknown flag %s%s", m[1], spec.Suggest(m[1], visible))
+	}
+	if len(args) > 0 && err.Error() == "unexpected "+args[0] {
+		return "", fmt.Errorf("unknown command %q%s: choose from %s", args[0], spec.Suggest(args[0], commands), strings.Join(commands, ", "))
+	}
+	return "", err
+}
+
+// foldSwitchValues writes --flag=false as --no-flag. kingpin would take the value for a target.
+func foldSwitchValues(args []string, switches map[string]bool) ([]string, error) {
+	var folded []string
+	for i := 0; i < len(args); i++ {
+		if args[i] == "--" {
+			return append(folded, args[i:]...), nil
+		}
+		name, text, attached := strings.Cut(args[i], "=")
+		if attached && !switches[name] && switches[strings.Replace(name, "--no-", "--", 1)] {
+			return nil, fmt.Errorf("%s takes no value", name)
+		}
+		if switches[name] && !attached && i+1 < len(args) {
+			text = args[i+1]
+		}
+		on, err := spec.ParseBool(text)
+		if !switches[name] || (err != nil && !attached) {
+			folded = append(folded, args[i])
+			continue
+		}
+		if _, refused := refusalOf(name); err != nil && !refused {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		if !attached {
+			i++
+		}
+		if !on {
+			name = "--no-" + name[2:]
+		}
+		folded = append(folded, name)
+	}
+	return folded, nil
+}

@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// plan is a command line that has been checked as a whole, before any traffic.
+type plan struct {
+	targets []spec.Target
+	steps   []step // one, or one for each size of a sweep
+	expect  expectations
+}
+
+// kind returns the options that all steps share.
+func (p plan) kind() spec.Spec { return p.steps[0].spec }
+
+func (p plan) everyPort() bool { return p.kind().Device.Value == allDevices }
+
+func (c *Command) plan(cfg *config.Config) (p plan, err error) {
+	if p.targets, err = expandTargets(c.targets); err != nil {
+		return plan{}, err
+	}
+	asked, err := spec.Parse(c.values)
+	if err != nil {
+		return plan{}, asFlag(err)
+	}
+	if c.module != "" {
+		module, ok := cfg.Modules[c.module]
+		if !ok {
+			names := slices.Sorted(maps.Keys(cfg.Modules))
+			return plan{}, fmt.Errorf("--module: %q is unknown%s: the configuration has [%s]", c.module, spec.Suggest(c.module, names), strings.Join(names, ", "))
+		}
+		asked = asked.Over(module.Written)
+	}
+	if p.steps, err = c.steps(asked, cfg.Defaults); err != nil {
+		return plan{}, err
+	}
+	if p.expect, err = c.expectations(p.kind()); err != nil {
+		return plan{}, err
+	}
+	return p, c.checkOutput(p.kind())
+}
+
+func expandTargets(args []string) ([]spec.Target, error) {
+	var targets []spec.Target
+	seen := map[spec.Target]bool{}
+	for _, arg := range args {
+		named, err := hostlist.Targets(arg)
+		if err != nil {
+			return nil, err
+		}
+		if len(named) == 0 {
+			return nil, fmt.Errorf("target %q names no host", arg)
+		}
+		for _, target := range named {
+			if !seen[target] {
+				seen[target], targets = true, append(targets, target)
+			}
+		}
+	}
+	return targets, nil
+}
+
+func (c *Command) expectations(kind spec.Spec) (e expectations, err error) {
+	if c.expectRails != "" {
+		if e.rails, err = strconv.Atoi(c.expectRails); err != nil || e.rails < 1 {
+			return e, fmt.Errorf("--expect-rails: %q is not a whole number from 1", c.expectRails)
+		}
+	}
+	if c.expectRate == "" {
+		return e, nil
+	}
+	switch e.rate, err = spec.ParseRate(c.expectRate); {
+	case err != nil:
+		return e, fmt.Errorf("--expect-rate: %w", err)
+	case e.rate.Share > 0:
+		return e, errors.New("--expect-rate: give the link's own rate, such as 400Gbit/s. For a share of it, use --min-bandwidth")
+	case !kind.Transport.IsVerbs():
+		return e, fmt.Errorf("--expect-rate: a probe over %s does not choose its ports: use rc, uc or ud", kind.Transport)
+	}
+	return e, nil
+}
+
+func (c *Command) checkOutput(kind spec.Spec) error {
+	switch {
+	case c.json && c.prom:
+		return errors.New("choose one of --json and --prom")
+	case c.histogram && (c.json || c.prom):
+		return errors.New("--histogram is part of the table, and does not go with --json or --prom")
+	case c.histogram && kind.Test.Bandwidth():
+		return fmt.Errorf("--histogram: %s times no round trips: choose a latency test, stress or ping", kind.Test)
+	}
+	return nil
+}
+
+// asFlag names an option in an error as the command line spells it.
+func asFlag(err error) error {
+	if e, ok := errors.AsType[*spec.OptionError](err); ok && !e.Unknown {
+		return fmt.Errorf("--%s: %s", strings.ReplaceAll(e.Option, "_", "-"), e.Problem)
+	}
+	return err
+}

@@ -1,0 +1,213 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// The exit codes.
+const (
+	ExitPassed   = 0
+	ExitFault    = 1 // a fault of the fabric
+	ExitUntested = 2 // something could not be tested or judged, or the command line is wrong
+)
+
+// mostAtOnce bounds the light tests that run side by side.
+const mostAtOnce = 4
+
+// Agent is the part of [probe.Agent] that the command uses.
+type Agent interface {
+	SetPeers(peers []spec.Target, self string)
+	Check(spec.Spec) error
+	Run(context.Context, probe.Request) spec.Result
+	Ports(context.Context) ([]spec.Port, error)
+	Describe(context.Context, spec.Target) (spec.Host, error)
+}
+
+// Env is what a run works with.
+type Env struct {
+	Agent          Agent
+	Config         *config.Config
+	HostName       string
+	Stdout, Stderr io.Writer
+	// Terminal says that Stdout and Stderr are a person's screen, which gets a line of progress.
+	Terminal bool
+}
+
+// Run runs the probes, prints their results, and returns the exit code. When ctx ends, it prints
+// those that were finished.
+func (c *Command) Run(ctx context.Context, env Env) int {
+	p, err := c.plan(env.Config)
+	for i := 0; err == nil && i < len(p.steps); i++ {
+		err = asFlag(env.Agent.Check(p.steps[i].spec))
+	}
+	if err != nil {
+		fmt.Fprintf(env.Stderr, "fabric_exporter: %v\n", err)
+		return ExitUntested
+	}
+	env.Agent.SetPeers(p.targets, "")
+
+	r := &runner{plan: p, env: env, printer: c.printer(env.Stdout), progress: progress{w: env.Stderr, on: env.Terminal}}
+	finished := r.run(ctx)
+	r.progress.clear()
+	code := exitCode(r.series)
+	if err := r.printer.finish(r.series); err != nil {
+		fmt.Fprintf(env.Stderr, "fabric_exporter: %v\n", err)
+		finished = false
+	} else if !finished {
+		fmt.Fprintf(env.Stderr, "fabric_exporter: interrupted after %d of %d probes\n", r.progress.done, r.progress.total)
+	}
+	if code == ExitPassed && !finished {
+		return ExitUntested
+	}
+	return code
+}
+
+type runner struct {
+	plan     plan
+	env      Env
+	ports    []spec.Port // this host's, where the plan needs them
+	portsErr error
+
+	mu       sync.Mutex
+	printer  printer
+	progress progress
+	series   []series // in the plan's order
+}
+
+// run reports whether it came to the end.
+func (r *runner) run(ctx context.Context) bool {
+	if r.plan.everyPort() || r.plan.expect != (expectations{}) {
+		r.ports, r.portsErr = r.env.Agent.Ports(ctx)
+	}
+	from := r.portsToProbe()
+	r.progress.total = len(r.plan.targets) * len(from) * len(r.plan.steps)
+
+	local := r.check(ctx, r.localRails())
+	byTarget := make([][]series, len(r.plan.targets))
+	var group errgroup.Group
+	group.SetLimit(r.atOnce())
+	for i, target := range r.plan.targets {
+		group.Go(func() error {
+			for _, port := range from {
+				if rows := r.sweep(ctx, target, port); len(rows) > 0 {
+					byTarget[i] = append(byTarget[i], rows)
+				}
+			}
+			byTarget[i] = append(byTarget[i], r.check(ctx, r.peerRails(ctx, target, byTarget[i]))...)
+			return nil
+		})
+	}
+	_ = group.Wait() // no function returns an error
+	r.series = append(local, slices.Concat(byTarget...)...)
+	return ctx.Err() == nil
+}
+
+// portsToProbe lists the ports of --device all. The zero PortID leaves the choice to the agent,
+// which also says best why a host has no port.
+func (r *runner) portsToProbe() []spec.PortID {
+	var ids []spec.PortID
+	for _, port := range r.ports {
+		if r.plan.everyPort() && port.Number == r.plan.kind().Port.Or(port.Number) {
+			ids = append(ids, port.PortID)
+		}
+	}
+	if ids == nil {
+		return []spec.PortID{{}}
+	}
+	return ids
+}
+
+// atOnce is how many targets are probed side by side. Heavy tests would share a link, pinned ones
+// a core, and more than the limits allow would only wait for each other.
+func (r *runner) atOnce() int {
+	if largest := r.plan.steps[len(r.plan.steps)-1].spec; largest.Heavy() || largest.CPU.Set {
+		return 1
+	}
+	limits := r.env.Config.Policy.Limits
+	return max(1, min(mostAtOnce, limits.MaxPollers, limits.MaxSessions))
+}
+
+// sweep runs every step from one port to one target.
+func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID) (rows series) {
+	steps := r.plan.steps
+	for len(steps) > 0 && ctx.Err() == nil {
+		s := steps[0].spec
+		if r.plan.everyPort() {
+			s.Device = spec.Opt[string]{}
+		}
+		if port.Device != "" {
+			s.Device, s.Port = spec.Some(port.Device), spec.Some(port.Number)
+		}
+		result := r.probe(ctx, target, s)
+		if ctx.Err() != nil {
+			break // it was cut short, so it is neither a figure nor a verdict
+		}
+		rest, note := remaining(steps[1:], result)
+		if note != "" {
+			result.Notes = append(result.Notes, note)
+		}
+		r.plan.expect.judgeRate(&result, r.ports)
+		rows = append(rows, row{Result: result})
+		r.locked(func() {
+			r.printer.add(rows[len(rows)-1])
+			r.progress.done++
+			r.progress.total -= len(steps) - 1 - len(rest)
+		})
+		steps = rest
+	}
+	return rows
+}
+
+// remaining returns the steps that are still worth running after result, and says why if that is not all.
+func remaining(steps []step, result spec.Result) (rest []step, note string) {
+	if len(steps) > 0 && result.Failure != nil && result.Failure.Reason != spec.Threshold {
+		return nil, fmt.Sprintf("The sweep stopped at this failure, before %s.", steps[0].spec.Size.Value)
+	}
+	mtu := result.Route.MTU
+	return slices.DeleteFunc(slices.Clone(steps), func(s step) bool {
+		return s.inRange && s.spec.Transport == spec.UD && mtu > 0 && s.spec.Size.Value > mtu
+	}), ""
+}
+
+func (r *runner) probe(ctx context.Context, target spec.Target, s spec.Spec) spec.Result {
+	request := probe.Request{Target: target, Spec: s, Origin: probe.FromCommand}
+	if s.Test == spec.Stress {
+		first := true
+		request.Progress = func(p spec.Progress) {
+			r.locked(func() {
+				r.printer.second(request, p, first)
+				first = false
+			})
+		}
+	}
+	r.locked(func() { r.progress.current = describe(target, s) })
+	return r.env.Agent.Run(ctx, request)
+}
+
+// check records a shortfall of rails, if there is one.
+func (r *runner) check(ctx context.Context, shortfall *row) []series {
+	if shortfall == nil || ctx.Err() != nil {
+		return nil
+	}
+	r.locked(func() { r.printer.add(*shortfall) })
+	return []series{{*shortfall}}
+}
+
+// locked lets f print, below the line of progress.
+func (r *runner) locked(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.progress.clear()
+	f()
+	r.progress.draw()
+}

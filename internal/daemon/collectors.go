@@ -1,0 +1,76 @@
+package daemon
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	versioncollector "github.com/prometheus/client_golang/prometheus/collectors/version"
+
+	"github.com/fabric-exporter/fabric_exporter/collector"
+	"github.com/fabric-exporter/fabric_exporter/collector/agent"
+	"github.com/fabric-exporter/fabric_exporter/collector/ports"
+	"github.com/fabric-exporter/fabric_exporter/collector/rds"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Collector is one that --collector.NAME and collect[] can choose.
+type Collector struct {
+	Name string
+	Help string // what it exports
+
+	build func(*daemon) collector.Collector
+}
+
+// Collectors lists them all. Each is on unless it is turned off.
+func Collectors() []Collector {
+	return []Collector{
+		{"agent", "the exporter's own sessions, traffic and budgets, and port flaps", func(d *daemon) collector.Collector { return agent.New(d.agent.Stats) }},
+		{"ports", "devices, ports and their counters", func(d *daemon) collector.Collector { return d.ports }},
+		{"pause", "pause frames and PFC", func(d *daemon) collector.Collector { return ports.NewPause(d.logger, d.opts.Ports) }},
+		{"resources", "the QPs, CQs and memory regions in use", func(d *daemon) collector.Collector { return ports.NewResources(d.logger, d.opts.Ports) }},
+		{"rds", "the kernel's RDS counters, connections and queues", func(d *daemon) collector.Collector {
+			return rds.New(d.logger, rds.Options{Sysfs: d.opts.Ports.Sysfs})
+		}},
+	}
+}
+
+func (d *daemon) collectors() *collector.Set {
+	enabled := map[string]collector.Collector{}
+	for _, c := range Collectors() {
+		if !slices.Contains(d.opts.Disabled, c.Name) {
+			enabled[c.Name] = c.build(d)
+		}
+	}
+	return collector.NewSet(d.logger, enabled)
+}
+
+func (d *daemon) processMetrics() prometheus.Gatherer {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		versioncollector.NewCollector("fabric_exporter"), d.reloads.successful, d.reloads.lastSuccess)
+	return registry
+}
+
+// portBytes gives the agent a port's load, from the counters that the collector reads.
+func (d *daemon) portBytes(ctx context.Context, port spec.PortID) (sent, received uint64, ok bool) {
+	traffic := d.ports.Traffic(ctx, port.Device, port.Number)
+	return uint64(traffic.TransmitBytes), uint64(traffic.ReceiveBytes), traffic.Known
+}
+
+// rail gives the collector a port's rail as probes see it, or "" for a port that they do not.
+func (d *daemon) rail(device string, number int) string {
+	const patience = 250 * time.Millisecond // the answer is cached: it is late only while a driver hangs
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	known, _ := d.agent.Ports(ctx) // without verbs there are counters, and no rails
+	for _, port := range known {
+		if port.PortID == (spec.PortID{Device: device, Number: number}) {
+			return port.Rail
+		}
+	}
+	return ""
+}

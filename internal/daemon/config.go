@@ -1,0 +1,104 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"github.com/prometheus/client_golang/prometheus"
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/probe"
+)
+
+// load reads the configuration, and tells whether the web configuration has TLS.
+func load(opts Options) (cfg *config.Config, webTLS bool, err error) {
+	if cfg, err = config.Load(opts.ConfigFile); err != nil {
+		return nil, false, err
+	}
+	if err = cfg.AddPeers(opts.Peers...); err != nil {
+		return nil, false, fmt.Errorf("--peer: %w", err)
+	}
+	if webTLS, err = servesTLS(*opts.Web.WebConfigFile); err != nil {
+		return nil, false, fmt.Errorf("%s: %w", *opts.Web.WebConfigFile, err)
+	}
+	if err = client(cfg, webTLS).Validate(); err != nil {
+		return nil, false, fmt.Errorf("%s: %w", cfg.File, err)
+	}
+	return cfg, webTLS, nil
+}
+
+func servesTLS(webConfigFile string) (bool, error) {
+	if err := toolkit.Validate(webConfigFile); err != nil || webConfigFile == "" {
+		return false, err
+	}
+	text, err := os.ReadFile(webConfigFile)
+	if err != nil {
+		return false, err
+	}
+	var web struct {
+		TLS toolkit.TLSConfig `yaml:"tls_server_config"`
+	}
+	err = yaml.Unmarshal(text, &web)
+	return web.TLS.IsEnabled(), err
+}
+
+// client calls peers over https where this host serves it, since a fleet shares its web configuration.
+func client(cfg *config.Config, webTLS bool) probe.Client {
+	return probe.Client{Config: cfg.HTTPClient, TLS: cfg.TLS || webTLS}
+}
+
+// apply puts cfg into effect: all of it, or on an error none.
+func (d *daemon) apply(cfg *config.Config) error {
+	if err := d.agent.Configure(cfg.Policy, client(cfg, d.webTLS)); err != nil {
+		return fmt.Errorf("%s: %w", cfg.File, err)
+	}
+	d.agent.SetPeers(cfg.Peers.Static, "")
+	d.config.Store(cfg)
+	d.reloads.successful.Set(1)
+	d.reloads.lastSuccess.SetToCurrentTime()
+	return nil
+}
+
+func (d *daemon) reload() error {
+	d.reloading.Lock()
+	defer d.reloading.Unlock()
+	notify(d.logger, reloading())
+	defer notify(d.logger, ready)
+
+	cfg, err := d.config.Load().Reload()
+	if err == nil {
+		err = d.apply(cfg)
+	}
+	if err != nil {
+		d.reloads.successful.Set(0)
+		d.logger.Error("Reload failed, and the running configuration stays", "err", err)
+		return err
+	}
+	d.logger.Info("Reloaded the configuration", "file", cfg.File)
+	return nil
+}
+
+func (d *daemon) reloadOn(ctx context.Context, signals <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			_ = d.reload() // it has logged the error, and a signal has no one to answer
+		}
+	}
+}
+
+type reloadMetrics struct{ successful, lastSuccess prometheus.Gauge }
+
+func newReloadMetrics() reloadMetrics {
+	return reloadMetrics{
+		successful: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "fabric_exporter_config_last_reload_successful", Help: "Whether the latest attempt to load the configuration worked."}),
+		lastSuccess: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: "fabric_exporter_config_last_reload_success_timestamp_seconds", Help: "When the configuration in effect was loaded."}),
+	}
+}

@@ -1,0 +1,151 @@
+// Package daemon is `fabric_exporter serve`: it joins the agent, the schedule, the collectors and
+// the routes, and sees them through start, reloads and the end.
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/prometheus/common/version"
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+
+	"github.com/fabric-exporter/fabric_exporter/collector/ports"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/web"
+	"github.com/fabric-exporter/fabric_exporter/probe"
+)
+
+// stopTimeout is how long the end waits for sessions to close. The kernel frees what is left.
+const stopTimeout = 1500 * time.Millisecond
+
+// Options are the daemon's flags.
+type Options struct {
+	Logger     *slog.Logger
+	ConfigFile string
+	Peers      []string // beside those of the file; each may be a range
+	HostName   string
+	Responder  bool
+	Web        *toolkit.FlagConfig
+	// Disabled names those of [Collectors] that are turned off.
+	Disabled []string
+	Ports    ports.Options
+}
+
+type daemon struct {
+	opts   Options
+	logger *slog.Logger
+	webTLS bool // fixed at the start, as it is in the server
+	agent  *probe.Agent
+	ports  *ports.Collector
+
+	reloading sync.Mutex
+	config    atomic.Pointer[config.Config]
+	reloads   reloadMetrics
+}
+
+// Check reads and checks all that Run would, and starts nothing.
+func Check(opts Options) error {
+	_, _, err := load(opts)
+	return err
+}
+
+// Run serves until ctx ends, and returns within 2 s of that. SIGHUP reloads the configuration.
+func Run(ctx context.Context, opts Options) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP) // for good: one that came during the end would kill the process
+
+	cfg, webTLS, err := load(opts)
+	if err != nil {
+		return err
+	}
+	opts.Logger.Info("Starting fabric_exporter", "version", version.Info(), "host", opts.HostName)
+	d := newDaemon(opts, webTLS)
+	ctx, cancel := context.WithCancel(ctx)
+	var workers sync.WaitGroup
+	defer func() {
+		notify(d.logger, stopping)
+		cancel()
+		workers.Go(d.agent.Close)
+		d.await(&workers)
+	}()
+	if err := d.apply(cfg); err != nil {
+		return err
+	}
+	handler, err := d.handler()
+	if err != nil {
+		return err
+	}
+
+	listening, failed := make(chan struct{}), make(chan error, 1)
+	workers.Go(func() { failed <- d.serve(ctx, handler, sync.OnceFunc(func() { close(listening) })) })
+	select {
+	case <-listening:
+	case err := <-failed:
+		return err
+	}
+	notify(d.logger, ready)
+	workers.Go(func() { d.feedWatchdog(ctx) })
+	workers.Go(func() { d.reloadOn(ctx, hangups) })
+	select {
+	case <-ctx.Done():
+		d.logger.Info("Stopping")
+		return nil
+	case err := <-failed:
+		return err
+	}
+}
+
+func newDaemon(opts Options, webTLS bool) *daemon {
+	d := &daemon{logger: opts.Logger, webTLS: webTLS, reloads: newReloadMetrics()}
+	opts.Ports.Rail = d.rail
+	d.opts = opts
+	d.ports = ports.New(d.logger, opts.Ports)
+	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, PortBytes: d.portBytes})
+	return d
+}
+
+func (d *daemon) handler() (http.Handler, error) {
+	home, err := d.home()
+	if err != nil {
+		return nil, fmt.Errorf("build the page at /: %w", err)
+	}
+	routes := web.Options{
+		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers,
+		Collectors: d.collectors(), Process: d.processMetrics(), Home: home,
+	}
+	if d.opts.Responder {
+		routes.Responder = d.agent.Handler()
+	}
+	return web.NewHandler(routes), nil
+}
+
+// home returns the page at /.
+func (d *daemon) home() (http.Handler, error) { return web.LandingPage() }
+
+func (d *daemon) peers() (peers []web.Peer, err error) {
+	for _, target := range d.config.Load().Peers.Static {
+		peers = append(peers, web.Peer{Target: target})
+	}
+	return peers, nil
+}
+
+func (d *daemon) await(workers *sync.WaitGroup) {
+	done := make(chan struct{})
+	go func() {
+		workers.Wait()
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-time.After(stopTimeout):
+		d.logger.Warn("Stopping without waiting for work that is stuck")
+	}
+}

@@ -1,0 +1,55 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	toolkit "github.com/prometheus/exporter-toolkit/web"
+)
+
+const (
+	headerTimeout  = 10 * time.Second // includes the TLS handshake
+	requestTimeout = 30 * time.Second // to read a request, and not to answer it
+	// idleTimeout is above the 90 s after which peers close an idle connection, so that a call
+	// never meets one that is being closed.
+	idleTimeout    = 2 * time.Minute
+	largestHeaders = 64 << 10
+)
+
+// newServer returns a server whose requests end with ctx. It calls listening once its sockets are bound.
+func newServer(ctx context.Context, handler http.Handler, listening func()) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       requestTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    largestHeaders,
+		BaseContext: func(net.Listener) context.Context {
+			listening()
+			return ctx
+		},
+	}
+}
+
+// serve returns when ctx has ended and the replies under way are out, or when it cannot serve.
+func (d *daemon) serve(ctx context.Context, handler http.Handler, listening func()) error {
+	server := newServer(ctx, handler, listening)
+	drained := make(chan struct{})
+	context.AfterFunc(ctx, func() {
+		defer close(drained)
+		grace, cancel := context.WithTimeout(context.Background(), stopTimeout/2)
+		defer cancel()
+		if server.Shutdown(grace) != nil {
+			server.Close()
+		}
+	})
+	if err := toolkit.ListenAndServe(server, d.opts.Web, d.logger); !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	<-drained
+	return nil
+}

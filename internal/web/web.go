@@ -1,0 +1,107 @@
+// Package web is the daemon's HTTP routes.
+package web
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/fabric-exporter/fabric_exporter/collector"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// writeTimeout is how long a client may leave a reply unread.
+const writeTimeout = 30 * time.Second
+
+// Prober is the part of [probe.Agent] that /probe uses.
+type Prober interface {
+	Check(spec.Spec) error
+	Timeout(spec.Spec) time.Duration
+	Run(context.Context, probe.Request) spec.Result
+}
+
+// Options are what the routes show and do.
+type Options struct {
+	Logger *slog.Logger
+	Prober Prober
+	// Config returns the configuration in effect.
+	Config func() *config.Config
+	Reload func() error
+	// Peers returns the whole list of hosts, for /sd.
+	Peers func() ([]Peer, error)
+
+	// Collectors are those that collect[] chooses from. Process is part of every scrape.
+	Collectors *collector.Set
+	Process    prometheus.Gatherer
+
+	// Home is the page at /.
+	Home http.Handler
+	// Responder serves /peer/v1/. With none, this host answers no probe.
+	Responder http.Handler
+}
+
+type server struct{ Options }
+
+// NewHandler returns all routes.
+func NewHandler(opts Options) http.Handler {
+	s := server{opts}
+	mux := http.NewServeMux()
+	for pattern, handler := range map[string]http.HandlerFunc{
+		"GET /{$}":       s.Home.ServeHTTP,
+		"GET /probe":     s.probe,
+		"GET /metrics":   s.metrics,
+		"GET /sd":        s.discovery,
+		"GET /config":    s.config,
+		"POST /-/reload": s.reload,
+		// The daemon listens only once it is configured, and a host without RDMA is ready too.
+		"GET /-/healthy": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") },
+		"GET /-/ready":   func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Ready") },
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(impatientWriter{w}, r) })
+	}
+	if s.Responder != nil {
+		mux.Handle("/peer/v1/", s.Responder)
+	}
+	return mux
+}
+
+func (s server) config(w http.ResponseWriter, _ *http.Request) {
+	text, err := s.Config().YAML()
+	if err != nil {
+		http.Error(w, "The configuration cannot be shown: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	plainText(w)
+	_, _ = w.Write(text) // an error means that the client has gone
+}
+
+func (s server) reload(w http.ResponseWriter, _ *http.Request) {
+	if err := s.Reload(); err != nil {
+		http.Error(w, "The running configuration stays: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	fmt.Fprintln(w, "Reloaded")
+}
+
+func plainText(w http.ResponseWriter) {
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+}
+
+// impatientWriter gives up on a client that does not read. The server's own WriteTimeout runs from
+// the request, and so would cut a long probe short.
+type impatientWriter struct{ http.ResponseWriter }
+
+func (w impatientWriter) Write(p []byte) (int, error) {
+	// It fails only for a writer that is no connection, and so cannot block.
+	_ = http.NewResponseController(w.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout))
+	return w.ResponseWriter.Write(p)
+}
+
+func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
