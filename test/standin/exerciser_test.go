@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	exerciser = filepath.Join(dir, "exerciser")
-	build := exec.Command("gcc", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "testdata/exerciser.c", "-libverbs", "-ldl", "-o", exerciser)
+	build := exec.Command("gcc", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Werror", "testdata/exerciser.c", "-libverbs", "-ldl", "-pthread", "-o", exerciser)
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
@@ -64,8 +64,14 @@ type process struct {
 
 func start(t *testing.T, host *standin.Host) *process {
 	t.Helper()
+	return startIn(t, host, nil)
+}
+
+func startIn(t *testing.T, host *standin.Host, attributes *syscall.SysProcAttr) *process {
+	t.Helper()
 	p := &process{t: t, host: host, cmd: exec.Command(exerciser)}
 	p.cmd.Env, p.cmd.Stderr = append(os.Environ(), host.Env()...), os.Stderr
+	p.cmd.SysProcAttr = attributes
 	p.in, _ = p.cmd.StdinPipe()
 	out, _ := p.cmd.StdoutPipe()
 	p.out = json.NewDecoder(out)

@@ -12,7 +12,7 @@ import (
 
 // Records is all that a host's processes have given the device, oldest first, whether or not it still exists.
 type Records struct {
-	QPs      []QP
+	QPs      []QP //nolint:revive // the plural of QP, not queries a second
 	AHs      []AH
 	MRs      []MR
 	CQs      []CQ
@@ -103,7 +103,7 @@ type Stats struct {
 	MostInFlight      int // sends posted and not yet covered by a polled completion
 	Bytes             int64
 	Receives          int
-	MostReceives      int   // posted and not yet consumed
+	MostReceives      int   // posted and not yet polled
 	CPUs              []int // on which sends were posted
 }
 
@@ -254,7 +254,9 @@ func (h *Host) Calls(names ...Call) int {
 }
 
 // Counts is a number of objects of each kind.
-type Counts struct{ QPs, AHs, SRQs, MRs, CQs, Channels, PDs, Contexts int }
+type Counts struct {
+	QPs, AHs, SRQs, MRs, CQs, Channels, PDs, Contexts int //nolint:revive // QPs is the plural of QP
+}
 
 func (c *Counts) add(kinds *[objectKinds]atomic.Uint32) {
 	for i, count := range []*int{&c.QPs, &c.AHs, &c.SRQs, &c.MRs, &c.CQs, &c.Channels, &c.PDs, &c.Contexts} {

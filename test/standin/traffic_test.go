@@ -2,6 +2,7 @@ package standin_test
 
 import (
 	"fmt"
+	"os"
 	"syscall"
 	"testing"
 	"time"
@@ -124,6 +125,35 @@ func TestOnlyAnArmedQueueRaisesAnEvent(t *testing.T) {
 	b.fails(syscall.ETIMEDOUT, "event ms=5")
 	equal(t, "completions", len(b.drain()), 4)
 	equal(t, "payload", b.do("peek at=40").Text, ones)
+}
+
+func TestEventCrossesNetworkNamespaces(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("making a network namespace needs root")
+	}
+	fabric := newFabric(t, standin.Options{})
+	a := start(t, fabric.AddHost("a", standin.MLX5RoCE()))
+	b := startIn(t, fabric.AddHost("b", standin.MLX5RoCE()), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET})
+	join(setup{qpType: standin.UD, b: "channel=1"}, a, b)
+	b.do("recv")
+	b.do("arm")
+	a.post(standin.Send, "")
+	b.do("event")
+}
+
+func TestOneThreadPostsWhileAnotherPolls(t *testing.T) {
+	a, b := connect(t, setup{options: standin.Options{RoundTrip: 2 * time.Microsecond}})
+	a.do("threads op=%d operand=1 n=16 rounds=256 %s", standin.FetchAdd, a.target)
+	equal(t, "sum", b.do("peek len=2").Text, "0010")
+}
+
+func TestReceiveSlotIsFreedByPolling(t *testing.T) {
+	a, b := connect(t, setup{})
+	b.do("recv n=512")
+	a.post(standin.Send, "")
+	b.fails(syscall.ENOMEM, "recv")
+	b.completes(success)
+	b.do("recv")
 }
 
 func TestDatagramStartsWithItsIPv4Header(t *testing.T) {

@@ -66,6 +66,7 @@ void collect_events(void)
 		int event = (int)atomic_exchange(&qp->shared->async_event, 0) - 2;
 		if (event >= 0)
 			raise_event(&qp->object, event, 0);
+		flush_receives(qp->shared); /* any that were being posted as it broke */
 		lock(&qp->cq->lock);
 		cq_advance(qp->cq, clock_now());
 		unlock(&qp->cq->lock);

@@ -70,8 +70,8 @@ void inbox_notify(u32 handle, const struct completion *entry)
 	fire(cq);
 }
 
-/* Fires an armed CQ's event, or sees that the engine will; the engine itself passes NEVER. Needs cq->lock. */
-void cq_settle(struct cq *cq, ps now)
+/* Fires an armed CQ's event, or sees that the engine will. The caller holds cq->lock. */
+void cq_settle(struct cq *cq, bool in_engine)
 {
 	if (!LOAD(cq->shared->armed))
 		return;
@@ -80,7 +80,7 @@ void cq_settle(struct cq *cq, ps now)
 		spin_until(fire_at);
 		STORE(cq->fire_at, NEVER);
 		fire(cq->shared);
-	} else if (now != NEVER) {
+	} else if (!in_engine) {
 		wake_engine_by(MIN(fire_at, LOAD(cq->next_work)));
 	}
 }
@@ -104,7 +104,7 @@ int req_notify_cq(struct ibv_cq *ibv, int solicited_only)
 		STORE(cq->fire_at, fire_at);
 		cq->shared->armed = armed;
 		cq_drain(cq);
-		cq_settle(cq, now);
+		cq_settle(cq, false);
 	}
 	unlock(&cq->lock);
 	return 0;

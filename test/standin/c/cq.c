@@ -67,13 +67,27 @@ static void note_next_due(struct cq *cq)
 	STORE(cq->next_due, cq->head == cq->tail ? NEVER : cq->queue[cq->head & cq->mask].due);
 }
 
+static void free_receive(const struct completion *entry)
+{
+	const struct shared_qp *qp = FIND(fabric->qp, entry->qpn);
+	struct rq *rq = rq_of_slot[entry->qpn % SLOTS];
+	if (qp && qp->has_srq)
+		rq->polled++;
+	else if (qp)
+		STORE(rq->polled, LOAD(rq->polled) + 1);
+}
+
 void cq_purge(struct cq *cq, u32 qpn)
 {
 	cq_drain(cq);
 	u32 kept = cq->head;
-	for (u32 i = cq->head; i != cq->tail; i++)
-		if (cq->queue[i & cq->mask].qpn != qpn)
-			cq->queue[kept++ & cq->mask] = cq->queue[i & cq->mask];
+	for (u32 i = cq->head; i != cq->tail; i++) {
+		const struct completion *entry = &cq->queue[i & cq->mask];
+		if (entry->qpn != qpn)
+			cq->queue[kept++ & cq->mask] = *entry;
+		else if (!entry->sender)
+			free_receive(entry);
+	}
 	cq->tail = kept;
 	note_next_due(cq);
 }
@@ -101,7 +115,19 @@ static const struct completion *take(struct cq *cq, ps now)
 	cq->head++;
 	if (entry->sender)
 		entry->sender->polled = entry->sq_next;
+	else
+		free_receive(entry);
 	return entry;
+}
+
+/* While the program waits for its send, fetches the answer from the other core's cache. */
+static void warm_reply(const struct cq *cq)
+{
+	const struct shared_cq *reply = LOAD(cq->reply_cq);
+	if (reply && LOAD(reply->tail) != LOAD(reply->head)) {
+		__builtin_prefetch(&inbox(reply)[LOAD(reply->head) & reply->mask]);
+		__builtin_prefetch((const void *)&reply->head, 1);
+	}
 }
 
 /* Returns 0 with the lock held, or ENOENT when there is surely nothing to take, or an error. */
@@ -118,18 +144,18 @@ static int begin_poll(struct cq *cq, ps *now)
 		return ENOENT;
 	*now = clock_now();
 	if (*now < next && !mail)
-		return ENOENT;
+		return warm_reply(cq), ENOENT;
 	lock(&cq->lock);
 	if (mail || LOAD(cq->next_work) <= *now)
 		cq_advance(cq, *now);
 	return 0;
 }
 
-static void finish_poll(struct cq *cq, ps now)
+static void finish_poll(struct cq *cq)
 {
 	note_next_due(cq);
 	if (cq->ibv.channel)
-		cq_settle(cq, now);
+		cq_settle(cq, false);
 	unlock(&cq->lock);
 }
 
@@ -146,7 +172,7 @@ int poll_cq(struct ibv_cq *ibv, int max, struct ibv_wc *wc)
 			.imm_data = e->imm, .qp_num = e->qpn, .src_qp = e->src_qp, .wc_flags = e->flags,
 			.pkey_index = e->pkey_index, .slid = e->slid, .sl = e->sl,
 		};
-	finish_poll(cq, now);
+	finish_poll(cq);
 	return n;
 }
 
@@ -163,7 +189,7 @@ static int next_poll(struct ibv_cq_ex *ex)
 		ex->wr_id = entry->wr_id;
 		ex->status = entry->status;
 	}
-	finish_poll(cq, now);
+	finish_poll(cq);
 	return entry ? 0 : ENOENT;
 }
 
@@ -265,6 +291,7 @@ static struct cq *create(struct ibv_context *ibv, const struct ibv_cq_init_attr_
 		.handle = next_handle(&shared->slot, shared - fabric->cq),
 	};
 	STORE(shared->slot.handle, cq->ibv.handle);
+	cq->stamped = attr->wc_flags & stamps;
 	set_readers(&cq->ex, attr->wc_flags);
 	if (channel)
 		channel->object.users++;

@@ -142,10 +142,10 @@ static int attempt_datagram(struct qp *qp, struct work *work, ps now)
 }
 
 /* The peer QP, if it takes this QP's packets. A wrong PSN only ever draws retries on RC, and UC adopts it. */
-static struct shared_qp *find_peer(const struct qp *qp, const struct packet *packet)
+static struct shared_qp *find_peer(const struct qp *qp, const struct port *to, u16 pkey)
 {
-	struct shared_qp *peer = FIND(fabric->qp, packet->dest_qp);
-	if (!listens(peer, qp->ibv.qp_type, packet->route.to, packet->pkey) || peer->attr.dest_qp_num != packet->src_qp)
+	struct shared_qp *peer = FIND(fabric->qp, qp->shared->attr.dest_qp_num);
+	if (!listens(peer, qp->ibv.qp_type, to, pkey) || peer->attr.dest_qp_num != qp->ibv.qp_num)
 		return NULL;
 	return peer->type == IBV_QPT_RC && (peer->attr.rq_psn ^ qp->shared->attr.sq_psn) & 0xffffff ? NULL : peer;
 }
@@ -213,6 +213,16 @@ static void apply_atomic(const struct qp *qp, struct work *work, _Atomic u64 *wo
 	place_reply(work, (u8 *)&before);
 }
 
+static u8 *find_target(struct qp *qp, const struct shared_qp *peer, u32 key, u64 addr, u32 length, u32 access)
+{
+	const struct shared_mr *mr = find_mr(key, peer->pd, addr, length, access, true);
+	if (!mr)
+		return NULL;
+	u64 at = addr - mr->iova;
+	u8 *base = map_mr(&qp->mappings, mr, key);
+	return base ? base + at : NULL;
+}
+
 static int execute(struct qp *qp, struct work *work, struct shared_qp *peer, ps now)
 {
 	u32 op = work->opcode, length = work->packet.length, mtu = qp->shared->attr.path_mtu;
@@ -226,13 +236,8 @@ static int execute(struct qp *qp, struct work *work, struct shared_qp *peer, ps 
 	    (fetches(op) && (!peer->attr.max_dest_rd_atomic || work->too_many_reads)))
 		return reject(peer, IBV_WC_REM_INV_REQ_ERR);
 	u8 *target = work->inline_data; /* an empty message has its key ignored, and touches nothing */
-	if (length) {
-		const struct shared_mr *mr = find_mr(work->rkey, peer->pd, work->remote_addr, length, access, true);
-		u64 at = mr ? work->remote_addr - mr->iova : 0;
-		if (!mr || !(target = map_mr(&qp->mappings, mr, work->rkey)))
-			return reject(peer, IBV_WC_REM_ACCESS_ERR);
-		target += at;
-	}
+	if (length && !(target = find_target(qp, peer, work->rkey, work->remote_addr, length, access)))
+		return reject(peer, IBV_WC_REM_ACCESS_ERR);
 	if (is_write(op))
 		return send_to(qp, work, peer, target, now);
 	if (is_atomic(op))
@@ -240,6 +245,33 @@ static int execute(struct qp *qp, struct work *work, struct shared_qp *peer, ps 
 	else
 		place_reply(work, target);
 	return IBV_WC_SUCCESS;
+}
+
+static bool instant(const struct port *port) { return !port->byte_cost && !port->out.faults.active && !port->in.faults.active; }
+
+/*
+ * A short cut for message-rate benchmarks: a plain RC write that takes no time needs no clock and no
+ * place in the queue. On anything unusual it does nothing and returns false, and attempt decides.
+ */
+bool write_at_once(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	const struct shared_qp *own = qp->shared;
+	const struct ibv_qp_attr *attr = &own->attr;
+	struct port *from = port_of(own);
+	if (wr->opcode != IBV_WR_RDMA_WRITE || own->type != IBV_QPT_RC || wr->num_sge != 1 || qp->finished != qp->posted ||
+	    LOAD(own->state) != IBV_QPS_RTS || attr->ah_attr.static_rate || !instant(from))
+		return false;
+	const struct ibv_sge *sge = wr->sg_list;
+	struct port *to = resolve(&qp->route, from, &attr->ah_attr).to;
+	const struct shared_qp *peer = find_peer(qp, to, from->pkeys[attr->pkey_index]);
+	if (!peer || !instant(to) || sge->length > mtu_bytes(IBV_MTU_256) || !(peer->attr.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) ||
+	    resolve(&qp->route_back, to, &peer->attr.ah_attr).to != from ||
+	    !(wr->send_flags & IBV_SEND_INLINE || find_mr(sge->lkey, own->pd, sge->addr, sge->length, 0, false)))
+		return false;
+	u8 *target = find_target(qp, peer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, sge->length, IBV_ACCESS_REMOTE_WRITE);
+	if (target)
+		copy_payload(target, (const u8 *)(uintptr_t)sge->addr, sge->length);
+	return target;
 }
 
 int attempt(struct qp *qp, struct work *work, ps now)
@@ -252,7 +284,7 @@ int attempt(struct qp *qp, struct work *work, ps now)
 
 	/* What is not ready yet may be by the time that the message arrives. */
 	struct packet *packet = &work->packet;
-	struct shared_qp *peer = find_peer(qp, packet);
+	struct shared_qp *peer = find_peer(qp, packet->route.to, packet->pkey);
 	if (!peer)
 		return now < packet->arrive ? TOO_EARLY : LOST;
 	if (!work->judged)

@@ -81,7 +81,7 @@ static ps tend(struct cq *cq)
 		if (!try_lock(&cq->lock))
 			return now + (armed || cq->urgent ? 20 * US : PATIENCE);
 		cq_advance(cq, now);
-		cq_settle(cq, NEVER);
+		cq_settle(cq, true);
 		unlock(&cq->lock);
 	}
 	if (cq->shared->armed)

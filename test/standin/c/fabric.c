@@ -47,7 +47,7 @@ static bool stopped(u32 pid)
 }
 
 /* An adapter never waits for a remote process, so a dead or stopped holder loses the lock. */
-void lock_slowly(lock_t *lock)
+__attribute__((noinline)) void lock_slowly(lock_t *lock)
 {
 	for (u64 tries = 0;; tries++) {
 		u32 holder = LOAD(*lock);

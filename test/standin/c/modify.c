@@ -126,10 +126,9 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		if (to == IBV_QPS_RTS && from == IBV_QPS_RTR)
 			map_peer(qp);
 		if (to == IBV_QPS_ERR) {
-			ps now = clock_now();
 			flush_receives(shared);
-			cq_advance(qp->cq, now);
-			cq_settle(qp->cq, now);
+			cq_advance(qp->cq, clock_now());
+			cq_settle(qp->cq, false);
 		}
 		unlock(&qp->cq->lock);
 	}

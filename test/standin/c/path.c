@@ -77,9 +77,9 @@ static u64 search(const struct port *from, const struct ibv_ah_attr *path, u64 g
 	return generation << 32;
 }
 
-struct route resolve(route_cache *cache, const struct port *from, const struct ibv_ah_attr *path)
+__attribute__((noinline)) static u64 refresh(route_cache *cache, const struct port *from, const struct ibv_ah_attr *path)
 {
-	u64 found = LOAD(*cache);
+	u64 found = 0;
 	for (u32 generation; found >> 32 != (generation = LOAD(fabric->m.generation));) {
 		if (generation & 1) {
 			usleep(20);
@@ -88,6 +88,14 @@ struct route resolve(route_cache *cache, const struct port *from, const struct i
 		found = search(from, path, generation);
 		STORE(*cache, found);
 	}
+	return found;
+}
+
+struct route resolve(route_cache *cache, const struct port *from, const struct ibv_ah_attr *path)
+{
+	u64 found = LOAD(*cache);
+	if (found >> 32 != LOAD(fabric->m.generation))
+		found = refresh(cache, from, path);
 	u32 port = (found & 0xffff) - 1;
 	if (port == ~0u)
 		return (struct route){0};

@@ -51,6 +51,7 @@ static void publish(struct qp *qp)
 	shared->rq = (qp->ibv.srq ? ((struct srq *)qp->ibv.srq)->rq.shared : qp->rq.shared)->slot.handle;
 	shared->recv_cq = qp->ibv.recv_cq->handle;
 	qp->ibv.handle = qp->ibv.qp_num = next_handle(&shared->slot, shared - fabric->qp);
+	rq_of_slot[shared - fabric->qp] = qp->ibv.srq ? &((struct srq *)qp->ibv.srq)->rq : &qp->rq;
 	STORE(shared->slot.handle, qp->ibv.qp_num);
 }
 
@@ -138,6 +139,7 @@ void reset_qp(struct qp *qp)
 	unlock(&qp->cq->lock);
 	lock(&recv_cq->lock);
 	cq_purge(recv_cq, qp->ibv.qp_num);
+	qp->rq.polled = qp->rq.posted;
 	unlock(&recv_cq->lock);
 }
 

@@ -1,6 +1,8 @@
 /* Receive queues: their owner fills them, and senders in any process consume them. */
 #include "standin.h"
 
+struct rq *rq_of_slot[SLOTS];
+
 static u8 *entry_at(const struct shared_rq *rq, u32 index)
 {
 	return fabric->rq_ring[rq - fabric->rq] + (index & rq->mask) * rq->stride;
@@ -16,7 +18,7 @@ int open_rq(struct rq *rq, u32 pd, u32 depth, u32 max_sge, struct tally *tally)
 	shared->depth = depth;
 	shared->mask = ring_mask(depth);
 	shared->stride = offsetof(struct receive, sge) + max_sge * sizeof(struct ibv_sge);
-	shared->head = shared->tail;
+	rq->polled = rq->posted = shared->head = shared->tail;
 	shared->last_stamp = 0;
 	STORE(shared->slot.handle, next_handle(&shared->slot, shared - fabric->rq));
 	return 0;
@@ -34,7 +36,7 @@ static int post(const char *call, struct ibv_context *context, struct rq *rq, st
 	struct shared_rq *shared = rq->shared;
 	int error = removed(context_of(context)) ? EIO : fast_gate(call);
 	lock(&rq->lock);
-	u32 tail = LOAD(shared->tail), head = LOAD(shared->head), first = tail;
+	u32 tail = rq->posted, head = LOAD(rq->polled), first = tail;
 	while (wr && !error) {
 		if (tail - head >= shared->depth) {
 			error = refuse(call, ENOMEM, "the receive queue is full");
@@ -48,7 +50,8 @@ static int post(const char *call, struct ibv_context *context, struct rq *rq, st
 			wr = wr->next;
 		}
 	}
-	shared->tail = tail;
+	rq->posted = tail;
+	STORE(shared->tail, tail);
 	rq->tally->receives += tail - first;
 	rq->tally->most_receives = MAX(rq->tally->most_receives, tail - head);
 	unlock(&rq->lock);

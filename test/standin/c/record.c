@@ -33,7 +33,7 @@ void record(const char *kind, const struct object *object, const char *format, .
 		fprintf(stderr, "stand-in device: cannot record %s", line);
 }
 
-int refuse(const char *call, int error, const char *why)
+__attribute__((cold, noinline)) int refuse(const char *call, int error, const char *why)
 {
 	/* A caller that spins on a full queue must not fill the disk. */
 	static _Atomic u32 told;
@@ -49,7 +49,7 @@ void *refuse_null(const char *call, int error, const char *why)
 }
 
 /* Starts a call. It returns the call's error, also in errno. Calls that free things pass no context. */
-int gate(const char *name, struct ibv_context *context)
+__attribute__((noinline)) int gate(const char *name, struct ibv_context *context)
 {
 	for (struct call *call = host->calls; call < host->calls + MAX_CALLS; call++) {
 		if (strcmp(call->name, name))

@@ -150,14 +150,21 @@ static void address(struct qp *qp, const struct ibv_send_wr *wr, struct packet *
 	packet->label = labelled ? packet->path.grh.flow_label : 0;
 }
 
+static bool is_signalled(const struct qp *qp, const struct ibv_send_wr *wr)
+{
+	return qp->signal_all || wr->send_flags & IBV_SEND_SIGNALED;
+}
+
 static struct work *enqueue(struct qp *qp, const struct ibv_send_wr *wr, u64 length)
 {
 	u32 index = qp->posted++ & qp->mask;
 	struct work *work = &qp->sq[index];
-	memset(work, 0, offsetof(struct work, packet));
+	work->may_wait = work->judged = work->executed = work->resend = work->too_many_reads = false;
+	work->retries = work->rnr_retries = work->sges = 0;
+	work->try_at = work->request_delay = work->reply_delay = 0;
 	work->wr_id = wr->wr_id;
 	work->opcode = wr->opcode;
-	work->signalled = qp->signal_all || wr->send_flags & IBV_SEND_SIGNALED;
+	work->signalled = is_signalled(qp, wr);
 	work->remote_addr = wr->wr.rdma.remote_addr;
 	work->rkey = is_atomic(wr->opcode) ? wr->wr.atomic.rkey : wr->wr.rdma.rkey;
 	work->compare_add = wr->wr.atomic.compare_add;
@@ -176,12 +183,15 @@ static struct work *enqueue(struct qp *qp, const struct ibv_send_wr *wr, u64 len
 	packet->has_imm = wr->opcode == IBV_WR_SEND_WITH_IMM || wr->opcode == IBV_WR_RDMA_WRITE_WITH_IMM;
 	packet->imm = packet->has_imm ? wr->imm_data : 0;
 	packet->solicited = wr->send_flags & IBV_SEND_SOLICITED;
-
-	qp->tally->posts[wr->opcode]++;
-	qp->tally->inlined += work->inlined;
-	qp->tally->signalled += work->signalled;
-	qp->tally->bytes += length;
 	return work;
+}
+
+static void count_post(struct qp *qp, const struct ibv_send_wr *wr, u64 length)
+{
+	qp->tally->posts[wr->opcode]++;
+	qp->tally->inlined += !!(wr->send_flags & IBV_SEND_INLINE);
+	qp->tally->signalled += is_signalled(qp, wr);
+	qp->tally->bytes += length;
 }
 
 static void count_list(struct qp *qp, u32 length)
@@ -211,18 +221,27 @@ static void leave_busy(struct qp *qp, ps next, ps now, bool urgent)
 		wake_engine_by(urgent ? next : MAX(next, now + MS));
 }
 
-int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+/* Posts as much of the list as needs no time, and returns the rest. The caller holds the lock. */
+__attribute__((flatten)) static struct ibv_send_wr *post_at_once(struct qp *qp, struct ibv_send_wr *wr, int *error)
 {
-	ps now = clock_now();
-	struct qp *qp = (struct qp *)ibv;
-	int error = removed(qp->object.context) ? EIO : 0;
-	if (!error && LOAD(host->gated))
-		error = gate("ibv_post_send", NULL), now = clock_now();
-	lock(&qp->cq->lock);
-	u32 first = qp->posted;
+	for (u64 length = 0; wr && !(*error = check(qp, wr, &length)) && write_at_once(qp, wr); wr = wr->next, length = 0) {
+		count_post(qp, wr, length);
+		qp->finished = ++qp->posted;
+		if (is_signalled(qp, wr))
+			cq_insert(qp->cq, &(struct completion){
+				.wr_id = wr->wr_id, .due = qp->last_due, .qpn = qp->ibv.qp_num, .opcode = IBV_WC_RDMA_WRITE,
+				.sender = qp, .sq_next = qp->finished,
+			});
+	}
+	return wr;
+}
+
+static struct ibv_send_wr *post_timed(struct qp *qp, struct ibv_send_wr *wr, ps now, int *error)
+{
 	bool quiet = now >= qp->quiet_at, watched = false;
-	for (u64 length = 0; wr && !error && !(error = check(qp, wr, &length)); wr = wr->next, length = 0) {
+	for (u64 length = 0; wr && !(*error = check(qp, wr, &length)); wr = wr->next, length = 0) {
 		struct work *work = enqueue(qp, wr, length);
+		count_post(qp, wr, length);
 		schedule(qp, work, now);
 		if (is_write(work->opcode) || is_atomic(work->opcode)) {
 			watched = quiet;
@@ -231,12 +250,31 @@ int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **b
 			qp->quiet_at = work->packet.arrive + fabric->m.one_way;
 		}
 	}
-	count_list(qp, qp->posted - first);
 	ps next = advance_qp(qp, now);
 	if (qp->finished != qp->posted)
 		leave_busy(qp, next, now, watched);
 	if (qp->cq->ibv.channel)
-		cq_settle(qp->cq, now);
+		cq_settle(qp->cq, false);
+	STORE(qp->cq->reply_cq, ((struct cq *)qp->ibv.recv_cq)->shared);
+	return wr;
+}
+
+int post_send(struct ibv_qp *ibv, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	struct qp *qp = (struct qp *)ibv;
+	int error = fast_gate("ibv_post_send");
+	/* The clock is read first, so that the stand-in's own work hides inside the set latency. */
+	bool timed = fabric->m.one_way || qp->cq->stamped || qp->cq->ibv.channel;
+	ps now = timed ? clock_now() : 0;
+	if (error || removed(qp->object.context))
+		return *bad = wr, error ? error : EIO;
+	lock(&qp->cq->lock);
+	u32 first = qp->posted;
+	if (!timed)
+		wr = post_at_once(qp, wr, &error);
+	if (wr && !error)
+		wr = post_timed(qp, wr, timed ? now : clock_now(), &error);
+	count_list(qp, qp->posted - first);
 	unlock(&qp->cq->lock);
 	if (error)
 		*bad = wr;

@@ -51,7 +51,15 @@ typedef _Atomic u64 route_cache;
 struct route { struct port *to; bool routed; };
 struct ah { struct ibv_ah ibv; struct object object; struct ibv_ah_attr attr; route_cache route; };
 
-struct rq { struct shared_rq *shared; struct tally *tally; lock_t lock; u32 max_sge; };
+struct rq {
+	struct shared_rq *shared;
+	struct tally *tally;
+	lock_t lock;
+	u32 max_sge, posted;
+	_Atomic u32 polled; /* a slot is free only once its completion has been polled */
+};
+
+
 struct srq { struct ibv_srq ibv; struct object object; struct rq rq; };
 
 struct cq {
@@ -61,7 +69,8 @@ struct cq {
 	struct tally *tally;
 	_Atomic u32 unacked;
 	u64 served; /* its channel's turn when it last gave an event; under process_lock */
-	bool overrun_told;
+	bool overrun_told, stamped;
+	struct shared_cq *_Atomic reply_cq; /* where the answer to the last send will probably complete */
 	bool polling; /* between start_poll and end_poll */
 	struct completion current;
 
@@ -126,6 +135,7 @@ extern struct host *host;
 extern u32 self_owner;
 extern int fabric_fd;
 extern pthread_mutex_t process_lock;
+extern struct rq *rq_of_slot[SLOTS]; /* the receive queue of each of this process's QPs */
 
 /* fabric.c */
 int attach(void);
@@ -194,7 +204,7 @@ void cq_insert(struct cq *cq, const struct completion *entry);
 void cq_drain(struct cq *cq);
 void cq_purge(struct cq *cq, u32 qpn);
 void cq_advance(struct cq *cq, ps now);
-void cq_settle(struct cq *cq, ps now);
+void cq_settle(struct cq *cq, bool in_engine);
 bool inbox_push(u32 handle, const struct completion *entry, bool by_file);
 void inbox_notify(u32 handle, const struct completion *entry);
 void ring_silent_channels(void);
@@ -214,6 +224,7 @@ ps advance_qp(struct qp *qp, ps now);
 
 /* How an attempt ended: an ibv_wc_status, or one of these. */
 enum { TOO_EARLY = -1, LOST = -2, NO_RECEIVE = -3 };
+bool write_at_once(struct qp *qp, const struct ibv_send_wr *wr);
 int attempt(struct qp *qp, struct work *work, ps now);
 int deliver_datagram(struct mappings *mappings, const struct packet *packet, const u8 *data);
 int receive(struct mappings *mappings, struct shared_qp *to, const struct packet *packet, const u8 *data,

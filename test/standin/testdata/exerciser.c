@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -183,6 +184,37 @@ static int do_flood(void)
 	return 0;
 }
 
+static _Atomic long long unpolled;
+
+static void *post_rounds(void *unused)
+{
+	for (long long round = arg("rounds", 0), n = arg("n", 1); round--;) {
+		while (unpolled > 128)
+			usleep(10);
+		unpolled += n;
+		if (do_post())
+			abort();
+	}
+	return unused;
+}
+
+/* One thread posts while this one polls. Every completion must come, in order. */
+static int do_threads(void)
+{
+	pthread_t poster;
+	pthread_create(&poster, NULL, post_rounds, NULL);
+	long long n = arg("n", 1), total = n * arg("rounds", 0), deadline = now() + 60000000000;
+	for (long long seen = 0; seen < total;) {
+		struct ibv_wc wc;
+		int got = ibv_poll_cq(plain_cq(), 1, &wc);
+		if (got < 0 || (got && (wc.status || (long long)wc.wr_id != seen % n)) || now() > deadline)
+			return EPROTO;
+		seen += got;
+		unpolled -= got;
+	}
+	return pthread_join(poster, NULL);
+}
+
 static int do_poll(void)
 {
 	long long deadline = now() + arg("ms", 60000) * 1000000;
@@ -277,7 +309,7 @@ int main(void)
 	static const struct { const char *name; int (*run)(void); } commands[] = {
 		COMMAND(open), COMMAND(qp), COMMAND(modify), COMMAND(connect), COMMAND(ah), COMMAND(attach), COMMAND(recv),
 		COMMAND(post), COMMAND(flood), COMMAND(poll), COMMAND(arm), COMMAND(event), COMMAND(async), COMMAND(watch),
-		COMMAND(peek), COMMAND(port), COMMAND(free),
+		COMMAND(peek), COMMAND(port), COMMAND(free), COMMAND(threads),
 	};
 	while (fgets(line, sizeof(line), stdin)) {
 		int error = ENOSYS;
