@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
 
@@ -195,14 +197,15 @@ func TestKilledProcessFallsSilentAndIsForgotten(t *testing.T) {
 }
 
 func TestStoppedOrKilledSenderWedgesNobody(t *testing.T) {
-	for _, signal := range slices.Repeat([]syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL}, 5) {
-		a, b := connect(t, setup{qpType: standin.UD})
-		a.begin("flood n=200 len=4096 %s", a.target)
-		waitFor(t, "traffic", func() bool { return a.host.Records().QPs[0].Stats.Signalled > 2000 })
-		if err := a.cmd.Process.Signal(signal); err != nil {
-			t.Fatal(err)
-		}
-		b.do("free what=aqmcpx")
-		a.kill()
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+		a, b := connect(t, setup{})
+		b.do("recv")
+		a.begin("trap signal=%d", signal)
+		var info unix.Siginfo
+		waitFor(t, "the signal", func() bool {
+			return unix.Waitid(unix.P_PID, a.cmd.Process.Pid, &info, unix.WSTOPPED|unix.WEXITED|unix.WNOWAIT, nil) == nil
+		})
+		b.begin("free what=qmcpx")
+		waitFor(t, "the peer to free everything", func() bool { return b.host.Live() == standin.Counts{} })
 	}
 }

@@ -9,6 +9,7 @@
 #include <infiniband/verbs.h>
 #include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -174,14 +175,16 @@ static int do_post(void)
 	return ibv_post_send(qp, list, &bad);
 }
 
-/* Posts and polls without end, so that a signal is likely to find the process inside the library. */
-static int do_flood(void)
+static int trap_signal;
+static void on_fault(int unused) { (void)unused, raise(trap_signal); }
+
+/* Posts from unreadable memory, so that a signal strikes in mid-copy, while the peer's queue is locked. */
+static int do_trap(void)
 {
-	for (struct ibv_wc wc[16];;) {
-		do_post();
-		while (ibv_poll_cq(plain_cq(), 16, wc) > 0) {}
-	}
-	return 0;
+	trap_signal = arg("signal", 0);
+	signal(SIGSEGV, on_fault);
+	mprotect(buffer, BYTES, PROT_NONE);
+	return do_post();
 }
 
 static _Atomic long long unpolled;
@@ -308,7 +311,7 @@ int main(void)
 #define COMMAND(name) {#name " ", do_##name}
 	static const struct { const char *name; int (*run)(void); } commands[] = {
 		COMMAND(open), COMMAND(qp), COMMAND(modify), COMMAND(connect), COMMAND(ah), COMMAND(attach), COMMAND(recv),
-		COMMAND(post), COMMAND(flood), COMMAND(poll), COMMAND(arm), COMMAND(event), COMMAND(async), COMMAND(watch),
+		COMMAND(post), COMMAND(trap), COMMAND(poll), COMMAND(arm), COMMAND(event), COMMAND(async), COMMAND(watch),
 		COMMAND(peek), COMMAND(port), COMMAND(free), COMMAND(threads),
 	};
 	while (fgets(line, sizeof(line), stdin)) {
