@@ -1,0 +1,133 @@
+// Package mesh keeps the scheduled probes running: it follows the peer list and the local ports,
+// chooses each port's neighbours, and hands the results to the collector and the status page.
+package mesh
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
+	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Agent is what the mesh needs of a [*probe.Agent].
+type Agent interface {
+	Run(ctx context.Context, r probe.Request) spec.Result
+	Ping(ctx context.Context, r probe.Request, interval time.Duration, report func(spec.Result))
+	Ports(ctx context.Context) ([]spec.Port, error)
+	PortsChanged() <-chan struct{}
+	SetPeers(peers []spec.Target, self string)
+}
+
+var _ Agent = (*probe.Agent)(nil)
+
+// Options tell the mesh who this host is. Only Name is needed.
+type Options struct {
+	Name string // --host.name
+	// Listen is where the exporter listens. An address that is zero or unspecified stands for all of
+	// the host's. The default is all, at the default port.
+	Listen []netip.AddrPort
+	Logger *slog.Logger
+	// Addresses gives the host's own addresses. The default asks the kernel.
+	Addresses func() []netip.Addr
+	Discovery discovery.Options
+}
+
+// Mesh is safe for concurrent use.
+type Mesh struct {
+	agent     Agent
+	options   Options
+	logger    *slog.Logger
+	collector *pairs.Collector
+	watcher   *discovery.Watcher
+	changed   chan struct{}
+	runners   sync.WaitGroup
+
+	// planning is held from reading the inputs of a plan until it is carried out. Take it before mu.
+	planning sync.Mutex
+	config   *config.Config
+	running  context.Context // nil outside Run
+	told     *Listing        // what the agent was last told
+
+	mu       sync.Mutex
+	listing  Listing
+	aliases  map[spec.Target]bool // listed names that turned out to be this host
+	ports    localPorts
+	notices  []string
+	pairs    map[pairKey]*pair
+	names    map[spec.Target]string // as the peers told them
+	failures failureLog
+}
+
+// New returns a Mesh that has no peers until [Mesh.Apply], and probes nothing until [Mesh.Run].
+func New(agent Agent, o Options) *Mesh {
+	m := &Mesh{
+		agent: agent, options: o, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		collector: pairs.New(), changed: make(chan struct{}, 1), config: &config.Config{},
+		aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{},
+	}
+	m.watcher = discovery.NewWatcher(o.Discovery, m.logger, m.poke)
+	m.collector.SetMesh(pairs.Mesh{Host: o.Name})
+	return m
+}
+
+// Collector returns the mesh's metrics, for the caller to register.
+func (m *Mesh) Collector() *pairs.Collector { return m.collector }
+
+// Apply sets the configuration, at the start and at each reload. A pair that remains keeps its counters
+// and, unless its module's options changed, its running pings. Apply waits for no source and no device.
+func (m *Mesh) Apply(c *config.Config) {
+	m.planning.Lock()
+	defer m.planning.Unlock()
+	m.config = c
+	m.watcher.Apply(c.Peers)
+	m.replan()
+}
+
+// Run probes until ctx ends, and returns when every probe and source has stopped. Call it once.
+func (m *Mesh) Run(ctx context.Context) {
+	m.planning.Lock()
+	m.running = ctx
+	m.replan()
+	m.planning.Unlock()
+	m.runners.Go(func() { m.watchPorts(ctx) })
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-m.changed:
+			m.planning.Lock()
+			m.replan()
+			m.planning.Unlock()
+		}
+	}
+	m.planning.Lock()
+	m.running = nil
+	m.planning.Unlock()
+	m.Close()
+	m.runners.Wait()
+}
+
+// Close stops the sources of a Mesh that was given a configuration and will not be run. Run does it itself.
+func (m *Mesh) Close() { m.watcher.Close() }
+
+// Peers returns the whole current list, which must not be changed.
+func (m *Mesh) Peers() Listing {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.listing
+}
+
+// poke asks for a new plan.
+func (m *Mesh) poke() {
+	select {
+	case m.changed <- struct{}{}:
+	default:
+	}
+}

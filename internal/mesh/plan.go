@@ -1,0 +1,119 @@
+package mesh
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/graph"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// pairKey is what a pair's series are about. While it stays, so do their counters.
+type pairKey struct {
+	module    string
+	test      spec.Test
+	transport spec.Transport
+	heavy     bool
+	port      spec.PortID
+	target    spec.Target
+
+	source, peerAddress netip.Addr
+	tos                 int
+}
+
+// job is how a pair is probed.
+type job struct {
+	spec     spec.Spec
+	interval time.Duration
+}
+
+// plan is what should be running.
+type plan struct {
+	jobs    map[pairKey]job
+	labels  map[spec.Target]map[string]string // of the peers in jobs
+	notices []string                          // why something is not probed
+}
+
+func makePlan(c *config.Config, name string, listing Listing, ports localPorts) plan {
+	p := plan{jobs: map[pairKey]job{}, labels: map[spec.Target]map[string]string{}}
+	self, others := graph.NewNode(name, ""), listing.Others()
+	if listing.Listed() {
+		self = node(listing.Self[0])
+	}
+	for _, moduleName := range slices.Sorted(maps.Keys(c.Modules)) {
+		switch module := c.Modules[moduleName]; {
+		case module.Interval == 0:
+		case moduleName == config.ConnectionsModule:
+			p.addConnections(module, listing.Connections)
+		default:
+			p.addModule(module, self, others, ports, c.Peers.Fanout)
+		}
+	}
+	return p
+}
+
+func node(p discovery.Peer) graph.Node { return graph.NewNode(p.Target.String(), p.Labels["rack"]) }
+
+func (p *plan) add(module config.Module, s spec.Spec, target spec.Target) {
+	p.jobs[pairKey{
+		module: module.Name, test: s.Test, transport: s.Transport, heavy: s.Heavy(), target: target,
+		port:   spec.PortID{Device: s.Device.Value, Number: s.Port.Value},
+		source: s.Source.Value, peerAddress: s.PeerAddress.Value, tos: s.TOS.Value,
+	}] = job{s, module.Interval}
+}
+
+func (p *plan) addConnections(module config.Module, connections []discovery.Connection) {
+	for _, c := range connections {
+		s := module.Spec
+		s.Source, s.PeerAddress, s.TOS, s.RDSTransport = spec.Some(c.Local), spec.Some(c.Remote), spec.Some(c.TOS), spec.Some(c.Transport)
+		p.add(module, s, spec.Target{Host: c.Remote.String(), Port: spec.DefaultPort})
+	}
+}
+
+func (p *plan) addModule(module config.Module, self graph.Node, others []discovery.Peer, ports localPorts, fanout int) {
+	var nodes []graph.Node
+	var indexes []int
+	for i, peer := range others {
+		if module.Match.Selects(peer.Labels) {
+			nodes, indexes = append(nodes, node(peer)), append(indexes, i)
+		}
+	}
+	if len(nodes) == 0 && len(others) > 0 {
+		p.notice("Module %s probes nothing: no peer has the labels in its match.", module.Name)
+	}
+	addNeighbours := func(s spec.Spec, rail string) {
+		for _, i := range graph.Neighbours(self, nodes, rail, fanout) {
+			peer := others[indexes[i]]
+			p.add(module, s, peer.Target)
+			p.labels[peer.Target] = peer.Labels
+		}
+	}
+	if !module.Spec.Transport.IsVerbs() {
+		addNeighbours(module.Spec, "")
+		return
+	}
+	if ports.none != nil {
+		p.notice("Nothing is probed over rc, uc or ud. %s", ports.none.Advice)
+	}
+	used := false
+	for _, port := range ports.ports {
+		if s := module.Spec; s.Device.Or(port.Device) == port.Device && s.Port.Or(port.Number) == port.Number {
+			s.Device, s.Port, used = spec.Some(port.Device), spec.Some(port.Number), true
+			addNeighbours(s, port.Rail)
+		}
+	}
+	if !used && len(ports.ports) > 0 {
+		p.notice("Module %s probes nothing: this host has no port that has been active and fits its device and port.", module.Name)
+	}
+}
+
+func (p *plan) notice(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(p.notices, text) {
+		p.notices = append(p.notices, text)
+	}
+}

@@ -1,0 +1,100 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// portsRetry is how soon the ports are asked for again after an error.
+const portsRetry = 30 * time.Second
+
+// localPorts is the ports that probes start from: those that have been active.
+type localPorts struct {
+	known bool
+	ports []spec.Port
+	none  *spec.Failure // why ports is empty
+}
+
+func (l localPorts) find(id spec.PortID) (spec.Port, bool) {
+	i := slices.IndexFunc(l.ports, func(p spec.Port) bool { return p.PortID == id })
+	if i < 0 {
+		return spec.Port{}, false
+	}
+	return l.ports[i], true
+}
+
+func (m *Mesh) watchPorts(ctx context.Context) {
+	for {
+		changed := m.agent.PortsChanged() // taken first, so that no change is missed
+		ports, err := m.agent.Ports(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		m.setPorts(ports, err)
+		m.poke()
+		var retry <-chan time.Time
+		if err != nil {
+			retry = time.After(portsRetry)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-changed:
+		case <-retry:
+		}
+	}
+}
+
+func (m *Mesh) setPorts(all []spec.Port, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	next := localPorts{known: true}
+	if err != nil {
+		var ok bool
+		if next.none, ok = errors.AsType[*spec.Failure](err); !ok {
+			next.none = spec.Fail(spec.Resources, spec.SideLocal, "%v", err)
+		}
+		// Trouble in asking, such as a lack of descriptors, does not mean that the ports have gone.
+		if next.none.Reason != spec.NoDevice && len(m.ports.ports) > 0 {
+			return
+		}
+	}
+	for _, port := range all {
+		if !port.WasActive {
+			continue
+		}
+		if old, ok := m.ports.find(port.PortID); ok {
+			// A port that is down may have lost the address that names its rail. Its pairs must stay, to show it.
+			if !port.Active() && !port.RailConfigured {
+				port.Rail = old.Rail
+			}
+			if port.State != old.State || port.LID != old.LID || !slices.Equal(port.GIDs, old.GIDs) {
+				m.wakePairs(port.PortID)
+			}
+		}
+		next.ports = append(next.ports, port)
+	}
+	if len(next.ports) == 0 && next.none == nil {
+		next.none = spec.Fail(spec.NoDevice, spec.SideLocal, "This host has no RDMA device, apart from any in exclude_devices.")
+		if len(all) > 0 {
+			next.none = spec.Fail(spec.PortDown, spec.SideLocal, "No RDMA port has been active since the start. Check the cables and, on InfiniBand, the subnet manager.")
+		}
+	}
+	m.ports = next
+}
+
+// wakePairs has a port's light tests run soon, and not at the end of their interval.
+func (m *Mesh) wakePairs(id spec.PortID) {
+	for key, p := range m.pairs {
+		if key.port == id && !key.heavy {
+			select {
+			case p.wake <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
