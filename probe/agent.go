@@ -20,6 +20,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/ofi"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -88,7 +89,7 @@ func New(options Options) *Agent {
 	a.env = &session.Env{
 		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
-		Transports: map[spec.Transport]session.Transport{spec.TCP: tcp.New()},
+		Transports: map[spec.Transport]session.Transport{spec.TCP: tcp.New(), spec.OFI: ofi.New()},
 	}
 	a.client = control.NewClient(a.env.Allow)
 	a.routes = control.NewServer(a.env.Allow, session.AsFailure)

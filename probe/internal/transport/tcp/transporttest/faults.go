@@ -106,10 +106,8 @@ func (s Suite) strangers(t *testing.T) {
 		Must(t, err)
 		defer conn.Close()
 		conns = append(conns, conn)
-		if i%10 == 0 {
-			_, err = io.WriteString(conn, "GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n")
-			Must(t, err)
-		}
+		_, err = io.WriteString(conn, []string{"", "GET", "GET / HTTP/1.1\r\nHost: localhost\r\nAccept: */*\r\n\r\n"}[i%3])
+		Must(t, err)
 	}
 	p.Pass(t)
 	for _, conn := range conns {
@@ -166,6 +164,12 @@ func (s Suite) leaks(t *testing.T) {
 		s.open(t, s.job(8, 1)).Pass(t)
 		_, err := s.open(t, s.job(8, 1)).Finish()
 		Must(t, err)
+
+		p := s.open(t, s.job(8, 1))
+		idle, err := dial(p.Listens)
+		Must(t, err)
+		p.Pass(t)
+		idle.Close()
 	}
 	if after := descriptors(); after > before {
 		t.Errorf("%d descriptors became %d", before, after)
