@@ -173,5 +173,5 @@ func (s Spec) conflict() error {
 	case s.PeerCPU.Set && s.Passive():
 		return refuse("peer_cpu", "the peer's adapter serves %s by itself, so there is no loop to pin", s.Test)
 	}
-	return nil
+	return s.rdsConflict()
 }
