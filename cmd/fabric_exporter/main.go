@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/promslog"
@@ -23,6 +25,12 @@ const (
 	name      = "fabric_exporter"
 	exitUsage = 2
 )
+
+// usage also lists the default command's flags, since they work without its name.
+var usage = kingpin.DefaultUsageTemplate + `{{if not .Context.SelectedCommand}}{{range .App.Commands}}{{if .Default -}}
+Flags of {{.Name}}:
+{{.Flags|FlagsToTwoColumns|FormatTwoColumns}}
+{{- end}}{{end}}{{end}}`
 
 // env is what every subcommand is given.
 type env struct {
@@ -54,7 +62,7 @@ func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
 
 func run(args []string, stdout, stderr io.Writer) int {
 	app := kingpin.New(name, "Probes InfiniBand, RoCE and RDS fabrics, and exports the host's RDMA and RDS statistics to Prometheus.")
-	app.Version(version.Print(name)).UsageWriter(stdout).ErrorWriter(stderr)
+	app.Version(version.Print(name)).UsageTemplate(usage).UsageWriter(stdout).ErrorWriter(stderr)
 	app.HelpFlag.Short('h')
 	logging := &promslog.Config{Writer: stderr}
 	promslogflag.AddFlags(app, logging)
@@ -76,12 +84,15 @@ func run(args []string, stdout, stderr io.Writer) int {
 }
 
 func hostNameFlag(cmd *kingpin.CmdClause) *string {
-	hostName, err := os.Hostname()
-	flag := cmd.Flag("host.name", "What this host calls itself, to peers and in metrics. Default: its host name.").PlaceHolder("NAME")
-	if err != nil {
-		return flag.Required().String()
-	}
-	return flag.Default(hostName).String()
+	hostName, _ := os.Hostname() // without one, the flag is needed
+	cmd.Flag("host.name", "What this host calls itself, to peers and in metrics. Default: its host name.").PlaceHolder("NAME").StringVar(&hostName)
+	cmd.Action(func(*kingpin.ParseContext) error {
+		if strings.TrimSpace(hostName) == "" || !utf8.ValidString(hostName) {
+			return fmt.Errorf("--host.name: %q is no name", hostName)
+		}
+		return nil
+	})
+	return &hostName
 }
 
 func sysfsFlag(cmd *kingpin.CmdClause, path *string) {

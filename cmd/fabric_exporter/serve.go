@@ -65,6 +65,6 @@ func portFlags(cmd *kingpin.CmdClause, opts *ports.Options) {
 	flag("ports.counter-include", "Read only the counters that match.").PlaceHolder("REGEXP").RegexpVar(&opts.Counters.Include)
 	flag("ports.counter-exclude", "Read none of the counters that match.").PlaceHolder("REGEXP").RegexpVar(&opts.Counters.Exclude)
 	flag("ports.virtual-functions", "Export SR-IOV virtual functions too.").BoolVar(&opts.VirtualFunctions)
-	flag("ports.timeout", "How long a scrape waits for a device.").Default(ports.DefaultTimeout.String()).DurationVar(&opts.Timeout)
+	flag("ports.timeout", "How long a scrape waits for a device. No scrape waits over 5s.").Default(ports.DefaultTimeout.String()).DurationVar(&opts.Timeout)
 	flag("pause.netdev-stats", "Export the ethtool statistics that match, beside the pause counters.").PlaceHolder("REGEXP").RegexpVar(&opts.NetdevStats)
 }

@@ -76,7 +76,11 @@ func (c *Collector) Update(_ context.Context, ch chan<- prometheus.Metric) error
 		}
 	}
 	for port, left := range s.Budget {
-		gauge(budget, left.Seconds(), port.Device, strconv.Itoa(port.Number))
+		number := "" // a network interface has no ports
+		if port.Number > 0 {
+			number = strconv.Itoa(port.Number)
+		}
+		gauge(budget, left.Seconds(), port.Device, number)
 	}
 	for port, seen := range s.PortEvents {
 		number := strconv.Itoa(port.Number)

@@ -27,6 +27,7 @@ type Collector struct {
 // Collectors lists them all. Each is on unless it is turned off.
 func Collectors() []Collector {
 	return []Collector{
+		{"probes", "the results of scheduled probes", func(d *daemon) collector.Collector { return infallible{d.mesh.Collector()} }},
 		{"agent", "the exporter's own sessions, traffic and budgets, and port flaps", func(d *daemon) collector.Collector { return agent.New(d.agent.Stats) }},
 		{"ports", "devices, ports and their counters", func(d *daemon) collector.Collector { return d.ports }},
 		{"pause", "pause frames and PFC", func(d *daemon) collector.Collector { return ports.NewPause(d.logger, d.opts.Ports) }},
@@ -35,6 +36,14 @@ func Collectors() []Collector {
 			return rds.New(d.logger, rds.Options{Sysfs: d.opts.Ports.Sysfs})
 		}},
 	}
+}
+
+// infallible adapts a collector that reads only memory.
+type infallible struct{ prometheus.Collector }
+
+func (c infallible) Update(_ context.Context, ch chan<- prometheus.Metric) error {
+	c.Collect(ch)
+	return nil
 }
 
 func (d *daemon) collectors() *collector.Set {

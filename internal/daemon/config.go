@@ -55,7 +55,7 @@ func (d *daemon) apply(cfg *config.Config) error {
 	if err := d.agent.Configure(cfg.Policy, client(cfg, d.webTLS)); err != nil {
 		return fmt.Errorf("%s: %w", cfg.File, err)
 	}
-	d.agent.SetPeers(cfg.Peers.Static, "")
+	d.mesh.Apply(cfg)
 	d.config.Store(cfg)
 	d.reloads.successful.Set(1)
 	d.reloads.lastSuccess.SetToCurrentTime()

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector/ports"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 )
@@ -44,6 +45,7 @@ type daemon struct {
 	logger *slog.Logger
 	webTLS bool // fixed at the start, as it is in the server
 	agent  *probe.Agent
+	mesh   *mesh.Mesh
 	ports  *ports.Collector
 
 	reloading sync.Mutex
@@ -73,8 +75,7 @@ func Run(ctx context.Context, opts Options) error {
 	defer func() {
 		notify(d.logger, stopping)
 		cancel()
-		workers.Go(d.agent.Close)
-		d.await(&workers)
+		d.stop(&workers)
 	}()
 	if err := d.apply(cfg); err != nil {
 		return err
@@ -92,6 +93,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	notify(d.logger, ready)
+	workers.Go(func() { d.mesh.Run(ctx) })
 	workers.Go(func() { d.feedWatchdog(ctx) })
 	workers.Go(func() { d.reloadOn(ctx, hangups) })
 	select {
@@ -109,6 +111,7 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 	d.opts = opts
 	d.ports = ports.New(d.logger, opts.Ports)
 	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, PortBytes: d.portBytes})
+	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(*opts.Web.WebListenAddresses), Logger: d.logger})
 	return d
 }
 
@@ -130,17 +133,13 @@ func (d *daemon) handler() (http.Handler, error) {
 // home returns the page at /.
 func (d *daemon) home() (http.Handler, error) { return web.LandingPage() }
 
-func (d *daemon) peers() (peers []web.Peer, err error) {
-	for _, target := range d.config.Load().Peers.Static {
-		peers = append(peers, web.Peer{Target: target})
-	}
-	return peers, nil
-}
-
-func (d *daemon) await(workers *sync.WaitGroup) {
+// stop lets the workers, whose context has ended, free their peers. Then it closes what they used.
+func (d *daemon) stop(workers *sync.WaitGroup) {
 	done := make(chan struct{})
 	go func() {
 		workers.Wait()
+		d.mesh.Close()
+		d.agent.Close()
 		close(done)
 	}()
 	select {

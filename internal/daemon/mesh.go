@@ -1,0 +1,44 @@
+package daemon
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
+	"github.com/fabric-exporter/fabric_exporter/internal/web"
+)
+
+// listenAddresses reads --web.listen-address, by which the mesh knows this host in a list. One that
+// is no TCP address is left to the server, to take or refuse.
+func listenAddresses(flags []string) (addresses []netip.AddrPort) {
+	for _, flag := range flags {
+		if addr, err := net.ResolveTCPAddr("tcp", flag); err == nil {
+			addresses = append(addresses, addr.AddrPort())
+		}
+	}
+	return addresses
+}
+
+// peers gives /sd the whole list, this host included.
+func (d *daemon) peers() ([]web.Peer, error) {
+	listing := d.mesh.Peers()
+	if !allTried(d.config.Load().Peers, listing.Sources) {
+		return nil, errors.New("the sources of peers are still being read")
+	}
+	peers := make([]web.Peer, len(listing.Peers))
+	for i, peer := range listing.Peers {
+		peers[i] = web.Peer(peer)
+	}
+	return peers, nil
+}
+
+// allTried reports whether each source of hosts has answered or failed once.
+func allTried(peers config.Peers, tried []discovery.Health) bool {
+	count := map[discovery.Kind]int{}
+	for _, source := range tried {
+		count[source.Kind]++
+	}
+	return count[discovery.Files] >= len(peers.Files) && count[discovery.DNS] >= len(peers.DNS) && count[discovery.HTTP] >= len(peers.HTTP)
+}

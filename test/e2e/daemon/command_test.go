@@ -1,0 +1,60 @@
+package daemon_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+func TestTheProbeCommand(t *testing.T) {
+	b, mute := start(t, "b", ""), start(t, "mute", "", "--no-responder")
+	table := probe(t, "", b.address, "--test", "tcp_lat", "-H")
+	contains(t, table.exits(0), "P50/2", "  ok  ", "Round trips to")
+	if text := table.stderr.String(); text != "" {
+		t.Errorf("a pipe got %q", text)
+	}
+	contains(t, probe(t, "", b.address, mute.address, "-c", "tcp").exits(2), "1 passed, 1 could not be tested")
+	contains(t, probe(t, "", b.address, mute.address, "-c", "tcp", "--max-rtt", "1ns").exits(1), "threshold (path)")
+
+	metrics := probe(t, "", b.address, mute.address, "-c", "tcp", "--sizes", "8..32", "--prom").exits(2)
+	promtool(t, metrics)
+	contains(t, metrics, fmt.Sprintf(`probe_success{size="32",target=%q,test="send_lat",transport="tcp"} 1`, b.address))
+
+	var sizes []int
+	for line := range strings.Lines(probe(t, "modules: {bulk: {test: tcp_bw}}", b.address, "--module", "bulk", "--sizes", "1k,2k", "--json").exits(0)) {
+		var result struct {
+			Success   bool
+			Size      int
+			Bandwidth float64 `json:"bandwidth_bytes_per_second"`
+		}
+		if err := json.Unmarshal([]byte(line), &result); err != nil || !result.Success || result.Bandwidth <= 0 {
+			t.Errorf("%v: %s", err, line)
+		}
+		sizes = append(sizes, result.Size)
+	}
+	if fmt.Sprint(sizes) != "[1024 2048]" {
+		t.Errorf("sizes %v", sizes)
+	}
+}
+
+func TestTheProbeCommandObeysThePauseFile(t *testing.T) {
+	b := start(t, "b", "")
+	config := fmt.Sprintf("limits: {pause_file: %q}", file(t, ""))
+	contains(t, probe(t, config, b.address, "--test", "tcp_bw").exits(2), "paused (local)")
+}
+
+func TestCtrlCPrintsWhatWasFinishedAndFreesThePeer(t *testing.T) {
+	b, mute := start(t, "b", ""), start(t, "mute", "", "--no-responder")
+	command := probe(t, "limits: {max_pollers: 1}", mute.address, b.address, "-c", "tcp", "-D", "25")
+	b.await(1, "fabric_exporter_active_sessions")
+	begun := time.Now()
+	command.signal(syscall.SIGINT)
+	contains(t, command.exits(2), mute.address, "!"+b.address, "interrupted after 1 of 2")
+	b.await(0, "fabric_exporter_active_sessions")
+	if took := time.Since(begun); took > 20*time.Second {
+		t.Errorf("only the test's own end freed the peer, after %s", took)
+	}
+}
