@@ -135,13 +135,12 @@ func (s server) fit(sp spec.Spec, r *http.Request) (spec.Spec, error) {
 		return sp, err
 	}
 	scrape := r.Header.Get(scrapeTimeoutHeader)
-	switch {
-	case budget.Value < shortestTimeout:
+	if budget.Value < shortestTimeout {
 		return sp, fmt.Errorf("the scrape's timeout of %ss leaves no time for a probe: raise scrape_timeout", scrape)
-	case sp.Duration.Set && sp.Duration.Value >= budget.Value:
-		return sp, fmt.Errorf("duration: %s does not fit in the %s that the scrape's timeout of %ss leaves: shorten it, or raise scrape_timeout",
-			sp.Duration.Value, budget.Value, scrape)
 	}
 	sp.Timeout = budget
+	if err := s.Prober.Check(sp); err != nil {
+		return sp, fmt.Errorf("%w. That is what the scrape's timeout of %ss leaves: shorten the test, or raise scrape_timeout", err, scrape)
+	}
 	return sp, nil
 }

@@ -24,6 +24,9 @@ func (*fakeProber) Check(s spec.Spec) error {
 	if s.Duration.Value > time.Minute {
 		return &spec.OptionError{Option: "duration", Problem: "over limits.max_duration"}
 	}
+	if s.Timeout.Set && s.Duration.Value >= s.Timeout.Value*4/5 {
+		return &spec.OptionError{Option: "duration", Problem: "no time to close in " + s.Timeout.Value.String()}
+	}
 	return nil
 }
 
@@ -74,7 +77,7 @@ func TestBadRequests(t *testing.T) {
 		expect(t, get(t.Context(), h, "/probe?target=b", scrapeTimeout, timeout), 400, "not a number of seconds")
 	}
 	expect(t, get(t.Context(), h, "/probe?target=b", scrapeTimeout, "0.1"), 400, "leaves no time")
-	expect(t, get(t.Context(), h, "/probe?target=b&duration=9.6s", scrapeTimeout, "10"), 400, "9.6s does not fit in the 9.5s")
+	expect(t, get(t.Context(), h, "/probe?target=b&duration=9s", scrapeTimeout, "10"), 400, "no time to close in 9.5s", "raise scrape_timeout")
 	if len(p.ran) > 0 {
 		t.Errorf("these ran: %+v", p.ran)
 	}
@@ -92,7 +95,7 @@ func TestTheTimeoutIsCutToFitTheScrape(t *testing.T) {
 		{"", "1", 750 * time.Millisecond},
 		{"", "0.4", 250 * time.Millisecond},
 		{"&timeout=1s", "10", time.Second},
-		{"&timeout=1m&duration=9s", "10", 9500 * time.Millisecond},
+		{"&timeout=1m&duration=7s", "10", 9500 * time.Millisecond},
 	} {
 		p := &fakeProber{}
 		expect(t, get(t.Context(), routes(t, web.Options{Prober: p}, nil), "/probe?target=b"+c.query, scrapeTimeout, c.scrape), 200)

@@ -57,7 +57,7 @@ func TestProbe(t *testing.T) {
 	contains(t, bandwidth, "probe_fabric_fault 1", `reason="threshold"`, "probe_bandwidth_bytes_per_second", `size="32768"`, "probe_timeout_seconds 19.5", "!probe_rtt")
 
 	contains(t, a.get(a.probeOf(b)+"&debug=true"), "passed.", "level=DEBUG", "probe_success 1")
-	for query, want := range map[string]string{"&test=read_lat": "choose rc or rds", "&szie=8": "did you mean size?", "&duration=31s": "max_duration", "&duration=10s": "does not fit"} {
+	for query, want := range map[string]string{"&test=read_lat": "choose rc or rds", "&szie=8": "did you mean size?", "&duration=31s": "max_duration", "&duration=9s": "does not fit"} {
 		contains(t, a.expect(http.StatusBadRequest, http.MethodGet, a.probeOf(b)+query, scrapeTimeout, "10"), want)
 	}
 }
