@@ -179,9 +179,11 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	if in.Spec.Heavy() {
 		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
 	}
-	path := sessionsPath + crand.Text()
+	path, left := sessionsPath+crand.Text(), time.Until(in.testEnd)
 	opened, err := control.Do[openReply](ctx, in.peer, http.MethodPut, path, request)
-	if err != nil {
+	if err != nil && left < in.result.Timeout/4 && !time.Now().Before(in.testEnd) {
+		return in.outOfTime() // the peer was asked too late to be blamed
+	} else if err != nil {
 		return err
 	}
 	in.Initiated.Add(1)
