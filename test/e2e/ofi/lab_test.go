@@ -1,0 +1,116 @@
+//go:build lab
+
+package ofi
+
+import (
+	"context"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/lab"
+	"github.com/fabric-exporter/fabric_exporter/test/product"
+)
+
+// boot returns two guests, of which the second runs a daemon.
+func boot(t testing.TB) (a, b *lab.Guest, daemon *lab.Process) {
+	program := product.Path(t)
+	l := lab.New(t, lab.Options{RDS: lab.RDSNone})
+	l.MustPut(t, program)
+	a, b = l.Guest("a"), l.Guest("b")
+	daemon = b.MustStart(t, "exec fabric_exporter")
+	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		_, err := get(b.URL() + "/-/ready")
+		if err == nil {
+			return a, b, daemon
+		}
+		if daemon.Exited() || time.Now().After(deadline) {
+			t.Fatalf("the daemon does not answer: %v", err)
+		}
+	}
+}
+
+// probe runs the command after some shell words, such as a limit.
+func probe(t testing.TB, from *lab.Guest, prefix, options string) result {
+	t.Helper()
+	output, _ := from.Run(t.Context(), prefix+" fabric_exporter probe b --json --timeout 30s "+options) // the result tells more
+	return parse(t, output)[0]
+}
+
+func TestLab(t *testing.T) {
+	a, b, daemon := boot(t)
+	idle := b.MustResources(t, 0)
+
+	t.Run("verbs carries it", func(t *testing.T) {
+		const count, size, mtu = 70, 8192, 1024
+		for _, test := range []string{"send_lat", "send_bw"} {
+			before := b.MustHWCounters(t, 0)
+			r := probe(t, a, "", "--transport ofi --verify --iterations 70 --size 8KiB --test "+test)
+			if !r.Success || r.Provider != "verbs" || r.Remote != b.Addr(0).String() || r.Messages+r.RTT.Count != count {
+				t.Fatalf("%s: %+v", test, r)
+			}
+			after := b.MustHWCounters(t, 0)
+			if packets := after["rcvd_pkts"] - before["rcvd_pkts"]; packets < count*size/mtu {
+				t.Errorf("%s: rxe received only %d packets", test, packets)
+			}
+			if waits := after["send_rnr_err"] - before["send_rnr_err"]; waits > 0 {
+				t.Errorf("%s: %d messages found no receive posted", test, waits)
+			}
+		}
+	})
+
+	t.Run("verbs has no tagged messages", func(t *testing.T) {
+		if r := probe(t, a, "", "--transport ofi --tagged"); r.Reason != "unsupported" || !strings.Contains(r.Advice, "verbs provider has no") || !strings.Contains(r.Advice, "tcp") {
+			t.Errorf("%+v", r)
+		}
+	})
+
+	t.Run("memlock", func(t *testing.T) {
+		r := probe(t, a, "ulimit -l 512; setpriv --reuid 65534 --regid 65534 --clear-groups", "--transport ofi --size 1MiB")
+		if r.Reason != "resources" || r.Side != "local" || !strings.Contains(r.Advice, "memlock") {
+			t.Errorf("%+v", r)
+		}
+	})
+
+	t.Run("silent fabric", func(t *testing.T) {
+		b.MustInject(t, 0, lab.DropRDMA())
+		if r := probe(t, a, "", "--transport ofi"); r.Reason != "no_answer" || r.Side != "path" {
+			t.Errorf("%+v", r)
+		}
+	})
+
+	t.Run("tcp marks both directions", func(t *testing.T) {
+		var counters []*lab.Counter
+		for _, g := range []*lab.Guest{a, b} {
+			counter, err := g.CountPackets(t.Context(), 0, "meta l4proto tcp ip dscp 26")
+			if err != nil {
+				t.Fatal(err)
+			}
+			counters = append(counters, counter)
+		}
+		if r := probe(t, a, "", "--transport tcp --dscp 26 --iterations 100"); !r.Success {
+			t.Fatalf("%+v", r)
+		}
+		for i, counter := range counters {
+			if marked, err := counter.Packets(t.Context()); err != nil || marked < 100 {
+				t.Errorf("guest %d received %d marked packets (%v)", i, marked, err)
+			}
+		}
+	})
+
+	t.Run("nothing is left", func(t *testing.T) {
+		left := b.MustResources(t, 0)
+		if left.Contexts = idle.Contexts; left != idle { // librdmacm keeps its context
+			t.Errorf("before the probes %+v, and after them %+v", idle, left)
+		}
+	})
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if err := daemon.Stop(ctx); err != nil {
+		t.Fatal(err)
+	}
+	if err := daemon.Wait(ctx); err != nil {
+		t.Errorf("after SIGTERM: %v", err)
+	}
+}
