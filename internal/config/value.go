@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,12 +27,6 @@ type value struct {
 	visits *int
 }
 
-var (
-	syntaxLine    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	unquotedRange = regexp.MustCompile(`(?m)^[^#"'\n]*(?:\[[^\]"'#\n]*\[[0-9a-fA-F:]|[-:] +\[[0-9a-fA-F:]+\]:)`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t`)
-)
-
 func document(file string, data []byte) (value, error) {
 	root := value{file: file, line: 1, visits: new(int)}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
@@ -42,7 +35,7 @@ func document(file string, data []byte) (value, error) {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return root, syntaxError(file, data, err)
+			return root, SyntaxError(file, data, err)
 		}
 		next := root.child("", doc.Content[0].Line, doc.Content[0])
 		if next.absent() {
@@ -53,24 +46,6 @@ func document(file string, data []byte) (value, error) {
 		}
 		root = next
 	}
-}
-
-func syntaxError(file string, data []byte, err error) error {
-	line, cause := 1, err.Error()
-	if m := syntaxLine.FindStringSubmatch(cause); m != nil {
-		cause = cause[len(m[0]):]
-		if n, err := strconv.Atoi(m[1]); err == nil {
-			line = n
-		}
-	}
-	if at := unquotedRange.FindIndex(data); at != nil {
-		line = 1 + bytes.Count(data[:at[0]], []byte("\n"))
-		cause += `. Put quotes around a range or an IPv6 address, as in ["gpu[001-064]"]`
-	} else if at := tabIndent.FindIndex(data); at != nil {
-		line = 1 + bytes.Count(data[:at[0]], []byte("\n"))
-		cause += ". Indent with spaces, not tabs"
-	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s", file, line, cause)
 }
 
 func (v value) child(key string, line int, node *yaml.Node) value {

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -121,7 +122,7 @@ func (l *listing) readYAML(data []byte) error {
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return fmt.Errorf("%s: not valid YAML, or caught half-written: %s", l.name, strings.TrimPrefix(err.Error(), "yaml: "))
+			return config.SyntaxError(l.name, data, err)
 		}
 		entries := doc.Content
 		switch root := entries[0]; {
