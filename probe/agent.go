@@ -94,6 +94,7 @@ func New(options Options) *Agent {
 	a.client = control.NewClient(a.env.Allow)
 	a.routes = control.NewServer(a.env.Allow, session.AsFailure)
 	a.sessions = session.NewServer(a.env, a.routes)
+	a.addVerbs()
 	a.addRDS()
 	a.SetPeers(nil, "")
 	if err := a.Configure(spec.DefaultPolicy(), Client{}); err != nil {

@@ -124,3 +124,29 @@ func (s Sender) Sent(c ibverbs.Completion, header []byte) bool {
 	}
 	return c.HasGRH && slices.Equal(header[s.Offset:s.Offset+len(s.Raw)], s.Raw)
 }
+
+// Ready fails when this host has no active port that s could use. The route names the port that would be tried first.
+func (m *Manager) Ready(ctx context.Context, s spec.Spec) (spec.Route, error) {
+	ports, err := m.Ports(ctx)
+	if err == nil {
+		ports, err = Candidates(s, ports)
+	}
+	if len(ports) == 0 {
+		return spec.Route{}, err
+	}
+	return Path{Local: ports[0]}.Route(), err
+}
+
+// Reach chooses the path to a peer, and binds this end of it. With an error, the Path holds what was chosen before it.
+func (m *Manager) Reach(ctx context.Context, s spec.Spec, peer spec.Host) (Path, Binding, error) {
+	ports, err := m.Ports(ctx)
+	if err != nil {
+		return Path{}, Binding{}, err
+	}
+	path, err := Choose(s, ports, peer)
+	if err != nil {
+		return path, Binding{}, err
+	}
+	binding, err := m.Bind(ctx, path.Link)
+	return path, binding, err
+}

@@ -177,3 +177,6 @@ func (d *Domain) NewSRQ(depth, segments int) (*SRQ, error) {
 	d.destroy("ibv_destroy_srq", func() C.int { return C.fe_destroy_srq(srq) })
 	return &SRQ{srq}, nil
 }
+
+// Pointer returns the struct ibv_srq, for the C code of another package.
+func (srq *SRQ) Pointer() unsafe.Pointer { return unsafe.Pointer(srq.c) }

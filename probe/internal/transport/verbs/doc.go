@@ -1,0 +1,2 @@
+// Package verbs runs tests over RC, UC and UD queue pairs. It needs cgo.
+package verbs

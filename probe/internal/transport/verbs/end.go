@@ -1,0 +1,245 @@
+//go:build cgo
+
+package verbs
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/netip"
+	"sort"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdmacm"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/verbsloop"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// defaultInline is the largest message of a latency test that is inlined unasked, as in perftest.
+const defaultInline = 220
+
+// end is either end of a session, with a protection domain of its own.
+type end struct {
+	devices *device.Manager
+	job     session.Job
+	terms   terms
+	work    verbsloop.Work
+	binding device.Binding
+	route   spec.Route
+	own     netip.Addr // for the connection manager
+
+	lease  *device.Lease
+	domain *ibverbs.Domain
+	parts  verbsloop.Parts
+	engine *verbsloop.Engine
+	cm     *rdmacm.Channel
+	self   endpoint
+}
+
+func (e *end) idle() bool { return e.job.Spec.Passive() && !e.work.Initiator }
+
+func (e *end) needs() session.Needs {
+	local, exposed := e.work.Memory()
+	return session.Needs{Port: e.binding.From.PortID, Memory: spec.Size(local + exposed), Polls: !e.idle() && !e.job.Spec.Events.Value}
+}
+
+func (e *end) unsupported(format string, args ...any) error {
+	return spec.Fail(spec.Unsupported, spec.SideLocal, "%s "+format, append([]any{e.binding.From.Device}, args...)...)
+}
+
+func (e *end) completions() int { return e.work.Lanes() * (e.work.SendDepth() + e.work.Receives()) }
+
+// checkAdapter refuses what this end's adapter says that it cannot do.
+func (e *end) checkAdapter() error {
+	s, w, limits, iWARP := e.job.Spec, e.work, e.binding.Limits, e.binding.Port.LinkLayer == spec.IWARP
+	switch {
+	case iWARP && (s.Transport != spec.RC || w.Numbered() || s.CongestType.Set):
+		return e.unsupported("is an iWARP adapter, which has only rc, and neither congest_type nor the immediate data that write_bw needs for verify.")
+	case iWARP && (s.ServiceLevel.Value != 0 || s.FlowLabel.Value != 0 || s.StaticRate.Set || s.MTU.Set || s.QPTimeout.Set || s.RetryCount.Set):
+		return e.unsupported("is an iWARP adapter, where TCP has no use for service_level, flow_label, static_rate, mtu, qp_timeout or retry_count.")
+	case w.Atomics() && !limits.Atomics:
+		return e.unsupported("has no atomic operations.")
+	case (w.Reads() || w.Atomics()) && e.terms.Reads == 0:
+		return e.unsupported("or the other end's adapter has no RDMA reads over rc. Use send_lat or send_bw, over ud if need be.")
+	case spec.Size(w.Size) > e.binding.MaxMessage && e.binding.MaxMessage > 0:
+		return e.unsupported("takes messages of at most %s.", e.binding.MaxMessage)
+	case s.SRQ.Value && w.Lanes()*w.Receives() > limits.SRQDepth:
+		return e.unsupported("takes at most %d receives in a shared queue, and the test needs %d. Lower rx_depth or qps, or leave srq out.", limits.SRQDepth, w.Lanes()*w.Receives())
+	case s.Multicast.Value && limits.MulticastGroups == 0:
+		return e.unsupported("has no multicast.")
+	case e.completions() > limits.CQDepth:
+		return e.unsupported("takes at most %d completions in a queue, and the test needs %d. Lower depth, rx_depth or qps.", limits.CQDepth, e.completions())
+	}
+	return nil
+}
+
+func (e *end) explain(err error) error {
+	return device.Explain(err, e.binding.From.PortID, e.needs().Memory)
+}
+
+// build makes the end's objects and then calls more, which may be nil. On an error it leaves nothing behind.
+func (e *end) build(ctx context.Context, more func(context.Context) error) (err error) {
+	if e.lease, err = e.devices.Lease(e.binding.From.PortID); err != nil {
+		return err
+	}
+	if e.domain, err = e.lease.Context.NewDomain(); err != nil {
+		e.lease.Release()
+		return e.explain(err)
+	}
+	if err = e.buildParts(); err == nil && more != nil {
+		err = more(ctx)
+	}
+	if err != nil {
+		return errors.Join(e.explain(err), e.Close())
+	}
+	return nil
+}
+
+func (e *end) Close() error {
+	defer e.lease.Release()
+	return e.domain.Close()
+}
+
+// remoteAccess is all that the other end's test needs.
+func (e *end) remoteAccess() ibverbs.Access {
+	switch w := e.work; {
+	case !w.Targeted() || w.Sends():
+		return 0
+	case w.Writes():
+		return ibverbs.RemoteWrite
+	case w.Reads():
+		return ibverbs.RemoteRead
+	}
+	return ibverbs.RemoteAtomic
+}
+
+func (e *end) buildParts() (err error) {
+	s, w, parts := e.job.Spec, e.work, &e.parts
+	local, exposed := w.Memory()
+	if access := ibverbs.LocalWrite; local > 0 {
+		if w.Reads() && e.binding.Port.LinkLayer == spec.IWARP {
+			access |= ibverbs.RemoteWrite // there, a read's answer is a write
+		}
+		if parts.Local, err = e.domain.NewRegion(local, e.lease.Node, access); err != nil {
+			return err
+		}
+	}
+	if access := e.remoteAccess(); exposed > 0 {
+		if !w.Reads() {
+			access |= ibverbs.LocalWrite // verbs demands it of a region that others change
+		}
+		if parts.Exposed, err = e.domain.NewRegion(exposed, e.lease.Node, access); err != nil {
+			return err
+		}
+	}
+	if parts.CQ, err = e.domain.NewCQ(ibverbs.CQAttr{Depth: e.completions(), Events: s.Events.Value}); err != nil {
+		return err
+	}
+	if s.SRQ.Value {
+		if parts.SRQ, err = e.domain.NewSRQ(w.Lanes()*w.Receives(), w.Segments()); err != nil {
+			return err
+		}
+	}
+	if err := e.buildQPs(); err != nil {
+		return err
+	}
+	e.self.PSN, e.self.Addr, e.self.RKey = rand.Uint32N(1<<24), parts.Exposed.Addr(), parts.Exposed.RKey
+
+	bounds := loop.Bounds{Iterations: e.job.Iterations, Duration: e.job.Duration, Silence: e.silence()}
+	if e.engine, err = verbsloop.New(w, e.job.Token, bounds, *parts); err != nil {
+		return err
+	}
+	e.domain.Defer(e.engine.Close)
+	return nil
+}
+
+// silence lets RC finish the retransmissions that were asked for. A responder waits out its lease.
+func (e *end) silence() time.Duration {
+	s := e.job.Spec
+	if !e.work.Initiator || s.QPTimeout.Value > 24 {
+		return 48 * time.Hour
+	}
+	return max(session.Silence, 2*4096<<s.QPTimeout.Value*time.Duration(s.RetryCount.Or(spec.DefaultRetryCount)+1))
+}
+
+var qpTypes = map[spec.Transport]ibverbs.QPType{spec.RC: ibverbs.RC, spec.UC: ibverbs.UC, spec.UD: ibverbs.UD}
+
+func (e *end) buildQPs() (err error) {
+	s, w := e.job.Spec, e.work
+	attr := ibverbs.QPAttr{Type: qpTypes[s.Transport], SendCQ: e.parts.CQ, RecvCQ: e.parts.CQ, SRQ: e.parts.SRQ,
+		SendDepth: w.SendDepth(), RecvDepth: max(1, w.Receives()), RecvSegments: w.Segments()}
+	if attr.Algorithm, err = e.algorithm(); err != nil {
+		return err
+	}
+	if attr.Inline = int(s.Inline.Value); !s.Inline.Set && s.Test.Latency() && (w.Sends() || w.Writes()) && w.Size <= defaultInline {
+		attr.Inline = w.Size
+	}
+	for range w.Lanes() {
+		qp, err := e.domain.NewQP(attr)
+		if attr.Inline > 0 && (errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOMEM)) {
+			qp, err = e.withoutInline(&attr, err)
+		}
+		if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL) {
+			return e.unsupported("cannot make such a %s queue pair (%v). Try another transport.", s.Transport, err)
+		}
+		if err != nil {
+			return err
+		}
+		if err := qp.Init(e.binding.From.Number, e.binding.PKeyIndex, e.remoteAccess()); err != nil {
+			return err
+		}
+		e.parts.QPs, e.self.QPs = append(e.parts.QPs, qp), append(e.self.QPs, qp.Number)
+	}
+	e.parts.Inline = w.Size <= attr.Inline
+	return nil
+}
+
+// withoutInline follows a refused QP. No attribute gives an adapter's inline limit, so it is found by trying.
+func (e *end) withoutInline(attr *ibverbs.QPAttr, refusal error) (*ibverbs.QP, error) {
+	asked := attr.Inline
+	attr.Inline = 0
+	qp, err := e.domain.NewQP(*attr)
+	if err != nil {
+		return nil, refusal
+	}
+	if !e.job.Spec.Inline.Set {
+		return qp, nil
+	}
+	limit := sort.Search(asked, func(n int) bool {
+		attr.Inline = n + 1
+		_, err := e.domain.NewQP(*attr)
+		return err != nil
+	})
+	return nil, e.unsupported("inlines at most %d bytes, and inline is %d.", limit, asked)
+}
+
+var algorithms = map[spec.CongestType]ibverbs.Algorithms{spec.DCQCN: ibverbs.DCQCN, spec.LDCP: ibverbs.LDCP, spec.HC3: ibverbs.HC3, spec.DIP: ibverbs.DIP}
+
+func (e *end) algorithm() (ibverbs.Algorithms, error) {
+	asked := e.job.Spec.CongestType
+	if !asked.Set {
+		return 0, nil
+	}
+	switch has, err := e.lease.Context.Algorithms(); {
+	case errors.Is(err, ibverbs.ErrNoHNSLibrary):
+		return 0, e.unsupported("cannot take congest_type: %v. It comes with rdma-core 51 and later, and serves only hns adapters.", err)
+	case err != nil:
+		return 0, e.unsupported("is not an hns adapter, and only those take congest_type.")
+	case has&algorithms[asked.Value] == 0:
+		var names []string
+		for name, bit := range algorithms {
+			if has&bit != 0 {
+				names = append(names, string(name))
+			}
+		}
+		sort.Strings(names)
+		return 0, e.unsupported("lacks %s. It has %v.", asked.Value, names)
+	}
+	return algorithms[asked.Value], nil
+}

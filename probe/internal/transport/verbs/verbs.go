@@ -1,0 +1,99 @@
+//go:build cgo
+
+package verbs
+
+import (
+	"context"
+	"encoding/json"
+	"net/netip"
+	"slices"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/verbsloop"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// terms are what the initiator has settled for both ends.
+type terms struct {
+	Link  device.Link     `json:"link"` // as the initiator holds it
+	Shape verbsloop.Shape `json:"shape"`
+	// Reads is how many reads and atomics each QP has on the wire.
+	Reads int `json:"reads"`
+	// From and To are the IP addresses of the two ports, where the connection manager is used.
+	From netip.Addr `json:"from,omitzero"`
+	To   netip.Addr `json:"to,omitzero"`
+}
+
+// endpoint is one end, once it is built. The responder's is its answer.
+type endpoint struct {
+	QPs []uint32 `json:"qps"` //nolint:revive // queue pairs, not queries per second
+	PSN uint32   `json:"psn"`
+	// Addr and RKey reach the region that the end exposes.
+	Addr uint64 `json:"addr,string,omitempty"`
+	RKey uint32 `json:"rkey,omitempty"`
+	// CMPort is where a responder's connection manager listens.
+	CMPort uint16 `json:"cm_port,omitempty"`
+}
+
+type offer struct {
+	terms
+	endpoint
+}
+
+const maxQPNumber = 1<<24 - 2
+
+func (p endpoint) valid(lanes int) bool {
+	return len(p.QPs) == lanes && p.PSN < 1<<24 && !slices.ContainsFunc(p.QPs, func(n uint32) bool { return n > maxQPNumber })
+}
+
+type transport struct {
+	devices *device.Manager
+}
+
+// New returns the transport of rc, uc and ud.
+func New(devices *device.Manager) session.Transport { return transport{devices} }
+
+func (t transport) Ready(ctx context.Context, job session.Job) (spec.Route, error) {
+	return t.devices.Ready(ctx, job.Spec)
+}
+
+func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (session.Plan, error) {
+	path, binding, err := t.devices.Reach(ctx, job.Spec, peer)
+	plan := session.Plan{Route: path.Route(), Size: job.Spec.MessageSize(path.Link.MTU), Notes: path.Notes}
+	if err != nil {
+		return plan, err
+	}
+	plan.Route.RDMACM = usesCM(job.Spec, path.Local)
+	agreed, err := negotiate(job.Spec, path)
+	if err != nil {
+		return plan, err
+	}
+	e := end{devices: t.devices, job: job, terms: agreed, binding: binding, route: plan.Route, own: agreed.From,
+		work: verbsloop.Work{Spec: job.Spec, Shape: agreed.Shape, Initiator: true}}
+	plan.Needs = e.needs()
+	plan.Open = func(ctx context.Context) (session.Initiator, error) {
+		built := initiator{e}
+		return &built, built.build(ctx, nil)
+	}
+	return plan, e.checkAdapter()
+}
+
+func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMessage) (session.Acceptance, error) {
+	o, err := session.Decode[offer](raw)
+	if err != nil {
+		return session.Acceptance{}, err
+	}
+	binding, err := t.devices.Bind(ctx, o.Link.Reverse())
+	if err != nil {
+		return session.Acceptance{}, err
+	}
+	e := end{devices: t.devices, job: job, terms: o.terms, binding: binding, own: o.To, work: verbsloop.Work{Spec: job.Spec, Shape: o.Shape}}
+	if !o.endpoint.valid(e.work.Lanes()) || !o.terms.valid(job.Spec, binding.Port) {
+		return session.Acceptance{}, session.Malformed("offer")
+	}
+	return session.Acceptance{Needs: e.needs(), Open: func(ctx context.Context) (session.Responder, error) {
+		built := responder{end: e, peer: o.endpoint}
+		return &built, built.build(ctx, built.listen)
+	}}, e.checkAdapter()
+}

@@ -1,0 +1,6 @@
+//go:build !cgo
+
+package probe
+
+// addVerbs adds nothing without cgo, so that verbs probes say "unsupported".
+func (a *Agent) addVerbs() {}
