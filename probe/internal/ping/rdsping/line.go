@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -28,10 +27,16 @@ const (
 	connecting = 2
 )
 
+// Stalls counts the times that this process did not run, while it is held.
+type Stalls interface {
+	Hold() (release func())
+	Count() uint32
+}
+
 // Pinger pings from one host. It holds a socket only while one of its methods runs.
 type Pinger struct {
 	Host   *rdspath.Host
-	Stalls *stall.Watch
+	Stalls Stalls
 
 	changes atomic.Uint64
 }

@@ -21,8 +21,9 @@ const (
 	// linger keeps regions alive for the transfers that the peer has already posted. One that met a
 	// released region would break the connection for every program that shares it.
 	linger = 2 * time.Second
-	// queueCheck spaces the reads of the kernel's queues, which take the locks of the data path.
-	queueCheck = 30 * time.Second
+	// Reading the kernel's queues takes the locks of the data path, so the wait between two reads doubles.
+	firstQueueCheck = time.Second
+	lastQueueCheck  = 30 * time.Second
 )
 
 // BacklogError says that too many earlier sockets still wait for their messages to leave.
@@ -115,7 +116,7 @@ func (s *Socket) cancel() {
 // ping vouches for all before it. A peer that answers no pings is left to the kernel's own tables.
 func (s *Socket) park() {
 	const retry = 100 * time.Millisecond
-	st := s.stack
+	st, queueCheck := s.stack, firstQueueCheck
 	for since := time.Now(); s.unsure || s.pings > 0; {
 		deadline := since.Add(queueCheck)
 		if s.unsure && s.Send(PingPort, nil, nil) != nil {
@@ -129,7 +130,7 @@ func (s *Socket) park() {
 			if st.drained(s.Addr, since) {
 				return
 			}
-			since = time.Now()
+			since, queueCheck = time.Now(), min(2*queueCheck, lastQueueCheck)
 		}
 	}
 }

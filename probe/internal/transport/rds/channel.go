@@ -102,11 +102,18 @@ func (c *channel) send(ctx context.Context, peer int, message []byte, with rdsso
 		} else if time.Now().After(deadline) {
 			return began, os.ErrDeadlineExceeded
 		}
-		select {
-		case <-ctx.Done():
-			return began, ctx.Err()
-		case <-time.After(retryPause):
+		if err := pause(ctx); err != nil {
+			return began, err
 		}
+	}
+}
+
+func pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(retryPause):
+		return nil
 	}
 }
 

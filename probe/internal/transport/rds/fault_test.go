@@ -50,6 +50,15 @@ func TestDamagedPayloadIsCorrupt(t *testing.T) {
 	}
 }
 
+func TestReadThatLandsAfterItsCompletionIsNotCorrupt(t *testing.T) {
+	for _, test := range []string{"read_lat", "read_bw", "stress depth=4 rdma_size=1KiB rdma_fence=false"} {
+		withPair(t, test, mainline, func(p *pair) {
+			p.net.Set(func(f *rdsfake.Faults) { f.Landing = 2500 * time.Microsecond })
+			p.pass("verify=true iterations=20 test=" + test)
+		})
+	}
+}
+
 func TestChangedSequenceNumberIsCorrupt(t *testing.T) {
 	withPair(t, "stress", mainline, func(p *pair) {
 		p.net.Set(func(f *rdsfake.Faults) {
@@ -64,7 +73,7 @@ func TestChangedSequenceNumberIsCorrupt(t *testing.T) {
 }
 
 func TestCongestionIsWaitedOutAndCounted(t *testing.T) {
-	// A third socket floods a port while its owner does not read.
+	// A third socket floods a port whose owner is slow to read.
 	for _, test := range []string{"send_bw", "stress"} {
 		onBoth(t, test, func(p *pair) {
 			near, far := p.jobs("iterations=50 size=1KiB socket_buffer=4KiB depth=8 verify=true test=" + test)
@@ -189,6 +198,16 @@ func TestUEKStopsSendingToADeadPeerUntilItIsBack(t *testing.T) {
 		p.net.Set(func(f *rdsfake.Faults) { f.Cut = false })
 		time.Sleep(time.Second)
 		p.pass("test=send_lat")
+	})
+}
+
+func TestUEKProbesAPeerThatIgnoresPings(t *testing.T) {
+	withPair(t, "send_lat", uek, func(p *pair) {
+		p.a.IgnoresPings, p.b.IgnoresPings = true, true
+		for range 20 {
+			p.pass("test=send_lat")
+			time.Sleep(time.Second)
+		}
 	})
 }
 

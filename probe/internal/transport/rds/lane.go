@@ -89,7 +89,7 @@ func (l *lane) complete(ctx context.Context) (time.Time, error) {
 		}
 		for _, done := range e.Completions {
 			l.arrived, l.free = l.arrived+1, append(l.free, int(done.Tag))
-			if err := l.check(l.sink.Slice(int(done.Tag), l.size).Bytes, streamBack, 0); err != nil {
+			if err := l.checkRead(ctx, l.sink.Slice(int(done.Tag), l.size).Bytes, streamBack, 0); err != nil {
 				return now, err
 			}
 		}

@@ -200,7 +200,7 @@ func (t *task) complete(ctx context.Context, completions []rdssock.Completion) e
 		peer, sequence := int(done.Tag&(1<<linkBits-1)), done.Tag>>linkBits
 		read := t.requestKind(sequence) == kindRequestRead
 		if read {
-			if err := t.check(t.buffer(readInto, peer, sequence).Bytes, streamRDMA, t.incoming(peer, t.readSequence(sequence))); err != nil {
+			if err := t.checkRead(ctx, t.buffer(readInto, peer, sequence).Bytes, streamRDMA, t.incoming(peer, t.readSequence(sequence))); err != nil {
 				return err
 			}
 		}

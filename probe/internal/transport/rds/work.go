@@ -1,6 +1,7 @@
 package rds
 
 import (
+	"context"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
@@ -146,6 +147,23 @@ func (w work) check(buffer []byte, s stream, number uint64) error {
 		return corrupt("Byte %d of a payload of %s arrived changed.", at, spec.Size(len(buffer)))
 	}
 	return nil
+}
+
+// checkRead gives the bytes of a read a moment to land. The kernel also reports a transfer as complete
+// when the peer acknowledges the message behind it, which without a fence can be first.
+func (w work) checkRead(ctx context.Context, buffer []byte, s stream, number uint64) error {
+	const landing = 500 * time.Millisecond
+	err := w.check(buffer, s, number)
+	if err == nil {
+		return nil
+	}
+	for start := time.Now(); err != nil && time.Since(start) < landing; {
+		if err := pause(ctx); err != nil {
+			return err
+		}
+		err = w.check(buffer, s, number)
+	}
+	return err
 }
 
 func corrupt(format string, args ...any) error {

@@ -25,6 +25,8 @@ type Faults struct {
 	Connect time.Duration // before the first message between two addresses leaves
 	// Cut holds every message in the sender's adapter.
 	Cut bool
+	// Landing is how long after its completion the bytes of a read without a fence are in place.
+	Landing time.Duration
 	// Damage may change each payload, and the bytes of each transfer.
 	Damage func(payload []byte, rdma bool)
 }

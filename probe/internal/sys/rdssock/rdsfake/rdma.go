@@ -148,7 +148,11 @@ func (n *Network) move(owner *socket, t *transfer) (status int32) {
 		if n.faults.Damage != nil {
 			n.faults.Damage(moved, true)
 		}
-		remote = remote[copy(to, moved):]
+		if remote = remote[len(moved):]; t.flags&(flagWrite|flagFence) == 0 && n.faults.Landing > 0 {
+			n.after(n.faults.Delay+n.faults.Landing, func() { copy(to, moved) })
+		} else {
+			copy(to, moved)
+		}
 	}
 	return 0
 }
