@@ -26,7 +26,7 @@ func conclude(r *spec.Result, outcome Outcome, own, theirs report, closeErr erro
 	}
 	failure := own.Failure
 	// An end that broke off leaves the other with silence, so silence explains least.
-	if theirs.Failure != nil && (failure == nil || (failure.Reason == spec.NoAnswer && theirs.Failure.Reason != spec.NoAnswer)) {
+	if theirs.Failure != nil && (failure == nil || (failure.Reason == spec.NoAnswer && theirs.Failure.Reason != spec.NoAnswer) || (failure.Reason != spec.Corrupt && !theirs.Failure.Reason.FabricFault())) {
 		failure = theirs.Failure
 	}
 	switch {
