@@ -26,6 +26,8 @@ var refusals = []struct{ text, want string }{
 	{"peers:\n\tfanout: 1", ":2: not valid YAML: found character that cannot start any token. Indent with spaces"},
 	{"allow: []\npeers:\n  static: \"gpu", ":3: not valid YAML"},
 	{"allow: []\npeers: {fanout: 1", ":2: not valid YAML: did not find expected ',' or '}' on this line or below it"},
+	{"allow: []\ndata_ports:\u00a01\npeers: {}", ":2: not valid YAML: could not find expected ':'. The line has a no-break space"},
+	{"```yaml\n{}\n```", ":1: not valid YAML: found character that cannot start any token. Remove the Markdown fence"},
 	{"limits: &a {<<: *a}", ":1: limits: merges with << are nested over 16 deep"},
 	{"modules:\n  a: &a {}\n  b: &b {<<: [" + strings.Repeat("*a,", 999) + "]}\n  c: {<<: [" + strings.Repeat("*b,", 999) + "]}", ":4: with its aliases the file has over 500000 keys"},
 	{strings.Repeat("#", int(MaxFileSize)+1), " is over the limit of 4MiB"},

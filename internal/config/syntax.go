@@ -11,9 +11,18 @@ var (
 	syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	// For these the library counts lines from 0, and names the one where the enclosing list or mapping starts.
 	parserProblem = regexp.MustCompile(`^did not find expected (','|'-'|<|key|node)`)
-	unquotedRange = regexp.MustCompile(`(?m)^[^#"'\n]*(?:\[[^\]"'#\n]*\[[0-9a-fA-F:]|[-:] +\[[0-9a-fA-F:]+\]:)`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t *[^\s#]`)
 )
+
+// slips are common causes of syntax errors, which the library's messages do not name.
+var slips = []struct {
+	pattern *regexp.Regexp
+	fix     string
+}{
+	{regexp.MustCompile(`(?m)^[^#"'\n]*(?:\[[^\]"'#\n]*\[[0-9a-fA-F:]|[-:] +\[[0-9a-fA-F:]+\]:)`), `Put quotes around a range or an IPv6 address, as in ["gpu[001-064]"]`},
+	{regexp.MustCompile(`(?m)^ *\t *[^\s#]`), "Indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)^[^#"'\n]*\x{a0}`), "The line has a no-break space, as text from a web page may: type a plain one"},
+	{regexp.MustCompile("(?m)^```"), "Remove the Markdown fence"},
+}
 
 // SyntaxError gives an error of the YAML decoder its file and line and, for common slips, the fix.
 func SyntaxError(file string, data []byte, err error) error {
@@ -26,11 +35,11 @@ func SyntaxError(file string, data []byte, err error) error {
 		}
 		line = max(n, 1)
 	}
-	lineOf := func(offset int) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
-	if at := unquotedRange.FindIndex(data); at != nil {
-		line, where = lineOf(at[0]), `. Put quotes around a range or an IPv6 address, as in ["gpu[001-064]"]`
-	} else if at := tabIndent.FindIndex(data); at != nil {
-		line, where = lineOf(at[0]), ". Indent with spaces, not tabs"
+	for _, slip := range slips {
+		if at := slip.pattern.FindIndex(data); at != nil {
+			line, where = 1+bytes.Count(data[:at[0]], []byte("\n")), ". "+slip.fix
+			break
+		}
 	}
 	return fmt.Errorf("%s:%d: not valid YAML: %s%s", file, line, cause, where)
 }

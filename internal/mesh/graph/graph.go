@@ -10,6 +10,7 @@ package graph
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -44,14 +45,17 @@ func Neighbours(self Node, hosts []Node, rail string, fanout int) []int {
 	salt := xxhash.Sum64String(rail)
 	here := self.place(salt)
 	inRack, anywhere := make(nearest, 0, fanout/2), make(nearest, 0, fanout)
+	rackReach, reach := uint64(math.MaxUint64), uint64(math.MaxUint64)
 	for i, host := range hosts {
 		if host.name == self.name {
 			continue
 		}
-		c := candidate{distance: host.place(salt) - here, index: i}
-		anywhere.offer(c)
-		if self.rack != 0 && host.rack == self.rack {
-			inRack.offer(c)
+		distance := host.place(salt) - here
+		if distance <= reach {
+			reach = anywhere.offer(candidate{distance, i})
+		}
+		if self.rack != 0 && host.rack == self.rack && distance <= rackReach {
+			rackReach = inRack.offer(candidate{distance, i})
 		}
 	}
 	chosen := make([]int, 0, fanout)
@@ -71,14 +75,15 @@ type candidate struct {
 // nearest keeps as many candidates as its capacity, in order.
 type nearest []candidate
 
-func (n *nearest) offer(c candidate) {
-	if held := len(*n); held < cap(*n) || held > 0 && c.distance < (*n)[held-1].distance {
-		n.insert(c)
+// offer takes a candidate that is within reach, and returns the new reach: the distance beyond which none can enter.
+func (n *nearest) offer(c candidate) uint64 {
+	if cap(*n) == 0 {
+		return 0
 	}
-}
-
-func (n *nearest) insert(c candidate) {
 	kept := (*n)[:min(len(*n), cap(*n)-1)]
 	at, _ := slices.BinarySearchFunc(kept, c, func(a, b candidate) int { return cmp.Compare(a.distance, b.distance) })
-	*n = slices.Insert(kept, at, c)
+	if *n = slices.Insert(kept, at, c); len(*n) < cap(*n) {
+		return math.MaxUint64
+	}
+	return (*n)[len(*n)-1].distance
 }
