@@ -36,7 +36,7 @@ func (s server) metrics(w http.ResponseWriter, r *http.Request) {
 		collected, collectErr := chosen.Gather()
 		all, mergeErr := collector.Merge(process, collected)
 		return all, errors.Join(processErr, collectErr, mergeErr)
-	}))
+	}), true)
 }
 
 // chosenCollectors reads collect[] and exclude[], which work as in node_exporter.

@@ -53,7 +53,7 @@ func (s server) probe(w http.ResponseWriter, r *http.Request) {
 	default:
 		registry := prometheus.NewRegistry()
 		registry.MustRegister(result.New(res, nil))
-		s.expose(w, r, registry)
+		s.expose(w, r, registry, false) // the reply is a kilobyte or two, and a compressor takes a megabyte
 	}
 }
 

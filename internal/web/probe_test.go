@@ -128,3 +128,13 @@ func TestAProbeThatWasCutShortGivesNoVerdict(t *testing.T) {
 	p := &fakeProber{failure: spec.Fail(spec.NoAnswer, spec.SidePath, "Cut short.")}
 	expect(t, get(ctx, routes(t, web.Options{Prober: p}, nil), "/probe?target=b"), 503, "!probe_success")
 }
+
+// Hundreds of compressors at once would starve the probes that are still running.
+func TestOnlyMetricsAreCompressed(t *testing.T) {
+	h := routes(t, web.Options{Prober: &fakeProber{}}, nil)
+	for path, want := range map[string]string{"/probe?target=b": "", "/metrics": "gzip"} {
+		if got := get(t.Context(), h, path, "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != want {
+			t.Errorf("%s is encoded as %q, want %q", path, got, want)
+		}
+	}
+}

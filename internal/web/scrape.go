@@ -37,9 +37,10 @@ func scrapeBudget(r *http.Request) (spec.Opt[time.Duration], error) {
 }
 
 // expose answers in the format that the client prefers. A bad metric is logged, and the rest are sent.
-func (s server) expose(w http.ResponseWriter, r *http.Request, g prometheus.Gatherer) {
+func (s server) expose(w http.ResponseWriter, r *http.Request, g prometheus.Gatherer, compress bool) {
 	promhttp.HandlerFor(g, promhttp.HandlerOpts{
-		ErrorHandling: promhttp.ContinueOnError,
-		ErrorLog:      slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
+		DisableCompression: !compress,
+		ErrorHandling:      promhttp.ContinueOnError,
+		ErrorLog:           slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 	}).ServeHTTP(w, r)
 }
