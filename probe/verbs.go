@@ -3,6 +3,7 @@
 package probe
 
 import (
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/udping"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/verbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -13,4 +14,5 @@ func (a *Agent) addVerbs() {
 	for _, name := range []spec.Transport{spec.RC, spec.UC, spec.UD} {
 		a.env.Transports[name] = transport
 	}
+	a.pingers[spec.UD] = udping.New(a.env, a.devices, a.client, a.routes, &a.pingsAnswered)
 }

@@ -31,7 +31,7 @@ type Calm struct {
 }
 
 // foreignFresh is how long a look at other processes' locks stands.
-const foreignFresh = 20 * time.Millisecond
+const foreignFresh = 50 * time.Millisecond
 
 type portState struct {
 	budget   budget

@@ -16,8 +16,11 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// maxNames bounds the look-ups that one call can cause.
-const maxNames = 2
+const (
+	// maxNames bounds the look-ups that one call can cause.
+	maxNames = 2
+	maxID    = 64
+)
 
 // Server answers the callers that allow admits.
 type Server struct {
@@ -50,7 +53,8 @@ func NewServer(allow *admit.Allow, classify func(error) *spec.Failure) *Server {
 func Handle[In, Out any](s *Server, method, path string, serve func(context.Context, Call, In) (Out, error)) {
 	s.mux.HandleFunc(method+" "+Prefix+path, func(w http.ResponseWriter, r *http.Request) {
 		var in In
-		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&in); err != nil && !errors.Is(err, io.EOF) {
+		err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequest)).Decode(&in)
+		if (err != nil && !errors.Is(err, io.EOF)) || len(r.PathValue("id")) > maxID {
 			s.refuse(w, spec.Fail(spec.Version, spec.SideLocal, "The request is not the JSON that this release expects, or is over %s. Run the same release at both ends.", spec.Size(maxRequest)))
 			return
 		}

@@ -13,8 +13,6 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-const maxIDLength = 64
-
 // Server holds the responders of this host.
 type Server struct {
 	env  *Env
@@ -103,18 +101,27 @@ func gone() error {
 	return spec.Fail(spec.AgentUnreachable, spec.SideLocal, "The session is gone: the exporter has restarted or is stopping, or the lease ran out.")
 }
 
-// jobOf checks a request against this release and this host's fixed limits.
-func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease time.Duration, err error) {
-	asked, err := spec.Parse(request.Options)
+// PeerSpec reads the options that a peer has sent, with the same checks as a user's get.
+func PeerSpec(options spec.Values) (spec.Spec, error) {
+	asked, err := spec.Parse(options)
 	if err == nil {
 		asked, err = asked.Resolve(spec.Spec{})
 	}
 	if problem, ok := errors.AsType[*spec.OptionError](err); ok {
-		return job, 0, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the option %q, or that use of it. Upgrade it, or leave the option out.", control.Printable(problem.Option))
+		return asked, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the option %q, or that use of it. Upgrade it, or leave the option out.", control.Printable(problem.Option))
+	}
+	return asked, err
+}
+
+// jobOf checks a request against this release and this host's fixed limits.
+func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease time.Duration, err error) {
+	asked, err := PeerSpec(request.Options)
+	if err != nil {
+		return job, 0, err
 	}
 	limits := s.env.Limiter.Limits()
 	switch {
-	case request.Token == 0 || request.Duration <= 0 || request.Timeout <= 0 || len(call.ID) > maxIDLength || asked.Test == spec.Ping:
+	case request.Token == 0 || request.Duration <= 0 || request.Timeout <= 0 || asked.Test == spec.Ping:
 		return job, 0, Malformed("request")
 	case s.env.Transports[asked.Transport] == nil:
 		return job, 0, spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no %s transport.", asked.Transport)

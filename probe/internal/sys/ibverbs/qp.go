@@ -164,3 +164,8 @@ func (d *Domain) Attach(qp *QP, group [16]byte, lid uint16) error {
 	}
 	return check("ibv_attach_mcast", result, errno)
 }
+
+// Reset returns a queue pair that has failed to how it was when new. What was posted on it is forgotten.
+func (qp *QP) Reset() error {
+	return qp.modify("ibv_modify_qp to RESET", &C.struct_ibv_qp_attr{qp_state: C.IBV_QPS_RESET}, 0)
+}

@@ -8,6 +8,7 @@ type Status int
 // The statuses that are told apart.
 const (
 	Success       Status = 0
+	Flushed       Status = 5
 	RetryExceeded Status = 12
 )
 

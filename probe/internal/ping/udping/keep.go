@@ -1,0 +1,159 @@
+//go:build cgo
+
+package udping
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+const (
+	reportInterval = time.Second
+	// callTimeout bounds a call about a silence, and dialTimeout all the calls that start a line.
+	callTimeout = 3 * time.Second
+	dialTimeout = spec.TimeoutMargin
+	// A pair that cannot start tries again after a wait that doubles between these. A peer that
+	// merely lacks the rail, or the adapter, is asked only every revisit.
+	firstRetry, lastRetry = 500 * time.Millisecond, 4 * time.Second
+	// revisit is about how often a pair that works looks whether the peer's name, or ports, have changed.
+	revisit = time.Minute
+)
+
+// pair is one Keep under way. Its window outlives its lines.
+type pair struct {
+	*Service
+	request  session.Request
+	interval time.Duration
+	tell     func(spec.Result)
+	window   verdict.Window
+	// known is what every result repeats.
+	known spec.Result
+}
+
+// Keep pings until ctx ends.
+func (s *Service) Keep(ctx context.Context, r session.Request, interval time.Duration, report func(spec.Result)) {
+	p := &pair{Service: s, request: r, interval: interval, tell: report, known: spec.Result{Spec: r.Spec, Target: r.Target}}
+	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, lastRetry) {
+		changed := s.devices.Changed()
+		dialling, cancel := context.WithTimeout(ctx, dialTimeout)
+		l, err := s.dial(dialling, r, interval, &p.window, &p.known)
+		cancel()
+		if err == nil {
+			err, wait = p.follow(ctx, l, changed), firstRetry/2
+			changed = s.devices.Changed()
+		}
+		pause := wait/2 + rand.N(wait)
+		if err != nil && ctx.Err() == nil {
+			p.fail(ctx, err)
+			if reason := session.AsFailure(err).Reason; reason == spec.Unsupported || (reason == spec.NoDevice && p.known.Route.PeerDevice == "" && wait == lastRetry) {
+				pause = revisit / 2
+			}
+		}
+		timer := time.NewTimer(pause)
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-timer.C:
+		}
+		timer.Stop()
+	}
+}
+
+// fail reports why there are no pings. A local port that is down is the cause of whatever else went wrong.
+func (p *pair) fail(ctx context.Context, err error) {
+	result := p.known
+	result.Start, result.Failure, result.Unreachable = time.Now(), session.AsFailure(err), control.IsSilent(err)
+	if id := (spec.PortID{Device: result.Route.Device, Number: result.Route.Port}); id.Device != "" && result.Failure.Reason != spec.PortDown {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if failure := p.devices.Check(ctx, id); failure != nil {
+			result.Failure, result.Unreachable = failure, false
+		}
+	}
+	p.tell(result)
+}
+
+// follow pings on a line until it must be learnt again. An error says why, where that is worth reporting.
+func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) error {
+	defer p.window.Forget()
+	defer l.close()
+	defer l.start(p.interval)()
+	timer := time.NewTimer(reportInterval)
+	defer timer.Stop()
+	for visit := time.Now().Add(revisit/2 + rand.N(revisit)); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-l.station.life.Done():
+			return nil
+		case <-changed:
+			if changed = p.devices.Changed(); !p.stillBound(ctx, l.binding) {
+				return nil
+			}
+			continue
+		case <-timer.C:
+		}
+		silent, _ := l.settle()
+		var err error
+		if silent {
+			err = p.enquire(ctx, l)
+		}
+		switch failure := session.AsFailure(err); {
+		case ctx.Err() != nil || errors.Is(err, errRestarted) || (failure != nil && failure.Reason == spec.Busy):
+			return nil
+		case failure != nil && failure.Reason != spec.AgentUnreachable && failure.Reason != spec.Resolve:
+			return err
+		}
+		result := p.known
+		if result.Start = time.Now(); l.report(&result) {
+			p.tell(result)
+		} else if err != nil {
+			p.fail(ctx, err) // the pings go on: it may be only the way to the peer's HTTP port that is gone
+		}
+		if time.Now().After(visit) && !silent {
+			if visit = time.Now().Add(revisit); p.moved(ctx, l) {
+				return nil
+			}
+		}
+		// All pairs report at the same moments, so that the process wakes once for them.
+		timer.Reset(reportInterval - time.Since(p.born)%reportInterval)
+	}
+}
+
+// enquire asks the peer about a silence.
+func (p *pair) enquire(ctx context.Context, l *line) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	peer, err := p.client.Resolve(ctx, p.request.Target)
+	if err == nil {
+		l.peer = peer
+		err = l.confirm(ctx, http.MethodPut)
+	}
+	if _, refused := errors.AsType[control.Refused](err); refused {
+		l.station.mu.Lock()
+		defer l.station.mu.Unlock()
+		l.ledger.discard()
+	}
+	return err
+}
+
+// moved reports whether the peer would now be reached another way. While it cannot be asked, the pings go on as they are.
+func (p *pair) moved(ctx context.Context, l *line) bool {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	now := p.known
+	_, binding, err := p.learn(ctx, p.request, &now)
+	if err != nil {
+		return session.AsFailure(err).Reason == spec.Denied
+	}
+	p.known.Route.Rail, p.known.Route.LinkRate, p.known.Notes = now.Route.Rail, now.Route.LinkRate, now.Notes
+	return binding.Link != l.binding.Link || now.Peer != p.known.Peer
+}

@@ -1,0 +1,227 @@
+//go:build cgo
+
+package udping
+
+import (
+	"context"
+	crand "crypto/rand"
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// patience is how long a reply may take before it is late.
+const patience = time.Second
+
+// line is the pings from one port to one responder, for as long as that honours their token.
+type line struct {
+	destination
+	station *station
+	binding device.Binding
+	peer    *control.Peer
+	path    string // of its grant
+	request grantRequest
+	token   uint64
+
+	// The station's lock guards these.
+	ledger ledger
+	// refused is how the adapter last failed one of its pings.
+	refused ibverbs.Status
+}
+
+// learn finds the path to a peer. It puts what it learns into result, with an error too.
+func (s *Service) learn(ctx context.Context, r session.Request, result *spec.Result) (*control.Peer, device.Binding, error) {
+	peer, err := s.client.Resolve(ctx, r.Target)
+	if err != nil {
+		return nil, device.Binding{}, err
+	}
+	if route, err := s.devices.Ready(ctx, r.Spec); err != nil || result.Route.Device == "" {
+		if route.Device != result.Route.Device || route.Port != result.Route.Port {
+			result.Route = route // otherwise the pair keeps the peer's port that it had
+		}
+		if err != nil {
+			return nil, device.Binding{}, err
+		}
+	}
+	host, err := s.env.Describe(ctx, peer)
+	if err != nil {
+		return nil, device.Binding{}, err
+	}
+	path, binding, err := s.devices.Reach(ctx, r.Spec, host)
+	result.Peer, result.Route, result.Notes = host.Name, path.Route(), path.Notes
+	return peer, binding, err
+}
+
+// dial asks a peer for a token. The line sends nothing until it is told to.
+func (s *Service) dial(ctx context.Context, r session.Request, interval time.Duration, window *verdict.Window, result *spec.Result) (*line, error) {
+	peer, binding, err := s.learn(ctx, r, result)
+	if err != nil {
+		return nil, err
+	}
+	st, err := s.acquire(ctx, binding)
+	if err != nil {
+		return nil, err
+	}
+	l := &line{station: st, binding: binding, peer: peer, path: pingsPath + crand.Text(),
+		request: grantRequest{Options: r.Spec.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
+	granted, err := l.call(ctx, http.MethodPut)
+	if err == nil && (granted.Token == 0 || granted.QP > maxQPNumber) {
+		err = session.Malformed("reply")
+	}
+	if err == nil {
+		l.destination, err = st.newDestination(binding, r.Spec, granted.QP, granted.Token)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.release(st))
+	}
+	l.token = granted.Token
+	// A random first number keeps a port's pairs from all sending their full pings at the same tick.
+	l.ledger = ledger{window: window, flows: r.Spec.Flows.Or(spec.DefaultFlows), patience: patience, next: uint64(rand.Uint32()), peer: granted.Calm,
+		hardware: st.stamps && granted.Stamps && r.Spec.Clock.Value != spec.ClockSoftware}
+	if result.Route.Clock = spec.ClockSoftware; l.ledger.hardware {
+		result.Route.Clock = spec.ClockHardware
+	}
+	st.mu.Lock()
+	taken := st.lines[l.token] != nil
+	if !taken {
+		st.lines[l.token] = l
+	}
+	st.mu.Unlock()
+	if taken {
+		s.leave(st, l, l.destination)
+		return nil, session.Malformed("token")
+	}
+	return l, nil
+}
+
+func (l *line) call(ctx context.Context, method string) (grantReply, error) {
+	return control.Do[grantReply](ctx, l.peer, method, l.path, l.request)
+}
+
+// errRestarted says that the peer no longer knows the line's token.
+var errRestarted = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The peer's exporter, or its port's pings, started anew.")
+
+// confirm asks the peer whether it was serving during the silence that is held.
+func (l *line) confirm(ctx context.Context, method string) error {
+	asked := time.Now()
+	reply, err := l.call(ctx, method)
+	if err != nil {
+		return err
+	}
+	if reply.Token != l.token {
+		return errRestarted
+	}
+	l.station.mu.Lock()
+	defer l.station.mu.Unlock()
+	l.ledger.confirm(reply.Calm, l.station.calm(), asked)
+	return nil
+}
+
+func (l *line) close() {
+	st := l.station
+	st.mu.Lock()
+	delete(st.lines, l.token)
+	st.mu.Unlock()
+	st.service.leave(st, l, l.destination)
+}
+
+// ping is called with the station's lock held. With the station's queue full, no ping is sent and none is lost.
+func (l *line) ping(own calm) {
+	flow, full := l.ledger.shape(l.ledger.next)
+	size := smallSize
+	if full {
+		size = int(l.binding.MTU)
+	}
+	wire := l.station.reserve(size)
+	if wire == nil {
+		return
+	}
+	copy(wire, padding)
+	packet{kind: kindPing, flow: flow, token: l.token, seq: l.ledger.next}.encode(wire)
+	if now := time.Now(); l.station.post(wire, &l.destination, flow, departure{from: l, seq: l.ledger.next}) {
+		l.ledger.send(now, own)
+	}
+}
+
+func (l *line) left(d departure, c ibverbs.Completion) {
+	switch e := l.ledger.find(d.seq); {
+	case e == nil:
+	case c.Status == ibverbs.Success:
+		e.stamp, e.stamped = c.Stamp, l.station.stamps
+	case c.Status == ibverbs.Flushed:
+		e.state = void
+	default:
+		e.state, l.refused = void, c.Status
+	}
+}
+
+// settle counts what can be counted, and reports whether silence is held and whether anything is pending.
+func (l *line) settle() (silent, pending bool) {
+	l.station.mu.Lock()
+	defer l.station.mu.Unlock()
+	if l.station.reap() != nil {
+		l.station.end()
+	}
+	return l.ledger.settle(time.Now()), len(l.ledger.pending) > 0
+}
+
+// report fills result in, unless there is nothing to tell.
+func (l *line) report(result *spec.Result) bool {
+	l.station.mu.Lock()
+	defer l.station.mu.Unlock()
+	l.ledger.settle(time.Now())
+	told := l.ledger.window.Report(result)
+	if l.refused != ibverbs.Success {
+		result.Failure = spec.Fail(spec.CompletionError, spec.SideLocal, "%s could not send a ping: %s. Check its routes and firewall rules.", l.station.key.port, l.refused)
+		l.refused, told = ibverbs.Success, true
+	}
+	return told
+}
+
+// ticker sends the pings of all of a station's lines that have one interval.
+type ticker struct {
+	lines map[*line]struct{}
+	timer *time.Timer
+}
+
+// start pings at an interval, until stop is called.
+func (l *line) start(interval time.Duration) (stop func()) {
+	st := l.station
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	t := st.tickers[interval]
+	if t == nil {
+		t = &ticker{lines: map[*line]struct{}{}}
+		st.tickers[interval] = t
+		origin := time.Now()
+		t.timer = time.AfterFunc(0, func() {
+			st.mu.Lock()
+			defer st.mu.Unlock()
+			if len(t.lines) == 0 {
+				return
+			}
+			own := st.calm()
+			for l := range t.lines {
+				l.ping(own)
+			}
+			t.timer.Reset(interval - time.Since(origin)%interval)
+		})
+	}
+	t.lines[l] = struct{}{}
+	return func() {
+		st.mu.Lock()
+		defer st.mu.Unlock()
+		if delete(t.lines, l); len(t.lines) == 0 {
+			t.timer.Stop()
+			delete(st.tickers, interval)
+		}
+	}
+}

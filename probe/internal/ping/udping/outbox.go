@@ -1,0 +1,149 @@
+//go:build cgo
+
+package udping
+
+import (
+	"errors"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// outbox is a station's sending side. Its completions raise no event: they are read when the
+// station is awake anyway. The station's lock guards it.
+type outbox struct {
+	cq       *ibverbs.CQ
+	qps      [senders]*ibverbs.QP
+	free     []int
+	inFlight [sendSlots]departure
+	posts    uint64
+	batch    []ibverbs.Completion
+}
+
+// departure is a packet whose completion has not been read.
+type departure struct {
+	id   uint64 // 0 in a free slot
+	qp   int
+	seq  uint64
+	from follower
+	// arrived is the stamp of the ping that a reply answers, where that is timed.
+	arrived uint64
+	timed   bool
+}
+
+// follower is told how its packets left.
+type follower interface {
+	left(d departure, c ibverbs.Completion)
+}
+
+// destination is a peer's station, with a handle for each flow label.
+type destination struct {
+	qp      uint32
+	handles []*ibverbs.AH
+	sender  device.Sender
+}
+
+// newDestination may block while the kernel finds the peer's MAC address, so it takes no lock.
+func (s *station) newDestination(b device.Binding, asked spec.Spec, qp uint32, token uint64) (destination, error) {
+	// Labels from 1 to 16383 each give a UDP source port of their own. Pairs start at different ones, to cover more paths.
+	const labels = 16383 - 64
+	d, address, count := destination{qp: qp, sender: b.Sender()}, b.Address(asked), 1
+	if b.Port.LinkLayer == spec.RoCE {
+		address.FlowLabel, count = uint32(token>>1%labels)+1, asked.Flows.Or(spec.DefaultFlows)
+	}
+	for range count {
+		ah, err := s.domain.NewAH(address)
+		if err != nil {
+			return d, errors.Join(device.Explain(err, s.key.port, 0), d.close())
+		}
+		d.handles = append(d.handles, ah)
+		address.FlowLabel++
+	}
+	return d, nil
+}
+
+func (d destination) close() error {
+	var errs []error
+	for _, ah := range d.handles {
+		errs = append(errs, ah.Close())
+	}
+	return errors.Join(errs...)
+}
+
+// reserve returns the buffer of the next packet, or nil when all are in flight.
+func (s *station) reserve(size int) []byte {
+	if len(s.outbox.free) == 0 && (s.reap() != nil || len(s.outbox.free) == 0) {
+		return nil
+	}
+	return s.slot(receiveSlots + s.outbox.free[len(s.outbox.free)-1])[:size]
+}
+
+// post sends the buffer that reserve returned.
+func (s *station) post(wire []byte, to *destination, flow int, d departure) bool {
+	o := &s.outbox
+	slot := o.free[len(o.free)-1]
+	o.posts++
+	d.id, d.qp = o.posts*sendSlots+uint64(slot), flow%senders
+	if err := o.qps[d.qp].SendTo(d.id, wire, s.region.LKey, to.handles[flow%len(to.handles)], to.qp); err != nil {
+		s.end() // its queue is as long as there are slots, so the device itself has failed
+		return false
+	}
+	o.free, o.inFlight[slot] = o.free[:len(o.free)-1], d
+	s.service.env.Traffic.Add(uint64(len(wire)))
+	return true
+}
+
+// reap reads the completions of sends. A failed one stops its QP, which is started again, so that
+// a peer without a route costs the others nothing.
+func (s *station) reap() (err error) {
+	o := &s.outbox
+	if len(o.free) == sendSlots {
+		return nil
+	}
+	if o.batch, err = o.cq.Poll(o.batch[:0]); err != nil {
+		return err
+	}
+	var failed [senders]bool
+	for _, c := range o.batch {
+		if d := o.inFlight[c.ID%sendSlots]; d.id == c.ID {
+			failed[d.qp] = failed[d.qp] || c.Status != ibverbs.Success
+			s.finish(d, c)
+		}
+	}
+	for i, qp := range o.qps {
+		if !failed[i] {
+			continue
+		}
+		if err := errors.Join(qp.Reset(), qp.Init(s.key.port.Number, s.key.pkeyIndex, 0)); err != nil {
+			return err
+		}
+		for _, d := range o.inFlight {
+			if d.id != 0 && d.qp == i {
+				s.finish(d, ibverbs.Completion{Status: ibverbs.Flushed})
+			}
+		}
+	}
+	return nil
+}
+
+func (s *station) finish(d departure, c ibverbs.Completion) {
+	slot := int(d.id % sendSlots)
+	s.outbox.inFlight[slot], s.outbox.free = departure{}, append(s.outbox.free, slot)
+	d.from.left(d, c)
+}
+
+// inFlightFor reports whether a packet of f may still need its address handle.
+func (s *station) inFlightFor(f follower) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reap() != nil {
+		return false
+	}
+	for _, d := range s.outbox.inFlight {
+		if d.from == f {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,210 @@
+//go:build cgo
+
+package udping
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+const (
+	senders      = spec.DefaultFlows
+	receiveSlots = 160
+	sendSlots    = 80
+)
+
+// stationKey tells apart what cannot share queue pairs or buffers.
+type stationKey struct {
+	port      spec.PortID
+	pkeyIndex int
+	mtu       int
+}
+
+func (k stationKey) slotSize() int { return ibverbs.GRHSize + k.mtu }
+
+func (k stationKey) memory() int { return (receiveSlots + sendSlots) * k.slotSize() }
+
+// station sends and answers all the pings of one port.
+type station struct {
+	service *Service
+	key     stationKey
+	port    admit.Port
+	holders int           // the Service's lock guards it
+	built   chan struct{} // closed once the fields below, or err, are set
+	err     error
+
+	// life ends when the station has failed, or its device has gone. Its holders then let go.
+	life     context.Context
+	end      context.CancelFunc
+	receiver sync.WaitGroup
+	release  func() // the device
+	domain   *ibverbs.Domain
+	region   ibverbs.Region
+	inbox    *ibverbs.CQ
+	listener *ibverbs.QP
+	stamps   bool
+
+	mu      sync.Mutex
+	outbox  outbox
+	drops   uint32 // times that a queue of its own was full
+	lines   map[uint64]*line
+	grants  map[uint64]*grant
+	tickers map[time.Duration]*ticker
+}
+
+// open builds the station. On an error it leaves nothing behind.
+func (s *station) open() (err error) {
+	lease, err := s.service.devices.Lease(s.key.port)
+	if err != nil {
+		return err
+	}
+	if s.domain, err = lease.Context.NewDomain(); err != nil {
+		lease.Release()
+		return err
+	}
+	s.life, s.end = context.WithCancel(lease.Life)
+	unwatch := s.service.env.Stalls.Hold()
+	context.AfterFunc(s.life, unwatch)
+	s.release = lease.Release
+	if err := s.buildQueues(lease); err != nil {
+		return errors.Join(err, s.close())
+	}
+	s.receiver.Go(func() {
+		if err := s.receive(); s.life.Err() == nil {
+			s.service.env.Logger.Warn("A port's pings start anew", "port", s.key.port.String(), "err", err)
+		}
+		s.end()
+	})
+	return nil
+}
+
+func (s *station) buildQueues(lease *device.Lease) (err error) {
+	if s.region, err = s.domain.NewRegion(s.key.memory(), lease.Node, ibverbs.LocalWrite); err != nil {
+		return err
+	}
+	s.stamps = lease.Context.Limits.ClockKHz != 0
+	if s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Timestamps: s.stamps}); err != nil && s.stamps {
+		s.stamps = false // some adapters report a clock, and still refuse the flag
+		s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true})
+	}
+	if err != nil {
+		return err
+	}
+	// Twice the slots, for the completions that a QP leaves behind when it is reset.
+	if s.outbox.cq, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: 2 * sendSlots, Timestamps: s.stamps}); err != nil {
+		return err
+	}
+	if s.listener, err = s.newQP(1, receiveSlots); err != nil {
+		return err
+	}
+	for i := range s.outbox.qps {
+		if s.outbox.qps[i], err = s.newQP(sendSlots, 1); err != nil {
+			return err
+		}
+	}
+	for slot := range receiveSlots {
+		if err := s.listener.Receive(uint64(slot), s.slot(slot), s.region.LKey); err != nil {
+			return err
+		}
+	}
+	for slot := range sendSlots {
+		s.outbox.free = append(s.outbox.free, slot)
+	}
+	return nil
+}
+
+func (s *station) newQP(sends, receives int) (*ibverbs.QP, error) {
+	qp, err := s.domain.NewQP(ibverbs.QPAttr{Type: ibverbs.UD, SendCQ: s.outbox.cq, RecvCQ: s.inbox, SendDepth: sends, RecvDepth: receives, RecvSegments: 1})
+	if err != nil {
+		return nil, err
+	}
+	return qp, qp.Init(s.key.port.Number, s.key.pkeyIndex, 0)
+}
+
+// close is called when no line or grant is left.
+func (s *station) close() error {
+	defer s.release()
+	s.end()
+	if s.inbox != nil {
+		s.inbox.StopEvents()
+	}
+	s.receiver.Wait()
+	return s.domain.Close()
+}
+
+// slot returns a buffer: first those of the receives, then those of the sends.
+func (s *station) slot(index int) []byte {
+	return s.region.Bytes[index*s.key.slotSize():][:s.key.slotSize()]
+}
+
+// calm is called with the lock held.
+func (s *station) calm() calm {
+	heavy := s.service.env.Limiter.Calm(s.port)
+	return calm{Epoch: s.service.env.Stalls.Count() + s.drops + heavy.Changes, Heavy: heavy.Heavy}
+}
+
+// between gives the time from one of the adapter's stamps to a later one.
+func (s *station) between(earlier, later uint64) time.Duration {
+	limits := s.domain.Context.Limits
+	return time.Duration(float64((later-earlier)&limits.ClockMask) * 1e6 / float64(limits.ClockKHz))
+}
+
+func (s *station) receive() error {
+	var batch []ibverbs.Completion
+	for before := 0; ; before = len(batch) {
+		err := s.inbox.Arm()
+		if err == nil {
+			batch, err = s.inbox.Poll(batch[:0])
+		}
+		if err == nil && len(batch) > 0 {
+			// This batch arrived while the last still held its receives, so together they may have used up all.
+			err = s.dispatch(batch, time.Now(), before+len(batch) >= receiveSlots)
+		}
+		if err == nil {
+			err = s.inbox.Wait()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *station) dispatch(batch []ibverbs.Completion, now time.Time, overrun bool) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if overrun {
+		s.drops++
+	}
+	if err := s.reap(); err != nil {
+		return err
+	}
+	own := s.calm()
+	for _, c := range batch {
+		if c.Status != ibverbs.Success {
+			return errors.New("a receive failed: " + c.Status.String())
+		}
+		buffer := s.slot(int(c.ID))
+		wire := buffer[ibverbs.GRHSize:min(max(c.Length, ibverbs.GRHSize), len(buffer))]
+		switch p, intact, ok := decode(wire); {
+		case ok && p.kind == kindPing:
+			if g := s.grants[p.token]; g != nil && g.sender.Sent(c, buffer) {
+				g.answer(p, wire, intact, c.Stamp, now, own)
+			}
+		case ok && p.kind == kindReply:
+			if l := s.lines[p.token]; l != nil && l.sender.Sent(c, buffer) {
+				l.ledger.receive(arrival{p, intact, now, own, func(stamp uint64) time.Duration { return s.between(stamp, c.Stamp) }})
+			}
+		}
+		if err := s.listener.Receive(c.ID, buffer, s.region.LKey); err != nil {
+			return err
+		}
+	}
+	return nil
+}
