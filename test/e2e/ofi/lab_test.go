@@ -4,6 +4,7 @@ package ofi
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,13 +13,18 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
 
+// memlock starts a command line that runs as a user who may lock that many KiB. Root has no limit.
+func memlock(kib int) string {
+	return fmt.Sprintf("ulimit -l %d; exec setpriv --reuid 65534 --regid 65534 --clear-groups", kib)
+}
+
 // boot returns two guests, of which the second runs a daemon.
 func boot(t testing.TB) (a, b *lab.Guest, daemon *lab.Process) {
 	program := product.Path(t)
 	l := lab.New(t, lab.Options{RDS: lab.RDSNone})
 	l.MustPut(t, program)
 	a, b = l.Guest("a"), l.Guest("b")
-	daemon = b.MustStart(t, "exec fabric_exporter")
+	daemon = b.MustStart(t, memlock(2048)+" fabric_exporter")
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		_, err := get(b.URL() + "/-/ready")
 		if err == nil {
@@ -42,10 +48,10 @@ func TestLab(t *testing.T) {
 	idle := b.MustResources(t, 0)
 
 	t.Run("verbs carries it", func(t *testing.T) {
-		const count, size, mtu = 70, 8192, 1024
+		const count, size, mtu = 70, 2048, 1024
 		for _, test := range []string{"send_lat", "send_bw"} {
 			before := b.MustHWCounters(t, 0)
-			r := probe(t, a, "", "--transport ofi --verify --iterations 70 --size 8KiB --test "+test)
+			r := probe(t, a, "", "--transport ofi --verify --iterations 70 --size 2KiB --test "+test)
 			if !r.Success || r.Provider != "verbs" || r.Remote != b.Addr(0).String() || r.Messages+r.RTT.Count != count {
 				t.Fatalf("%s: %+v", test, r)
 			}
@@ -66,8 +72,15 @@ func TestLab(t *testing.T) {
 	})
 
 	t.Run("memlock", func(t *testing.T) {
-		r := probe(t, a, "ulimit -l 512; setpriv --reuid 65534 --regid 65534 --clear-groups", "--transport ofi --size 1MiB")
-		if r.Reason != "resources" || r.Side != "local" || !strings.Contains(r.Advice, "memlock") {
+		for side, limit := range map[string]string{"local": memlock(512), "peer": ""} {
+			if r := probe(t, a, limit, "--transport ofi --size 2MiB"); r.Reason != "resources" || r.Side != side || !strings.Contains(r.Advice, "memlock") {
+				t.Errorf("%s: %+v", side, r)
+			}
+		}
+	})
+
+	t.Run("too deep", func(t *testing.T) {
+		if r := probe(t, a, "", "--transport ofi --test send_bw --size 8 --depth 32768"); r.Reason != "unsupported" || !strings.Contains(r.Advice, "depth") {
 			t.Errorf("%+v", r)
 		}
 	})

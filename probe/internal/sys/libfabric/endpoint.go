@@ -98,7 +98,7 @@ func (e *Endpoint) Accept(ctx context.Context) error {
 		if c.ep == nil {
 			C.fi_reject(c.listener, c.request.handle, nil, 0)
 		}
-		return err
+		return errors.Join(err, release(&c.ep)) // which tells the caller at once
 	}
 	if err := check(OpConnection, C.fi_accept(c.ep, nil, 0)); err != nil {
 		return err
@@ -144,7 +144,10 @@ func (e *Endpoint) build(info *C.struct_fi_info) (err error) {
 		return err == nil
 	}
 	queue := C.struct_fi_cq_attr{format: C.FI_CQ_FORMAT_MSG, wait_obj: C.FI_WAIT_NONE, size: info.tx_attr.size + info.rx_attr.size}
-	if !ok("fi_domain", C.fi_domain(c.fabric, info, &c.domain, nil)) || !ok("fi_cq_open", C.fi_cq_open(c.domain, &queue, &c.cq, nil)) {
+	// The endpoint comes early, to take a request over: the verbs provider does not free a rejected one.
+	if !ok("fi_domain", C.fi_domain(c.fabric, info, &c.domain, nil)) ||
+		!ok("fi_endpoint", C.fi_endpoint(c.domain, info, &c.ep, nil)) ||
+		!ok(OpQueues, C.fi_cq_open(c.domain, &queue, &c.cq, nil)) {
 		return err
 	}
 	mode := info.domain_attr.mr_mode
@@ -155,11 +158,10 @@ func (e *Endpoint) build(info *C.struct_fi_info) (err error) {
 	if tagged && !ok("fi_srx_context", C.fi_srx_context(c.domain, info.rx_attr, &c.shared, nil)) {
 		return err
 	}
-	if !ok("fi_endpoint", C.fi_endpoint(c.domain, info, &c.ep, nil)) ||
-		!ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.eq.fid, 0)) ||
+	if !ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.eq.fid, 0)) ||
 		tagged && !ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.shared.fid, 0)) ||
 		!ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.cq.fid, C.FI_TRANSMIT|C.FI_RECV)) ||
-		!ok("fi_enable", C.fi_enable(c.ep)) {
+		!ok(OpQueues, C.fi_enable(c.ep)) {
 		return err
 	}
 	if c.mr != nil {

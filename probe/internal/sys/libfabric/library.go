@@ -74,6 +74,7 @@ type Error struct {
 // The steps whose failures callers tell apart.
 const (
 	OpRegister   = "registering memory"
+	OpQueues     = "making a queue"
 	OpPost       = "posting a message"
 	OpConnection = "the connection"
 	OpCompletion = "a completion"

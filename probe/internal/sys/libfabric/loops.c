@@ -58,6 +58,8 @@ static bool exchange(struct lf_channel *c, bool timed)
 	uint64_t start = loop_now(c->loop);
 	if (!lf_send(c, message, c->size, true) || !lf_receive(c, &echo, &length))
 		return false;
+	if (c->active < start) // it came before the message left
+		return lf_stop(c, LF_STRANGER, 0);
 	if (timed)
 		loop_sample(c->loop, c->active - start);
 	compare(c, echo, length);

@@ -77,6 +77,10 @@ func (e end) explain(err error, addr netip.AddrPort) *spec.Failure {
 		return spec.Fail(spec.NoAnswer, spec.SidePath, "The peer's exporter answers, but the RDMA connection to %s is silent. Look for a firewall that drops RoCE's UDP port 4791, and for an MTU that differs along the path.", addr)
 	case failed.Op == libfabric.OpRegister && is(unix.ENOMEM, unix.EPERM, unix.EAGAIN):
 		return spec.Fail(spec.Resources, spec.SideLocal, "libfabric cannot register %s (%v). Raise the memlock limit (ulimit -l, or LimitMEMLOCK in the unit), or lower size or depth.", spec.Size(e.test.Memory()), failed.Code)
+	case failed.Op == libfabric.OpQueues && is(unix.EINVAL) && e.test.Depth > 1:
+		return spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider has no queue for a depth of %d (%v). Lower it.", e.query.Provider, e.test.Depth, failed.Code)
+	case failed.Op == libfabric.OpQueues && is(unix.ENOMEM):
+		return spec.Fail(spec.Resources, spec.SideLocal, "In libfabric, %v. Raise the memlock limit (ulimit -l, or LimitMEMLOCK in the unit), or lower depth.", err)
 	case !transfer && is(unix.ECONNREFUSED, unix.EHOSTUNREACH, unix.ENETUNREACH):
 		if !e.overVerbs() {
 			return dataport.Refused(addr, failed.Code)

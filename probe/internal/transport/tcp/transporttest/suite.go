@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -33,6 +34,7 @@ func (s Suite) Run(t *testing.T) {
 	}
 	s.Base.Test = spec.SendLat
 	t.Run("peer_address", s.peerAddress)
+	t.Run("IPv6", s.ipv6)
 	t.Run("bad messages", s.badMessages)
 	t.Run("data_ports", s.dataPorts)
 	t.Run("wrong token", s.wrongToken)
@@ -141,6 +143,18 @@ func (s Suite) peerAddress(t *testing.T) {
 	p.Pass(t)
 	if p.Route.Remote != job.Spec.PeerAddress.Value {
 		t.Errorf("the route is %+v", p.Route)
+	}
+}
+
+func (s Suite) ipv6(t *testing.T) {
+	job := s.job(8, 5)
+	job.Local, job.Remote = netip.IPv6Loopback(), netip.IPv6Loopback()
+	if _, err := dataport.Source(job.Remote); err != nil {
+		t.Skipf("this machine has no IPv6: %v", err)
+	}
+	p := s.open(t, job)
+	if out, _ := p.Pass(t); out.RTT.Count != 5 || p.Route.Local != job.Local || p.Route.Remote != job.Remote {
+		t.Errorf("%+v over %+v", out.RTT, p.Route)
 	}
 }
 
