@@ -2,8 +2,10 @@ package probe
 
 import (
 	"context"
+	"net/netip"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/rdsping"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
@@ -17,7 +19,11 @@ func (a *Agent) addRDS() {
 	host := rdspath.New(rdssock.Linux{})
 	a.rdsAddresses = host.Advertised
 	a.env.Transports[spec.RDSSocket] = rds.Transport{Host: host}
-	a.pingers[spec.RDSSocket] = rdsPinger{a, &rdsping.Pinger{Host: host, Stalls: a.env.Stalls}}
+	watchPort := func(ctx context.Context, local netip.Addr) func() admit.Calm {
+		port, _ := a.env.Machine.PortFor(ctx, session.Needs{Addr: local})
+		return func() admit.Calm { return a.env.Limiter.Calm(port) }
+	}
+	a.pingers[spec.RDSSocket] = rdsPinger{a, &rdsping.Pinger{Host: host, Stalls: a.env.Stalls, WatchPort: watchPort}}
 }
 
 // rdsPinger finds the peers of RDS pings, which need no exporter there.

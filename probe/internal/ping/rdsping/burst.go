@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -23,7 +24,7 @@ func (p *Pinger) Burst(ctx context.Context, r *spec.Result, peer rdspath.Peer, i
 	}
 	r.Notes = append(r.Notes, p.Host.Notes(r.Route)...)
 	defer p.Stalls.Hold()()
-	l := &line{Pinger: p, route: r.Route}
+	l := &line{Pinger: p, route: r.Route, calm: func() admit.Calm { return admit.Calm{} }}
 	defer l.hangUp()
 	l.window.Whole = true
 
@@ -39,7 +40,7 @@ func (p *Pinger) Burst(ctx context.Context, r *spec.Result, peer rdspath.Peer, i
 	case err != nil && !errors.Is(err, errSilent) && !errors.Is(err, context.DeadlineExceeded):
 		r.Failure = session.AsFailure(err)
 	case l.window.Report(r):
-		if silent && !l.stalled() {
+		if silent && !l.disturbed() {
 			r.Failure = l.noAnswer()
 		}
 	case p.Stalls.Count() != stalls:

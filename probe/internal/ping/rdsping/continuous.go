@@ -87,6 +87,7 @@ func (c *pair) choose(ctx context.Context, find Finder) error {
 		c.window.Forget()
 		c.route, c.answered, c.told, c.lostRun = route, false, false, 0
 	}
+	c.calm = c.WatchPort(ctx, route.Local)
 	return nil
 }
 
@@ -111,6 +112,12 @@ func (c *pair) keepUp(ctx context.Context) error {
 			break
 		}
 		next := time.Now().Add(c.interval)
+		if c.calm().Heavy {
+			if sleepUntil(ctx, time.Now().Add(min(c.interval, reportEvery))) {
+				continue
+			}
+			break
+		}
 		lost, err := c.ping(ctx)
 		switch {
 		case err != nil && session.AsFailure(err).Reason == spec.NoAnswer:

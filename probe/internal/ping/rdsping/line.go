@@ -8,10 +8,12 @@ package rdsping
 import (
 	"context"
 	"errors"
+	"net/netip"
 	"os"
 	"sync/atomic"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
@@ -37,6 +39,8 @@ type Stalls interface {
 type Pinger struct {
 	Host   *rdspath.Host
 	Stalls Stalls
+	// WatchPort returns how to tell a heavy test on the port of a local address. Continuous pings give way to it.
+	WatchPort func(ctx context.Context, local netip.Addr) func() admit.Calm
 
 	changes atomic.Uint64
 }
@@ -49,11 +53,13 @@ type line struct {
 	*Pinger
 	route  spec.Route
 	window verdict.Window
+	calm   func() admit.Calm
 
 	socket  *rdssock.Socket // nil until it is needed
 	replies int             // on this socket
 	sentAt  time.Time       // of the ping that is outstanding, or zero
 	stalls  uint32          // at that time
+	calmAt  admit.Calm      // likewise
 }
 
 // errSilent says that the reply has not come yet. The ping is still outstanding.
@@ -67,11 +73,12 @@ func (l *line) exchange(ctx context.Context, patience time.Duration) (rtt time.D
 		}
 	}
 	if l.sentAt.IsZero() {
-		stalls, now := l.Stalls.Count(), time.Now()
+		l.stalls, l.calmAt = l.Stalls.Count(), l.calm()
+		now := time.Now()
 		if err := l.socket.Send(rdssock.PingPort, nil, nil); err != nil {
 			return 0, spec.Fail(spec.Resources, spec.SideLocal, "The kernel did not take a ping: %v. Look at its log.", err)
 		}
-		l.stalls, l.sentAt = stalls, now
+		l.sentAt = now
 	}
 	for deadline := l.sentAt.Add(patience); ; {
 		m, err := l.socket.Receive(ctx, nil, deadline)
@@ -98,19 +105,19 @@ func (l *line) connect(ctx context.Context, patience time.Duration) error {
 	return nil
 }
 
-// ping settles one ping, and reports whether it was lost. One during which this process stalled counts for nothing.
+// ping settles one ping, and reports whether it was lost. A disturbed one counts for nothing.
 func (l *line) ping(ctx context.Context) (lost bool, err error) {
 	rtt, err := l.exchange(ctx, lostAfter)
 	if lost = errors.Is(err, errSilent); err != nil && !lost {
 		return false, err
 	}
-	stalled := l.stalled()
+	disturbed := l.disturbed()
 	switch {
 	case lost:
-		if l.hangUp(); !stalled {
+		if l.hangUp(); !disturbed {
 			l.window.Settle(verdict.Ping{Fate: verdict.Lost})
 		}
-	case stalled:
+	case disturbed:
 	case rtt > lateAfter:
 		l.window.Settle(verdict.Ping{Fate: verdict.Late})
 	default:
@@ -118,10 +125,13 @@ func (l *line) ping(ctx context.Context) (lost bool, err error) {
 			l.window.Sample(rtt)
 		}
 	}
-	return lost && !stalled, nil
+	return lost && !disturbed, nil
 }
 
-func (l *line) stalled() bool { return l.Stalls.Count() != l.stalls }
+// disturbed reports whether this process stalled, or a heavy test ran, since the latest ping was sent.
+func (l *line) disturbed() bool {
+	return l.Stalls.Count() != l.stalls || l.calm() != l.calmAt || l.calmAt.Heavy
+}
 
 // hangUp gives up the socket, and with it the ping that is outstanding.
 func (l *line) hangUp() {

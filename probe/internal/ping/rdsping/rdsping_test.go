@@ -10,6 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock/rdsfake"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -37,6 +38,7 @@ type bed struct {
 	peer    rdspath.Peer
 	name    string
 	findErr error
+	calm    admit.Calm
 	reports []spec.Result
 }
 
@@ -52,11 +54,18 @@ func onBoth(t *testing.T, test func(*bed)) {
 			synctest.Test(t, func(t *testing.T) {
 				b := &bed{T: t, net: rdsfake.NewNetwork(), peer: rdspath.Peer{Target: []netip.Addr{addrB}}}
 				b.a, b.b = b.net.Host(uek, "192.0.2.1/24", "198.51.100.1/24"), b.net.Host(uek, "192.0.2.2/24", "198.51.100.2/24")
-				b.pinger = &Pinger{Host: rdspath.New(b.a), Stalls: &b.stalls}
+				b.pinger = &Pinger{Host: rdspath.New(b.a), Stalls: &b.stalls, WatchPort: b.watchPort}
 				t.Cleanup(b.wantClean)
 				test(b)
 			})
 		})
+	}
+}
+
+func (b *bed) watchPort(context.Context, netip.Addr) func() admit.Calm {
+	return func() (calm admit.Calm) {
+		b.change(func() { calm = b.calm })
+		return calm
 	}
 }
 
@@ -253,6 +262,26 @@ func TestOwnStallIsNotLoss(t *testing.T) {
 		time.Sleep(2500 * time.Millisecond)
 		b.cut(false)
 		if p := b.watch(3 * time.Second); p.lost != 0 || p.late != 0 || p.longest != roundTrip || !p.last.Success() {
+			b.Errorf("%+v", p)
+		}
+	})
+}
+
+func TestPingsGiveWayToAHeavyTest(t *testing.T) {
+	onBoth(t, func(b *bed) {
+		b.start()
+		b.watch(5*time.Second + interval/2)
+		b.net.Set(func(f *rdsfake.Faults) { f.Delay = 300 * time.Millisecond })
+		time.Sleep(interval) // one ping is under way
+		b.change(func() { b.calm = admit.Calm{Changes: 1, Heavy: true} })
+		pings := b.a.Stats().Pings
+		time.Sleep(5 * time.Second)
+		if more := b.a.Stats().Pings - pings; more != 0 {
+			b.Errorf("%d pings were sent meanwhile", more)
+		}
+		b.net.Set(func(f *rdsfake.Faults) { f.Delay = roundTrip / 2 })
+		b.change(func() { b.calm = admit.Calm{Changes: 2} })
+		if p := b.watch(3 * time.Second); p.sent < 20 || p.longest != roundTrip {
 			b.Errorf("%+v", p)
 		}
 	})

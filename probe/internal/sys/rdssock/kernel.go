@@ -16,7 +16,7 @@ type Kernel interface {
 	// Status says what is loaded, without opening a socket.
 	Status() rdsinfo.Status
 	Socket(family int) (File, error)
-	// Addresses lists those of the interfaces that are up, with their subnets.
+	// Addresses lists those of all interfaces, with their subnets.
 	Addresses() ([]netip.Prefix, error)
 	// Source returns the local address on the route to remote. It sends nothing.
 	Source(remote netip.Addr) (netip.Addr, error)

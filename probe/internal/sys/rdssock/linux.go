@@ -22,26 +22,14 @@ func (Linux) Socket(family int) (File, error) { return openFile(family) }
 
 // Addresses implements [Kernel].
 func (Linux) Addresses() ([]netip.Prefix, error) {
-	links, err := net.Interfaces()
-	if err != nil {
-		return nil, err
-	}
+	addrs, err := net.InterfaceAddrs()
 	var prefixes []netip.Prefix
-	for _, link := range links {
-		if link.Flags&net.FlagUp == 0 {
-			continue
-		}
-		addrs, err := link.Addrs()
-		if err != nil {
-			continue // it has gone since it was listed
-		}
-		for _, addr := range addrs {
-			if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-				prefixes = append(prefixes, prefix)
-			}
+	for _, addr := range addrs {
+		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
+			prefixes = append(prefixes, prefix)
 		}
 	}
-	return prefixes, nil
+	return prefixes, err
 }
 
 // Source implements [Kernel]. Connecting a UDP socket only looks up the route.

@@ -1,0 +1,218 @@
+//go:build lab
+
+// Package rdslab_test probes over RDS with the real binary, on real kernels.
+package rdslab_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/lab"
+	"github.com/fabric-exporter/fabric_exporter/test/product"
+)
+
+// patience bounds every wait. Only a failing test uses it up.
+const patience = 90 * time.Second
+
+// bed is a lab whose guests each run a daemon with no peers.
+type bed struct {
+	*lab.Lab
+	a, b    *lab.Guest
+	daemons map[*lab.Guest]*lab.Process
+}
+
+func newBed(t testing.TB, rds lab.RDS) *bed {
+	binary := product.Path(t)
+	l := lab.New(t, lab.Options{RDS: rds})
+	l.MustPut(t, binary)
+	b := &bed{Lab: l, a: l.Guest("a"), b: l.Guest("b"), daemons: map[*lab.Guest]*lab.Process{}}
+	for i, g := range l.Guests() {
+		g.MustRun(t, fmt.Sprintf("ip address add fd00::%d/64 dev eth0 nodad", i+1))
+		// The comparison with qperf takes more of the port's time than the default allows.
+		g.MustWriteFile(t, "/run/daemon.yml", "limits: {bandwidth_burst: 10m}\n")
+		b.start(t, g)
+	}
+	return b
+}
+
+// start runs a guest's daemon, which outlives the test.
+func (b *bed) start(t testing.TB, g *lab.Guest) {
+	t.Helper()
+	daemon, err := g.Start(context.Background(), "exec fabric_exporter --config.file /run/daemon.yml")
+	must(t, err)
+	b.daemons[g] = daemon
+	awaitReady(t, g.URL())
+}
+
+func awaitReady(t testing.TB, url string) {
+	t.Helper()
+	eventually(t, "a daemon to be ready", func() bool {
+		_, err := get(url + "/-/ready")
+		return err == nil
+	})
+}
+
+// onBoth runs a script in both guests at once.
+func (b *bed) onBoth(t testing.TB, script string) {
+	t.Helper()
+	must(t, b.Each(t.Context(), func(ctx context.Context, g *lab.Guest) error {
+		_, err := g.Run(ctx, script)
+		return err
+	}))
+}
+
+// load leaves exactly those RDS modules loaded.
+func (b *bed) load(t testing.TB, modules string) {
+	t.Helper()
+	b.onBoth(t, `for m in rds_tcp rds_rdma rds; do [ ! -d /sys/module/$m ] || rmmod $m; done; for m in `+modules+`; do modprobe $m; done`)
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(200 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
+// metrics maps each series, as it is written, to its value.
+type metrics map[string]float64
+
+func get(url string) (string, error) {
+	client := http.Client{Timeout: patience}
+	response, err := client.Get(url)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s: %s", url, response.Status, body)
+	}
+	return string(body), err
+}
+
+func scrape(t testing.TB, url string) metrics {
+	t.Helper()
+	body, err := get(url)
+	must(t, err)
+	return parseMetrics(t, body)
+}
+
+func parseMetrics(t testing.TB, body string) metrics {
+	t.Helper()
+	m := metrics{}
+	for line := range strings.Lines(body) {
+		if i := strings.LastIndexByte(line, ' '); i > 0 && line[0] != '#' {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[i:]), 64)
+			must(t, err)
+			m[line[:i]] = value
+		}
+	}
+	return m
+}
+
+// sum adds up the series of a name that hold all the labels, and says how many there are.
+func (m metrics) sum(name string, labels ...string) (total float64, series int) {
+next:
+	for key, value := range m {
+		if key != name && !strings.HasPrefix(key, name+"{") {
+			continue
+		}
+		for _, label := range labels {
+			if !strings.Contains(key, label) {
+				continue next
+			}
+		}
+		total, series = total+value, series+1
+	}
+	return total, series
+}
+
+// counters starts watching a guest's RDS counters. Its result reads by how much each has grown.
+func counters(t testing.TB, g *lab.Guest) func() map[string]uint64 {
+	t.Helper()
+	before := scrape(t, g.URL()+"/metrics")
+	return func() map[string]uint64 {
+		grown := map[string]uint64{}
+		for key, value := range scrape(t, g.URL()+"/metrics") {
+			if name, ok := strings.CutPrefix(key, `fabric_rds_stat_total{stat="`); ok {
+				grown[strings.TrimSuffix(name, `"}`)] = uint64(value - before[key])
+			}
+		}
+		return grown
+	}
+}
+
+// result is a line of "fabric_exporter probe --json".
+type result struct {
+	Success              bool
+	Reason, Side, Advice string
+	Local, Remote        string
+	TOS                  int
+	Transport            string `json:"rds_transport"`
+	RTT                  struct {
+		Min, P50, Mean float64
+		Count          uint64
+	} `json:"rtt_seconds"`
+	Bandwidth float64 `json:"bandwidth_bytes_per_second"`
+	Messages  uint64
+	Seconds   float64 `json:"duration_seconds"`
+	Stress    struct {
+		RequestsReceived float64 `json:"requests_received_per_second"`
+		RDMAIn           float64 `json:"rdma_bytes_in_per_second"`
+		RDMAOut          float64 `json:"rdma_bytes_out_per_second"`
+		Sent             uint64  `json:"messages_sent"`
+		Received         uint64  `json:"messages_received"`
+		Congestions      uint64
+	}
+}
+
+const probeCommand = "fabric_exporter probe --transport rds --json "
+
+func parseResult(t testing.TB, output string) (r result) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(output), &r); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	return r
+}
+
+// probe runs the command on guest a.
+func (b *bed) probe(t testing.TB, arguments string) result {
+	t.Helper()
+	output, _ := b.a.Run(t.Context(), probeCommand+arguments) // the result says more than the exit code
+	return parseResult(t, output)
+}
+
+// pass probes guest b, with time to spare for a loaded machine.
+func (b *bed) pass(t testing.TB, flags string) result {
+	t.Helper()
+	r := b.probe(t, "b --timeout 60s "+flags)
+	if !r.Success {
+		t.Fatalf("%s: %+v", flags, r)
+	}
+	return r
+}
+
+func (r result) wantFailure(t testing.TB, reason, words string) {
+	t.Helper()
+	if r.Reason != reason || !strings.Contains(r.Advice, words) {
+		t.Errorf("want %s with %q, got %+v", reason, words, r)
+	}
+}
