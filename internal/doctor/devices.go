@@ -1,0 +1,214 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+var errNoCgo = errors.New("this build was made without cgo")
+
+// device is what sysfs tells of one.
+type device struct {
+	sysfs.Device
+	stuck bool // its files did not answer in time
+	ports map[int]portFacts
+}
+
+type portFacts struct {
+	sysfs.Port
+	counted bool // it has a folder of counters
+	carried bool // its counters show traffic, or a link that it has lost
+}
+
+func (e *exam) facts(id spec.PortID) portFacts {
+	for _, d := range e.devices {
+		if d.Name == id.Device {
+			return d.ports[id.Number]
+		}
+	}
+	return portFacts{}
+}
+
+// readDevice leaves out what cannot be read: the port collector reports such files.
+func (e *exam) readDevice(name string) device {
+	d := device{ports: map[int]portFacts{}}
+	d.Device, _ = e.sysfs.Device(name)
+	for _, number := range d.Ports {
+		facts := portFacts{counted: len(e.sysfs.CounterFolders(name, number)) > 0}
+		if facts.Port, _ = e.sysfs.Port(name, number); facts.State != sysfs.StateActive {
+			counters, _ := e.sysfs.PortCounters(name, number, func(name string) bool {
+				return slices.Contains([]string{"port_rcv_data", "link_downed", "rcvd_pkts", "rx_pkts"}, name)
+			})
+			facts.carried = slices.ContainsFunc(counters, func(c sysfs.Counter) bool { return c.Valid && c.Value > 0 })
+		}
+		d.ports[number] = facts
+	}
+	return d
+}
+
+// readDevices opens nothing below an excluded device.
+func (e *exam) readDevices(ctx context.Context) (excluded []string) {
+	all, _ := e.sysfs.DeviceNames()
+	for _, name := range all {
+		if slices.ContainsFunc(e.config.Policy.ExcludeDevices, func(pattern string) bool {
+			matched, _ := path.Match(pattern, name)
+			return matched
+		}) {
+			excluded = append(excluded, name)
+		} else {
+			e.devices = append(e.devices, device{Device: sysfs.Device{Name: name}, stuck: true})
+		}
+	}
+	var readers sync.WaitGroup
+	for i, d := range e.devices {
+		readers.Go(func() {
+			if read, ok := within(ctx, func() device { return e.readDevice(d.Name) }); ok {
+				e.devices[i] = read
+			}
+		})
+	}
+	readers.Wait()
+	return excluded
+}
+
+// needsVerbs holds for a host with a device too, since its peers probe that.
+func (e *exam) needsVerbs() bool { return len(e.devices) > 0 || e.uses(overVerbs) }
+
+// checkDevices follows the way from the kernel's devices to open ones, and names each break in it.
+func (e *exam) checkDevices(ctx context.Context) {
+	excluded := e.readDevices(ctx)
+	loaded := e.checkLibibverbs()
+	switch {
+	case len(e.devices) == 0 && len(excluded) > 0:
+		e.add(fixIf(e.needsVerbs()), "device", "", "exclude_devices hides every RDMA device: %s.", strings.Join(excluded, ", ")).
+			Fix = "Take one out of exclude_devices, or configure only modules over tcp or rds."
+	case len(e.devices) == 0:
+		e.add(fixIf(e.needsVerbs()), "device", "", "The kernel shows no RDMA device, so no probe over rc, uc or ud can run.").
+			Fix = "Load the adapter's driver, as in `modprobe mlx5_ib`. Without an adapter, probe over tcp, or try Soft-RoCE: `rdma link add rxe0 type rxe netdev eth0`"
+	case exists(e.system.sys, "module/ib_core") && !exists(e.system.sys, "class/infiniband_verbs"):
+		e.add(Fix, "device", "", "The module ib_uverbs is not loaded, so no program can open an RDMA device.").Fix = "`modprobe ib_uverbs`"
+	case loaded:
+		// Only now may libibverbs be asked for devices: it would make the kernel load ib_core and ib_uverbs.
+		e.checkOpening(ctx)
+	}
+	for _, d := range e.devices {
+		e.checkHardware(d)
+	}
+}
+
+func (e *exam) checkLibibverbs() (loaded bool) {
+	switch err := e.system.loadLibrary("libibverbs.so.1"); {
+	case err == nil:
+		return true
+	case errors.Is(err, errNoCgo):
+		e.add(fixIf(e.needsVerbs()), "library", "libibverbs", "libibverbs cannot be used: %v.", err).Fix = "Build with CGO_ENABLED=1."
+	default:
+		e.add(fixIf(e.needsVerbs()), "library", "libibverbs", "libibverbs cannot be loaded (%v).", err).
+			Fix = "`apt install libibverbs1 ibverbs-providers` or `dnf install libibverbs`"
+	}
+	return false
+}
+
+func (e *exam) checkOpening(ctx context.Context) {
+	provided, answered := within(ctx, e.system.provided)
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var whyNone error
+	e.ports, whyNone = e.agent.Ports(ctx)
+	var open []string
+	for _, d := range e.devices {
+		switch {
+		case slices.ContainsFunc(e.ports, func(p spec.Port) bool { return p.Device == d.Name }):
+			open = append(open, d.Name)
+		case !e.checkDeviceFile(d.Name):
+		case answered && !slices.Contains(provided, d.Name):
+			e.add(Fix, "provider", d.Name, "libibverbs has no provider for %s, whose driver is %s.", d.Name, cmp.Or(d.Driver, "unknown")).
+				Fix = "`apt install ibverbs-providers`, `dnf install libibverbs`, or the vendor's own. /etc/libibverbs.d must name it."
+		default:
+			text := d.Name + " does not open."
+			if failure, ok := errors.AsType[*spec.Failure](whyNone); ok && failure.Reason == spec.Resources {
+				text += " " + failure.Advice
+			}
+			e.add(Fix, "device", d.Name, "%s", text).Fix = fmt.Sprintf("`ibv_devinfo -d %s` and `dmesg` tell more. To do without it, add it to exclude_devices.", d.Name)
+		}
+	}
+	if len(open) > 0 {
+		e.add(OK, "library", "libibverbs", "libibverbs has a provider for %s, which this user may open.", strings.Join(open, ", "))
+		e.checkConnectionManager()
+	}
+}
+
+// checkDeviceFile reports whether nothing is known to be wrong with the device's file.
+func (e *exam) checkDeviceFile(name string) bool {
+	entries, _ := filepath.Glob(filepath.Join(e.system.sys, "class/infiniband_verbs/uverbs*"))
+	i := slices.IndexFunc(entries, func(entry string) bool { return readText(entry, "ibdev") == name })
+	if i < 0 {
+		return true
+	}
+	file := filepath.Join(e.system.dev, "infiniband", filepath.Base(entries[i]))
+	switch err := e.system.access(file); {
+	case err == nil:
+		return true
+	case errors.Is(err, fs.ErrNotExist):
+		e.add(Fix, "device_file", name, "%s, the device file of %s, is missing.", file, name).
+			Fix = "Give a container `--device /dev/infiniband`. In a unit, turn PrivateDevices off. On a host, `udevadm trigger`"
+	default:
+		e.add(Fix, "device_file", name, "This user may not open %s, the device file of %s (%v).", file, name, err).
+			Fix = fmt.Sprintf("`chmod 0666 %s`, as rdma-core's udev rules do. A unit also needs `DeviceAllow=char-infiniband_verbs rw`", file)
+	}
+	return false
+}
+
+// checkConnectionManager is silent on a host that does not connect through it.
+func (e *exam) checkConnectionManager() {
+	if !e.uses(func(s spec.Spec) bool { return s.RDMACM.Value }) && !slices.ContainsFunc(e.ports, func(p spec.Port) bool { return p.LinkLayer == spec.IWARP }) {
+		return
+	}
+	file := filepath.Join(e.system.dev, "infiniband/rdma_cm")
+	if err := e.system.access(file); err != nil {
+		e.add(Fix, "device_file", "rdma_cm", "%s cannot be opened (%v), and iWARP and the option rdma_cm need it.", file, err).
+			Fix = fmt.Sprintf("`modprobe rdma_ucm` and `chmod 0666 %s`", file)
+	}
+}
+
+func (e *exam) checkHardware(d device) {
+	const giga = 1e9
+	if d.stuck {
+		e.add(Fix, "device", d.Name, "The files of %s in sysfs have not answered within %s. Its firmware may hang.", d.Name, patience).
+			Fix = "Look at `dmesg`. To do without it, add it to exclude_devices."
+	}
+	if link := d.PCIe; link.Degraded() {
+		e.add(Fix, "pcie", d.Name, "The PCIe link of %s runs at %g GT/s x%d, and the adapter can do %g GT/s x%d.",
+			d.Name, link.Speed/giga, link.Width, link.MaxSpeed/giga, link.MaxWidth).
+			Fix = fmt.Sprintf("Reseat the card, or move it to a slot that is as fast and wide. `lspci -vv -s %s` shows the link.", d.PCIAddress)
+	}
+	if e.uses(func(s spec.Spec) bool { return s.CongestType.Set }) && strings.HasPrefix(d.Driver, "hns") {
+		if err := e.system.loadLibrary("libhns.so.1"); err != nil {
+			e.add(Fix, "library", "libhns", "libhns cannot be loaded (%v), and congest_type on %s needs it.", err, d.Name).Fix = "Install a newer rdma-core, or leave congest_type out."
+		}
+	}
+}
+
+func (e *exam) checkLibfabric() {
+	if err := e.system.loadLibrary("libfabric.so.1"); err == nil {
+		e.add(OK, "library", "libfabric", "libfabric loads, for probes over ofi.")
+	} else {
+		used := e.uses(func(s spec.Spec) bool { return s.Transport == spec.OFI })
+		fix := "`apt install libfabric1` or `dnf install libfabric`"
+		if errors.Is(err, errNoCgo) {
+			fix = "Build with CGO_ENABLED=1."
+		}
+		e.add(fixIf(used), "library", "libfabric", "libfabric cannot be loaded (%v). Only probes over ofi need it.", err).Fix = fix
+	}
+}

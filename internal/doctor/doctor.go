@@ -1,0 +1,134 @@
+// Package doctor is `fabric_exporter doctor`: it tells what a host can do and what to fix. It changes
+// nothing, loads no kernel module, and sends nothing on the fabric.
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/version"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// patience bounds each wait for a device, a source of peers or a peer.
+const patience = 10 * time.Second
+
+// Options say what to examine. They mean what the daemon's flags do.
+type Options struct {
+	ConfigFile string // default: the packaged one, if it can be read
+	Peers      []string
+	HostName   string
+	Listen     []netip.AddrPort
+	TLS        bool
+	Sysfs      string
+	Logger     *slog.Logger
+	// Peer, if set, is examined together with this host.
+	Peer spec.Opt[spec.Target]
+}
+
+// agent is the part of a [probe.Agent] that is asked, so that every choice is the one that a probe makes.
+type agent interface {
+	Ports(context.Context) ([]spec.Port, error)
+	Route(context.Context, spec.Spec, spec.Host) (spec.Route, []string, error)
+	Describe(context.Context, spec.Target) (spec.Host, error)
+	Admits(ctx context.Context, target spec.Target, name string) bool
+	SetPeers(peers []spec.Target, self string)
+}
+
+// exam is one run. Each check adds findings, and leaves what later ones need.
+type exam struct {
+	Options
+	system system
+	sysfs  sysfs.FS
+	config *config.Config
+	agent  agent
+
+	devices  []device    // the kernel's, without the excluded ones
+	ports    []spec.Port // those that verbs can use
+	findings []Finding
+}
+
+// Examine runs every check.
+func Examine(ctx context.Context, o Options) (Report, error) {
+	e := &exam{Options: o, system: thisSystem(o.Sysfs), sysfs: sysfs.New(o.Sysfs)}
+	e.loadConfig(cli.PackagedConfig)
+	prober, err := cli.NewAgent(e.config, o.HostName, o.TLS, o.Logger)
+	if err != nil {
+		e.add(Fix, "config", "", "%v.", err).Fix = "Correct http_client. The checks below go by the defaults."
+		e.config = config.Default()
+		if prober, err = cli.NewAgent(e.config, o.HostName, o.TLS, o.Logger); err != nil {
+			return Report{}, err
+		}
+	}
+	defer prober.Close()
+	e.agent = prober
+	return e.run(ctx), ctx.Err()
+}
+
+func (e *exam) run(ctx context.Context) Report {
+	e.checkPeerList(ctx)
+	e.checkDevices(ctx)
+	e.checkPorts(ctx)
+	e.checkPFC()
+	e.checkMemlock()
+	e.checkNamespace()
+	e.checkLibfabric()
+	e.checkRDS()
+	if e.Peer.Set {
+		e.checkPeer(ctx, e.Peer.Value)
+	}
+	return Report{Host: e.HostName, Version: version.Version, Findings: e.findings}
+}
+
+// add returns the finding, for its Fix to be set before the next is added.
+func (e *exam) add(level Level, check, subject, format string, args ...any) *Finding {
+	e.findings = append(e.findings, Finding{Level: level, Check: check, Subject: subject, Text: fmt.Sprintf(format, args...)})
+	return &e.findings[len(e.findings)-1]
+}
+
+// fixIf is the level of something that is amiss: it counts only where this host uses it.
+func fixIf(used bool) Level {
+	if used {
+		return Fix
+	}
+	return Note
+}
+
+// modules returns those that fit, in order of name.
+func (e *exam) modules(fits func(spec.Spec) bool) (found []config.Module) {
+	for _, name := range slices.Sorted(maps.Keys(e.config.Modules)) {
+		if module := e.config.Modules[name]; fits(module.Spec) {
+			found = append(found, module)
+		}
+	}
+	return found
+}
+
+// uses reports whether a module fits.
+func (e *exam) uses(fits func(spec.Spec) bool) bool { return len(e.modules(fits)) > 0 }
+
+func overVerbs(s spec.Spec) bool { return s.Transport.IsVerbs() }
+func overRDS(s spec.Spec) bool   { return s.Transport == spec.RDSSocket }
+
+// within gives up on work that is stuck in a driver, and leaves it behind.
+func within[T any](ctx context.Context, work func() T) (result T, finished bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	done := make(chan T, 1)
+	go func() { done <- work() }()
+	select {
+	case result = <-done:
+		return result, true
+	case <-ctx.Done():
+		return result, false
+	}
+}

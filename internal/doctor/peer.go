@@ -1,0 +1,121 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/prometheus/common/version"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	name := target.String()
+	host, err := e.agent.Describe(ctx, target)
+	if err != nil {
+		failure, _ := errors.AsType[*spec.Failure](err)
+		switch {
+		case failure != nil && failure.Reason == spec.Denied && failure.Side == spec.SideLocal:
+			e.addFailure(Fix, "allow", name, fmt.Sprintf("This host neither probes nor answers %s.", name), err)
+		case failure != nil && failure.Reason == spec.Denied:
+			e.addFailure(Fix, "allow", name, fmt.Sprintf("%s turns this host away, and its own settings must change unless it asks for credentials.", name), err)
+		case failure != nil && failure.Reason == spec.Version:
+			e.addFailure(Fix, "version", name, fmt.Sprintf("%s does not understand this release.", name), err)
+		default:
+			e.addFailure(Fix, "peer", name, fmt.Sprintf("No exporter is reached at %s.", name), err)
+		}
+		return
+	}
+	e.add(OK, "peer", name, "%s answers, and calls itself %s. `fabric_exporter probe %s` tests the fabric between the two.", name, host.Name, name)
+
+	if e.agent.Admits(ctx, target, host.Name) {
+		e.add(OK, "allow", name, "Each host admits the other.")
+	} else {
+		e.add(Note, "allow", name, "%s admits this host. It calls itself %s, so its own calls are answered only if it finds itself in its list as %s.", name, host.Name, target.Host).
+			Fix = fmt.Sprintf(`Add its subnet to "allow" here, or start it with --host.name %s.`, target.Host)
+	}
+	if ours, theirs := cmp.Or(version.Version, "unknown"), cmp.Or(host.Version, "unknown"); ours == theirs {
+		e.add(OK, "version", name, "Both run version %s.", ours)
+	} else {
+		e.add(Note, "version", name, "This is version %s, and %s runs %s. An option that only the newer knows fails as version.", ours, name, theirs).Fix = "Run one release on both."
+	}
+	e.checkRails(ctx, name, host)
+	if len(host.RDSAddresses) == 0 && e.uses(overRDS) {
+		// A module's match may leave this peer out.
+		e.add(Note, "rds", name, "%s tells of no address that takes RDS, so probes over rds fail there.", name).Fix = "There: `modprobe rds_rdma` or `modprobe rds_tcp`"
+	}
+}
+
+// checkRails tells, for each port, what it shares with the peer's port on its rail.
+func (e *exam) checkRails(ctx context.Context, name string, host spec.Host) {
+	if len(e.ports) == 0 {
+		return // the cause has been named
+	}
+	if len(host.Ports) == 0 {
+		text := name + " has no RDMA port."
+		if host.NoPorts != nil {
+			text += " " + host.NoPorts.Advice
+		}
+		e.add(fixIf(e.uses(overVerbs)), "rail", name, "%s", text).Fix = "Run `fabric_exporter doctor` there."
+		return
+	}
+	var alone []string
+	shared := false
+	for _, p := range e.ports {
+		route, notes, err := e.agent.Route(ctx, e.from(p), host)
+		other, paired := find(host.Ports, spec.PortID{Device: route.PeerDevice, Number: route.PeerPort})
+		switch {
+		case !p.Active() && !other.Active(): // neither uses this rail
+		case !paired:
+			alone = append(alone, railOf(p))
+		case err != nil:
+			shared = true
+			e.addFailure(Fix, "path", p.String(), fmt.Sprintf("%s has no path to %s of %s%s.", p.PortID, other.PortID, name, whose(err)), err)
+		default:
+			shared = true
+			e.describePath(name, p, other, route, notes)
+		}
+	}
+	if len(alone) > 0 {
+		var theirs []string
+		for _, p := range host.Ports {
+			theirs = append(theirs, railOf(p))
+		}
+		e.add(fixIf(!shared), "rail", name, "%s has no port on the rail of %s, which is not probed between the two. It has %s.", name, strings.Join(alone, ", "), strings.Join(theirs, ", ")).
+			Fix = `If they are on one network, say so under "rails" on both hosts.`
+	}
+}
+
+func railOf(p spec.Port) string { return fmt.Sprintf("%s (%s)", p.PortID, p.Rail) }
+
+func whose(err error) string {
+	if failure, ok := errors.AsType[*spec.Failure](err); ok && failure.Side == spec.SidePeer {
+		return ", and the cause is there"
+	}
+	return ""
+}
+
+func (e *exam) describePath(name string, own, other spec.Port, route spec.Route, notes []string) {
+	parts := []string{"rail " + route.Rail, fmt.Sprintf("MTU %d", route.MTU), address(route.LID, route.GID) + " to " + address(route.PeerLID, route.PeerGID)}
+	if route.PKey != 0 {
+		parts = append(parts, fmt.Sprintf("partition %#04x", route.PKey))
+	}
+	e.add(OK, "path", own.String(), "%s pairs with %s of %s: %s.", own.PortID, other.PortID, name, strings.Join(parts, ", "))
+	if own.MTU == other.MTU {
+		for _, note := range notes {
+			e.add(Note, "path", own.String(), "%s", note)
+		}
+		return
+	}
+	fix := "Here: " + raiseMTU(own, e.facts(own.PortID).Netdev.Name, other.MTU)
+	if other.MTU < own.MTU {
+		fix = fmt.Sprintf("On %s: %s", name, raiseMTU(other, "", own.MTU))
+	}
+	e.add(Fix, "mtu", own.String(), "The MTUs differ: %d on %s, and %d on %s of %s. Probes use %d, but a job that assumes the larger stalls.",
+		own.MTU, own.PortID, other.MTU, other.PortID, name, route.MTU).Fix = fix
+}

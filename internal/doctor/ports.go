@@ -1,0 +1,166 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// kernelStates lets a port that verbs cannot reach be judged all the same.
+var kernelStates = map[sysfs.State]spec.PortState{
+	sysfs.StateDown: spec.StateDown, sysfs.StateInit: spec.StateInit, sysfs.StateArmed: spec.StateArmed,
+	sysfs.StateActive: spec.StateActive, sysfs.StateActiveDefer: spec.StateActive,
+}
+
+// closedPorts returns what sysfs tells of the ports whose devices are not open.
+func (e *exam) closedPorts() (ports []spec.Port) {
+	for _, d := range e.devices {
+		for _, number := range d.Ports {
+			facts := d.ports[number]
+			p := spec.Port{PortID: spec.PortID{Device: d.Name, Number: number}, State: kernelStates[facts.State]}
+			if facts.LinkLayer == sysfs.InfiniBand {
+				p.LinkLayer = spec.InfiniBand
+			}
+			if _, open := find(e.ports, p.PortID); !open && p.State != "" {
+				ports = append(ports, p)
+			}
+		}
+	}
+	return ports
+}
+
+func find(ports []spec.Port, id spec.PortID) (spec.Port, bool) {
+	if i := slices.IndexFunc(ports, func(p spec.Port) bool { return p.PortID == id }); i >= 0 {
+		return ports[i], true
+	}
+	return spec.Port{}, false
+}
+
+func (e *exam) checkPorts(ctx context.Context) {
+	all := slices.Concat(e.ports, e.closedPorts())
+	for i, p := range all {
+		switch open := i < len(e.ports); {
+		case p.LinkLayer == spec.InfiniBand && p.State != spec.StateDown && (!p.Active() || open && p.LID == 0):
+			e.add(Fix, "subnet_manager", p.String(), "%s has a link, but no subnet manager has set it up: its state is %s and its LID %d.", p.PortID, p.State, p.LID).
+				Fix = "Start one for this subnet, on a switch or with `systemctl enable --now opensm`"
+		case !p.Active():
+			e.checkDownPort(p, slices.ContainsFunc(all, spec.Port.Active))
+		case open:
+			e.checkActivePort(ctx, p)
+		}
+	}
+	e.checkOwnMTUs()
+}
+
+// checkDownPort takes a port as not cabled if others are active and nothing shows that it is meant to be.
+func (e *exam) checkDownPort(p spec.Port, othersActive bool) {
+	facts := e.facts(p.PortID)
+	netdev := facts.Netdev.Name
+	named := p.RailConfigured || e.uses(func(s spec.Spec) bool { return s.Device.Value == p.Device && s.Port.Or(p.Number) == p.Number })
+	used := !othersActive || named || facts.carried || len(p.Addresses) > 0 || (netdev != "" && e.system.hasAddress(netdev))
+
+	text := fmt.Sprintf("%s is down", p.PortID)
+	if facts.PhysicalState != 0 {
+		text += fmt.Sprintf(" (physical state: %s)", facts.PhysicalState)
+	}
+	fix := "Check its cable and its switch port."
+	if netdev != "" && p.LinkLayer != spec.InfiniBand {
+		fix = fmt.Sprintf("`ip link set %s up`, and check its cable and its switch port.", netdev)
+	}
+	if !used {
+		text += ", and looks never cabled: it has no address, rail or past traffic"
+		fix = "If it should be up: " + fix
+	}
+	e.add(fixIf(used), "port", p.String(), "%s.", text).Fix = fix
+}
+
+// from returns the Spec of a probe from a port, under the configuration's defaults.
+func (e *exam) from(p spec.Port) spec.Spec {
+	s := spec.Spec{Test: spec.ReadLat, Transport: spec.RC, Path: e.config.Defaults.Path}
+	s.Device, s.Port = spec.Some(p.Device), spec.Some(p.Number)
+	return s
+}
+
+// checkActivePort names the address that a probe would take to a peer that is set up as this host is.
+func (e *exam) checkActivePort(ctx context.Context, p spec.Port) {
+	s := e.from(p)
+	s.PeerDevice, s.PeerPort = s.Device, s.Port
+	route, _, err := e.agent.Route(ctx, s, spec.Host{Ports: e.ports})
+	parts := []string{string(p.LinkLayer)}
+	if p.Rate > 0 {
+		parts = append(parts, spec.Rate{BytesPerSecond: p.Rate}.String())
+	}
+	parts = append(parts, fmt.Sprintf("MTU %d", p.MTU), "rail "+p.Rail)
+	if err == nil {
+		parts = append(parts, address(route.LID, route.GID))
+	}
+	e.add(OK, "port", p.String(), "%s is active: %s.", p.PortID, strings.Join(parts, ", "))
+
+	netdev := cmp.Or(e.facts(p.PortID).Netdev.Name, "INTERFACE")
+	giveAddress := fmt.Sprintf("`ip address add ADDRESS/BITS dev %s`", netdev)
+	switch {
+	case len(p.GIDs) == 0:
+		e.add(Fix, "gid", p.String(), "%s has no GID that this process can see.", p.PortID).Fix = giveAddress + ", or give a container the host's network."
+	case err != nil:
+		e.addFailure(Fix, "gid", p.String(), fmt.Sprintf("No probe can start from %s.", p.PortID), err)
+	case p.LinkLayer != spec.RoCE:
+	case route.GID.Type == spec.GIDRoCEv1:
+		e.add(Note, "gid", p.String(), "%s would use RoCE v1, which crosses no router and has no DSCP.", p.PortID).Fix = "Leave gid_index out, and turn RoCE v2 on for the adapter."
+	case route.GID.Addr.IsLinkLocalUnicast():
+		e.add(Note, "gid", p.String(), "%s would use a link-local GID, which crosses no router.", p.PortID).Fix = giveAddress
+	}
+}
+
+func address(lid uint16, gid *spec.GID) string {
+	var parts []string
+	if lid != 0 {
+		parts = append(parts, fmt.Sprintf("LID %d", lid))
+	}
+	if gid != nil {
+		parts = append(parts, "GID "+gid.String())
+	}
+	return strings.Join(parts, " ")
+}
+
+// addFailure words a finding as a probe would: its advice tells first what happened, then what to do.
+func (e *exam) addFailure(level Level, check, subject, lead string, err error) {
+	advice := err.Error()
+	if failure, ok := errors.AsType[*spec.Failure](err); ok {
+		advice = failure.Advice
+	}
+	fix := advice
+	if i := strings.LastIndex(advice, ". "); i >= 0 {
+		lead, fix = lead+" "+advice[:i+1], advice[i+2:]
+	}
+	e.add(level, check, subject, "%s", lead).Fix = fix
+}
+
+// checkOwnMTUs finds the port that was forgotten when the others were given a larger MTU.
+func (e *exam) checkOwnMTUs() {
+	largest := map[spec.LinkLayer]spec.Port{}
+	for _, p := range e.ports {
+		if p.Active() && p.MTU > largest[p.LinkLayer].MTU {
+			largest[p.LinkLayer] = p
+		}
+	}
+	for _, p := range e.ports {
+		if other := largest[p.LinkLayer]; p.Active() && p.MTU < other.MTU {
+			e.add(Note, "mtu", p.String(), "%s has an MTU of %d, and %s one of %d.", p.PortID, p.MTU, other.PortID, other.MTU).
+				Fix = "If they should be equal: " + raiseMTU(p, e.facts(p.PortID).Netdev.Name, other.MTU)
+		}
+	}
+}
+
+func raiseMTU(p spec.Port, netdev string, mtu spec.Size) string {
+	const headers = 104 // of IP, UDP and RoCE, and to spare
+	if p.LinkLayer == spec.InfiniBand {
+		return fmt.Sprintf("raise the MTU of the switch port of %s to %d.", p.PortID, mtu)
+	}
+	return fmt.Sprintf("`ip link set %s mtu %d` or more for %s, and as much on the switches.", cmp.Or(netdev, "INTERFACE"), mtu+headers, p.PortID)
+}

@@ -1,0 +1,82 @@
+package doctor
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/nic"
+	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
+)
+
+// system is what is asked of the kernel and the libraries, beside the agent.
+type system struct {
+	sys, proc, dev string
+
+	loadLibrary func(name string) error
+	// provided lists the devices that libibverbs has a provider for.
+	provided   func() []string
+	access     func(path string) error
+	memlock    func() (bytes uint64, exempt bool)
+	hasAddress func(netdev string) bool
+	pfc        func(netdev string) (nic.PFC, error)
+	rdsTables  func() (*rdsinfo.Snapshot, error)
+}
+
+func thisSystem(sys string) system {
+	return system{
+		sys: cmp.Or(sys, "/sys"), proc: "/proc", dev: "/dev",
+		loadLibrary: loadLibrary, provided: providedDevices, memlock: memlock, hasAddress: hasAddress, pfc: nic.ReadPFC,
+		// The kernel applies a cgroup's device rules here too.
+		access: func(path string) error {
+			return unix.Faccessat(unix.AT_FDCWD, path, unix.R_OK|unix.W_OK, unix.AT_EACCESS)
+		},
+		rdsTables: func() (*rdsinfo.Snapshot, error) { return rdsinfo.Host{Sysfs: sys}.Read() },
+	}
+}
+
+// memlock also tells whether the process may lock more. CAP_IPC_LOCK counts only in the first user namespace.
+func memlock() (bytes uint64, exempt bool) {
+	limit := unix.Rlimit{Cur: unix.RLIM_INFINITY}
+	_ = unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) // it fails only for an unknown resource
+	var caps [2]unix.CapUserData
+	capable := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &caps[0]) == nil &&
+		caps[0].Effective&(1<<unix.CAP_IPC_LOCK) != 0
+	users := strings.Fields(readText("/proc/self/uid_map"))
+	return limit.Cur, capable && (len(users) == 0 || slices.Equal(users, []string{"0", "0", "4294967295"}))
+}
+
+// hasAddress reports whether someone has given the interface an address, which it keeps while it is down.
+func hasAddress(name string) bool {
+	netdev, err := net.InterfaceByName(name)
+	if err != nil {
+		return false
+	}
+	addrs, _ := netdev.Addrs()
+	return slices.ContainsFunc(addrs, func(addr net.Addr) bool {
+		ip, ok := addr.(*net.IPNet)
+		return ok && ip.IP.IsGlobalUnicast()
+	})
+}
+
+// ownNetwork reports whether the process is outside the host's first network namespace, which
+// alone has the settings that hold for all of them.
+func (s system) ownNetwork() bool {
+	return exists(s.proc, "sys/net/core") && !exists(s.proc, "sys/net/core/netdev_max_backlog")
+}
+
+func exists(path ...string) bool {
+	_, err := os.Stat(filepath.Join(path...))
+	return err == nil
+}
+
+// readText is empty for a file that cannot be read.
+func readText(path ...string) string {
+	text, _ := os.ReadFile(filepath.Join(path...))
+	return strings.TrimSpace(string(text))
+}

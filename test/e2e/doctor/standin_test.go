@@ -1,0 +1,149 @@
+//go:build cgo
+
+package doctor_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/doctor"
+	"github.com/fabric-exporter/fabric_exporter/test/product"
+	"github.com/fabric-exporter/fabric_exporter/test/standin"
+)
+
+func newFabric(t *testing.T) *standin.Fabric {
+	fabric, err := standin.New(t.TempDir(), standin.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { fabric.Close() })
+	return fabric
+}
+
+// command keeps limits.max_memory under any memlock limit of the machine that runs the test.
+func command(t *testing.T, host *standin.Host, config string, args ...string) *exec.Cmd {
+	file := filepath.Join(t.TempDir(), "config.yml")
+	if err := os.WriteFile(file, []byte("limits: {max_memory: 64KiB}\n"+config), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.CommandContext(t.Context(), product.Path(t), append(args, "--config.file", file, "--host.name", host.Name(), "--path.sysfs", host.Sysfs())...)
+	cmd.Env = append(os.Environ(), host.Env()...)
+	return cmd
+}
+
+func examine(t *testing.T, host *standin.Host, config string, args ...string) outcome {
+	t.Helper()
+	cmd := command(t, host, config, append([]string{"doctor", "--json"}, args...)...)
+	output, _ := cmd.CombinedOutput() // read checks the exit code
+	return read(t, string(output), cmd.ProcessState.ExitCode())
+}
+
+// serve starts a daemon, and returns its address.
+func serve(t *testing.T, host *standin.Host) (address string) {
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	cmd := command(t, host, "", "serve", "--web.listen-address", "127.0.0.1:0")
+	cmd.Stderr = log
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
+	listening := regexp.MustCompile(`"Listening on" address=(\S+)\n`)
+	eventually(t, "the daemon", func() bool {
+		text, _ := os.ReadFile(log.Name())
+		if match := listening.FindSubmatch(text); match != nil {
+			address = string(match[1])
+		}
+		return address != ""
+	})
+	return address
+}
+
+func with(d standin.Device, edit func(*standin.Port)) standin.Device {
+	edit(&d.Ports[0])
+	return d
+}
+
+func TestOneHost(t *testing.T) {
+	fabric := newFabric(t)
+	roce := fabric.AddHost("roce", standin.MLX5RoCE(), with(standin.MLX5RoCE(), func(p *standin.Port) { p.MTU = 1024 }))
+	examine(t, roce, "").toFix().
+		says(doctor.OK, "port", "mlx5_0/1 is active", "400Gbit/s", "MTU 4096", "GID 3 (198.18.1.1, roce_v2)").
+		says(doctor.Note, "mtu", "mlx5_1/1 has an MTU of 1024")
+	examine(t, roce, "defaults: {gid_index: 9}\nexclude_devices: [mlx5_1]").toFix("gid").says(doctor.Fix, "gid", "no GID at index 9")
+	if records := roce.Records(); len(records.QPs)+len(records.MRs) > 0 {
+		t.Errorf("it built something on the device: %+v", records)
+	}
+	roce.Fail(standin.OpenDevice, syscall.EIO)
+	examine(t, roce, "").toFix("device", "device").says(doctor.Fix, "device", "mlx5_1 does not open")
+
+	ib := fabric.AddHost("ib", with(standin.MLX5InfiniBand(), func(p *standin.Port) { p.LID = 17 }),
+		with(standin.MLX5InfiniBand(), func(p *standin.Port) { p.State = standin.Down }))
+	examine(t, ib, "").toFix().says(doctor.OK, "port", "LID 17").says(doctor.Note, "port", "mlx5_1/1 is down", "never cabled")
+	examine(t, ib, "rails: {r1: {devices: [mlx5_1]}}").toFix("port")
+	ib.Device("mlx5_1").Port(1).Update(func(p *standin.Port) { p.State = standin.Init })
+	examine(t, ib, "").toFix("subnet_manager").says(doctor.Fix, "subnet_manager", "mlx5_1/1", "opensm")
+}
+
+func TestTwoHosts(t *testing.T) {
+	keys := func(keys ...uint16) standin.Device {
+		return with(standin.MLX5InfiniBand(), func(p *standin.Port) { p.PKeys = keys })
+	}
+	roce, list := standin.MLX5RoCE, func(devices ...standin.Device) []standin.Device { return devices }
+	for name, c := range map[string]struct {
+		ours, theirs []standin.Device
+		check        func(outcome)
+	}{
+		"healthy": {list(roce(), roce()), list(roce(), roce()), func(o outcome) {
+			o.toFix().says(doctor.OK, "allow").says(doctor.OK, "version").
+				says(doctor.OK, "path", "mlx5_1/1 pairs with mlx5_1/1", "rail 198.18.2.0/24", "MTU 4096", "to GID 3 (198.18.2.2, roce_v2)")
+		}},
+		"a shared partition": {list(keys(0x8042)), list(keys(0xffff, 0x8042)), func(o outcome) { o.toFix().says(doctor.OK, "path", "partition 0x0042") }},
+		"no shared partition": {list(keys(0x8042)), list(keys(0x8043)), func(o outcome) {
+			o.toFix("path").says(doctor.Fix, "path", "do not share a partition")
+		}},
+		"no shared GID type": {list(roce()), list(with(roce(), func(p *standin.Port) { p.GIDTypes = []standin.GIDType{standin.RoCEv1} })), func(o outcome) {
+			o.toFix("path").says(doctor.Fix, "path", "share no GID type")
+		}},
+		"the peer's MTU is smaller": {list(roce()), list(with(roce(), func(p *standin.Port) { p.MTU = 1024 })), func(o outcome) {
+			o.toFix("mtu").says(doctor.Fix, "mtu", "4096 on mlx5_0/1, and 1024", "On 127.0.0.1:")
+		}},
+		"the peer's port is down": {list(roce()), list(with(roce(), func(p *standin.Port) { p.State = standin.Down })), func(o outcome) {
+			o.toFix("path").says(doctor.Fix, "path", "the cause is there", "is down")
+		}},
+		"one rail of two": {list(roce(), roce()), list(roce()), func(o outcome) { o.toFix().says(doctor.Note, "rail", "rail of mlx5_1/1") }},
+		"no rail":         {list(roce()), list(keys(0xffff)), func(o outcome) { o.toFix("rail") }},
+		"no device there": {list(roce()), nil, func(o outcome) { o.toFix("rail").says(doctor.Fix, "rail", "no RDMA port") }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fabric := newFabric(t)
+			a, b := fabric.AddHost("a", c.ours...), fabric.AddHost("b", c.theirs...)
+			c.check(examine(t, a, "", serve(t, b)))
+		})
+	}
+}
+
+func TestCommandLine(t *testing.T) {
+	host := newFabric(t).AddHost("a", standin.MLX5RoCE())
+	for args, want := range map[string]struct {
+		code int
+		text string
+	}{
+		"doctor":                   {0, "Nothing to fix on a."},
+		"doctor 127.0.0.1:1":       {1, "refuses connections"},
+		"doctor http://127.0.0.1/": {2, "host:port"},
+	} {
+		cmd := command(t, host, "", strings.Fields(args)...)
+		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != want.code || !strings.Contains(string(output), want.text) {
+			t.Errorf("%s: %v, want %v:\n%s", args, cmd.ProcessState, want, output)
+		}
+	}
+}
