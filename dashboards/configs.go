@@ -1,0 +1,42 @@
+package dashboards
+
+const header = "# Generated for fabric_exporter by: go generate ./dashboards\n"
+
+const alertmanager = `# Copy inhibit_rules into your own file, or give this receiver somewhere to send to.
+route:
+  receiver: fabric
+  group_by: [alertname]
+  # Long enough for a cause to arrive after its symptom.
+  group_wait: 1m
+receivers:
+  - name: fabric
+`
+
+// scrape takes the interval and the timeout.
+const scrape = `# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
+scrape_configs:
+  # Continuous probes and the hosts' statistics. The rules and dashboards need only this job.
+  - job_name: fabric_exporter
+    scrape_interval: %s
+    scrape_timeout: %s
+    # Any exporter's /sd lists the fleet. Any other discovery, or a static list, serves as well.
+    http_sd_configs:
+      - url: http://gpu001:19879/sd
+
+  # One probe at each scrape, from gpu001 to each target.
+  - job_name: fabric_probe
+    metrics_path: /probe
+    scrape_interval: 1m
+    scrape_timeout: 10s
+    params:
+      test: [read_lat]
+    static_configs:
+      - targets: [gpu002]
+    relabel_configs:
+      - source_labels: [__address__]
+        target_label: __param_target
+      - source_labels: [__address__]
+        target_label: target
+      - target_label: __address__
+        replacement: gpu001:19879
+`

@@ -1,0 +1,76 @@
+// Package boards builds the Grafana dashboards.
+package boards
+
+import (
+	"github.com/grafana/grafana-foundation-sdk/go/cog"
+	"github.com/grafana/grafana-foundation-sdk/go/common"
+	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
+)
+
+// All returns the dashboards by the names of their files.
+func All() map[string]cog.Builder[dashboard.Dashboard] {
+	return map[string]cog.Builder[dashboard.Dashboard]{"fleet": fleet(), "host": host(), "pair": pair(), "rds": rds()}
+}
+
+const tag = "fabric_exporter"
+
+var source = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
+
+// board lays its panels out in the order in which they are added.
+type board struct {
+	*dashboard.DashboardBuilder
+	panels uint32
+}
+
+func newBoard(name, title, description string, variables ...*dashboard.QueryVariableBuilder) *board {
+	b := dashboard.NewDashboardBuilder("Fabric / " + title) //nolint:staticcheck // its successor needs Grafana 12
+	b.Uid("fabric-"+name).Description(description).Tags([]string{tag}).
+		Time("now-3h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
+		Link(dashboard.NewDashboardLinkBuilder("Fabric").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{tag}).IncludeVars(true).KeepTime(true)).
+		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
+	for _, v := range variables {
+		b.WithVariable(v)
+	}
+	return &board{DashboardBuilder: b}
+}
+
+func (b *board) nextID() uint32 {
+	b.panels++
+	return b.panels
+}
+
+func (b *board) row(title string) { b.WithRow(dashboard.NewRowBuilder(title).Id(b.nextID())) }
+
+func variable(name, label, query string) *dashboard.QueryVariableBuilder {
+	return dashboard.NewQueryVariableBuilder(name).Label(label).Datasource(source).Query(dashboard.StringOrMap{String: &query}).
+		Refresh(dashboard.VariableRefreshOnTimeRangeChanged).Sort(dashboard.VariableSortAlphabeticalAsc)
+}
+
+// several lets a variable take many values, and starts it at all of them.
+func several(v *dashboard.QueryVariableBuilder) *dashboard.QueryVariableBuilder {
+	all := dashboard.VariableOption{
+		Text:  dashboard.StringOrArrayOfString{String: new("All")},
+		Value: dashboard.StringOrArrayOfString{String: new("$__all")},
+	}
+	return v.Multi(true).IncludeAll(true).Current(all)
+}
+
+// hostVariables choose a host by name, and find the instance that its own series carry.
+func hostVariables(hosts string) []*dashboard.QueryVariableBuilder {
+	return []*dashboard.QueryVariableBuilder{
+		variable("host", "Host", "label_values("+hosts+", peer)"),
+		variable("instance", "Instance", `label_values(fabric:host:info{peer="$host"}, instance)`).Hide(dashboard.VariableHideHideVariable),
+	}
+}
+
+// link leads from a table's row to a dashboard.
+type link struct{ title, url string }
+
+func (l link) builder() cog.Builder[dashboard.DashboardLink] {
+	return dashboard.NewDashboardLinkBuilder(l.title).Url(l.url + "&${datasource:queryparam}&${__url_time_range}")
+}
+
+var (
+	toHost = link{"This host", "/d/fabric-host?var-host=${__data.fields.peer}"}
+	toPair = link{"This pair", "/d/fabric-pair?var-host=${__data.fields.host}&var-peer=${__data.fields.peer}"}
+)
