@@ -167,10 +167,10 @@ func linkLayer(transport ibverbs.Transport, attr ibverbs.PortAttr) spec.LinkLaye
 	switch {
 	case transport == ibverbs.TransportIWARP:
 		return spec.IWARP
-	case transport != ibverbs.TransportIB:
-		return spec.OtherLink
-	case attr.Ethernet:
+	case transport == ibverbs.TransportIB && attr.Ethernet:
 		return spec.RoCE
+	case transport == ibverbs.TransportIB && attr.InfiniBand:
+		return spec.InfiniBand
 	}
-	return spec.InfiniBand
+	return spec.OtherLink
 }

@@ -32,6 +32,7 @@ const (
 type PortAttr struct {
 	State       PortState
 	Ethernet    bool
+	InfiniBand  bool
 	MTU         int // bytes
 	LID         uint16
 	GRHRequired bool
@@ -51,7 +52,8 @@ func (ctx *Context) QueryPort(port int) (PortAttr, error) {
 	var a C.struct_ibv_port_attr
 	result, errno := C.fe_query_port(ctx.c, C.uint8_t(port), &a)
 	return PortAttr{
-		State: PortState(a.state), Ethernet: a.link_layer == C.IBV_LINK_LAYER_ETHERNET, MTU: 128 << min(max(a.active_mtu, 1), 5),
+		State: PortState(a.state), Ethernet: a.link_layer == C.IBV_LINK_LAYER_ETHERNET, InfiniBand: a.link_layer == C.IBV_LINK_LAYER_INFINIBAND,
+		MTU: 128 << min(max(a.active_mtu, 1), 5),
 		LID: uint16(a.lid), GRHRequired: a.flags&C.IBV_QPF_GRH_REQUIRED != 0, MaxMessage: int64(a.max_msg_sz),
 		Gbits: lanes[a.active_width] * laneGbits[a.active_speed], GIDSlots: int(a.gid_tbl_len), PKeySlots: int(a.pkey_tbl_len),
 	}, check("ibv_query_port", result, errno)

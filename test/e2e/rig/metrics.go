@@ -1,0 +1,146 @@
+// Package rig holds what black-box tests of the program share: reading its metrics and results, and waiting for them.
+package rig
+
+import (
+	"io"
+	"net/http"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// Patience bounds every wait. Only a failing test uses it up.
+const Patience = 90 * time.Second
+
+// Eventually waits until done. When that takes too long, the test ends with the text that done last returned.
+func Eventually(t testing.TB, done func() (ok bool, state string)) {
+	t.Helper()
+	for deadline, pause := time.Now().Add(Patience), 20*time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
+		ok, state := done()
+		if ok {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting after %s: %s", Patience, state)
+		}
+		time.Sleep(pause)
+	}
+}
+
+var client = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
+
+// Fetch returns a URL's status and body.
+func Fetch(url string) (status int, body string, err error) {
+	response, err := client.Get(url)
+	if err != nil {
+		return 0, "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	return response.StatusCode, string(text), err
+}
+
+// Metrics is one scrape.
+type Metrics struct {
+	Text     string
+	families map[string]*dto.MetricFamily
+}
+
+// Scrape reads /metrics or /probe, and ends the test unless that answers 200.
+func Scrape(t testing.TB, url string) Metrics {
+	t.Helper()
+	status, body, err := Fetch(url)
+	if err != nil || status != http.StatusOK {
+		t.Fatalf("GET %s: status %d: %v\n%s", url, status, err, body)
+	}
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(body))
+	if err != nil {
+		t.Fatalf("GET %s: %v", url, err)
+	}
+	return Metrics{body, families}
+}
+
+// Values returns every series of a name that has these labels, each written name=value. A summary gives its median.
+func (m Metrics) Values(name string, labels ...string) []float64 {
+	var values []float64
+	for _, series := range m.families[name].GetMetric() {
+		has := map[string]bool{}
+		for _, pair := range series.GetLabel() {
+			has[pair.GetName()+"="+pair.GetValue()] = true
+		}
+		matches := true
+		for _, label := range labels {
+			matches = matches && has[label]
+		}
+		if !matches {
+			continue
+		}
+		if series.Summary == nil {
+			values = append(values, series.GetGauge().GetValue()+series.GetCounter().GetValue()+series.GetUntyped().GetValue())
+		}
+		for _, q := range series.GetSummary().GetQuantile() {
+			if q.GetQuantile() == 0.5 {
+				values = append(values, q.GetValue())
+			}
+		}
+	}
+	return values
+}
+
+// Sum adds up [Metrics.Values].
+func (m Metrics) Sum(name string, labels ...string) (sum float64) {
+	for _, v := range m.Values(name, labels...) {
+		sum += v
+	}
+	return sum
+}
+
+// Is reports whether there is such a series, and all of them have the value.
+func (m Metrics) Is(want float64, name string, labels ...string) bool {
+	values := m.Values(name, labels...)
+	for _, v := range values {
+		if v != want {
+			return false
+		}
+	}
+	return len(values) > 0
+}
+
+// Grep returns the samples whose names start with one of the prefixes, for a failing test's message.
+func (m Metrics) Grep(prefixes ...string) string {
+	var found strings.Builder
+	for line := range strings.Lines(m.Text) {
+		for _, prefix := range prefixes {
+			if strings.HasPrefix(line, prefix) && !strings.Contains(line, "_bucket{") {
+				found.WriteString(line)
+			}
+		}
+	}
+	return found.String()
+}
+
+// Await scrapes a URL until done, and returns that scrape.
+func Await(t testing.TB, url, what string, done func(Metrics) bool) (m Metrics) {
+	t.Helper()
+	Eventually(t, func() (bool, string) {
+		m = Scrape(t, url)
+		return done(m), what + "\n" + m.Grep("fabric_probe_", "fabric_peer_", "fabric_port_events", "fabric_exporter_")
+	})
+	return m
+}
+
+// Promtool has "promtool check metrics" judge a scrape.
+func (m Metrics) Promtool(t testing.TB) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
+	cmd.Stdin = strings.NewReader(m.Text)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("promtool check metrics: %v\n%s", err, output)
+	}
+}
