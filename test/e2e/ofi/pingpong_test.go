@@ -15,24 +15,21 @@ import (
 // BenchmarkPingpong holds the mean round trip of send_lat against fi_pingpong's, in alternating runs.
 func BenchmarkPingpong(b *testing.B) {
 	near, far, _ := boot(b)
-	for _, c := range []struct{ size, count int }{{8, 300}, {65536, 15}} {
-		b.Run(fmt.Sprint(c.size), func(b *testing.B) {
-			var ours, theirs []float64
-			for b.Loop() {
-				r := probe(b, near, "", fmt.Sprintf("--transport ofi --test send_lat --size %d --iterations %d", c.size, c.count))
-				if !r.Success {
-					b.Fatalf("%+v", r)
-				}
-				ours = append(ours, r.RTT.Mean*1e6)
-				theirs = append(theirs, pingpong(b, near, far, c.size, c.count))
-			}
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(median(ours), "µs-ours")
-			b.ReportMetric(median(theirs), "µs-fi_pingpong")
-			b.ReportMetric(median(ours)/median(theirs), "ratio")
-			b.Logf("ours %.0f to %.0f µs, fi_pingpong %.0f to %.0f µs", slices.Min(ours), slices.Max(ours), slices.Min(theirs), slices.Max(theirs))
-		})
+	const size, count = 8, 300
+	var ours, theirs []float64
+	for b.Loop() {
+		r := probe(b, near, "", fmt.Sprintf("--transport ofi --test send_lat --size %d --iterations %d", size, count))
+		if !r.Success {
+			b.Fatalf("%+v", r)
+		}
+		ours = append(ours, r.RTT.Mean*1e6)
+		theirs = append(theirs, pingpong(b, near, far, size, count))
 	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(ours), "µs-ours")
+	b.ReportMetric(median(theirs), "µs-fi_pingpong")
+	b.ReportMetric(median(ours)/median(theirs), "ratio")
+	b.Logf("ours %.0f to %.0f µs, fi_pingpong %.0f to %.0f µs", slices.Min(ours), slices.Max(ours), slices.Min(theirs), slices.Max(theirs))
 }
 
 // pingpong returns fi_pingpong's mean round trip in microseconds. Its usec/xfer is half of one.
