@@ -4,7 +4,6 @@ package daemon
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -21,6 +20,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
+	"github.com/fabric-exporter/fabric_exporter/internal/web/status"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 )
 
@@ -80,10 +80,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err := d.apply(cfg); err != nil {
 		return err
 	}
-	handler, err := d.handler()
-	if err != nil {
-		return err
-	}
+	handler := d.handler()
 
 	listening, failed := make(chan struct{}), make(chan error, 1)
 	workers.Go(func() { failed <- d.serve(ctx, handler, sync.OnceFunc(func() { close(listening) })) })
@@ -115,23 +112,16 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 	return d
 }
 
-func (d *daemon) handler() (http.Handler, error) {
-	home, err := d.home()
-	if err != nil {
-		return nil, fmt.Errorf("build the page at /: %w", err)
-	}
+func (d *daemon) handler() http.Handler {
 	routes := web.Options{
 		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers,
-		Collectors: d.collectors(), Process: d.processMetrics(), Home: home,
+		Collectors: d.collectors(), Process: d.processMetrics(), Home: status.New(d.mesh.Snapshot),
 	}
 	if d.opts.Responder {
 		routes.Responder = d.agent.Handler()
 	}
-	return web.NewHandler(routes), nil
+	return web.NewHandler(routes)
 }
-
-// home returns the page at /.
-func (d *daemon) home() (http.Handler, error) { return web.LandingPage() }
 
 // stop lets the workers, whose context has ended, free their peers. Then it closes what they used.
 func (d *daemon) stop(workers *sync.WaitGroup) {

@@ -47,9 +47,7 @@ func routes(t *testing.T, opts web.Options, collectors map[string]collector.Coll
 	process.MustRegister(gauge("own"))
 	opts.Logger, opts.Process, opts.Config = slog.New(slog.DiscardHandler), process, func() *config.Config { return cfg }
 	opts.Collectors = collector.NewSet(opts.Logger, collectors)
-	if opts.Home, err = web.LandingPage(); err != nil {
-		t.Fatal(err)
-	}
+	opts.Home = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})
 	return web.NewHandler(opts)
 }
 

@@ -1,0 +1,119 @@
+"use strict";
+const $ = (selector) => document.querySelector(selector);
+const form = $("#probe");
+
+// A proxy may serve the page at /prefix as well as at /prefix/.
+const base = location.origin + location.pathname.replace(/\/?$/, "/");
+for (const link of document.querySelectorAll("nav a")) link.href = base + link.getAttribute("href");
+
+async function refresh() {
+  if (document.hidden) return;
+  try {
+    const reply = await fetch(location.origin + location.pathname, { signal: AbortSignal.timeout(10000) });
+    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+    const live = page.querySelector("#live");
+    if (!reply.ok || !live) throw new Error("not the status page");
+    $("#stale").hidden = true;
+    document.title = page.title;
+    const selection = getSelection();
+    if (selection.isCollapsed || !$("#live").contains(selection.anchorNode)) replace(live);
+  } catch {
+    $("#stale").hidden = false;
+  }
+}
+
+// replace keeps the reader's place.
+function replace(live) {
+  const pairs = () => [...document.querySelectorAll(".pair")];
+  const focused = pairs().indexOf(document.activeElement);
+  const { scrollLeft, scrollTop } = $("#scroller") ?? {};
+  const open = $("#older")?.open;
+  $("#live").replaceWith(live);
+  $("#older")?.toggleAttribute("open", Boolean(open));
+  $("#scroller")?.scrollTo(scrollLeft, scrollTop);
+  pairs()[focused]?.focus({ preventScroll: true });
+}
+
+function keepFresh() {
+  setTimeout(() => refresh().then(keepFresh), 3000);
+}
+keepFresh();
+document.addEventListener("visibilitychange", refresh);
+
+function offerTransports() {
+  const offered = form.test.selectedOptions[0].dataset.transports.split(" ");
+  for (const option of form.transport.options) option.disabled = !offered.includes(option.value);
+  if (!offered.includes(form.transport.value)) form.transport.value = offered[0];
+}
+offerTransports();
+form.test.addEventListener("change", offerTransports);
+$("#options").parentElement.hidden = false;
+
+document.addEventListener("click", (event) => {
+  const pair = event.target.closest(".pair")?.dataset;
+  if (!pair) return;
+  form.target.value = pair.target;
+  form.test.value = pair.test;
+  form.transport.value = pair.transport;
+  $("#options").value = pair.options;
+  offerTransports();
+  $("#run").focus();
+});
+
+function scaled(value, ...units) {
+  for (; units.length > 1 && value >= 999.5; units.shift()) value /= 1000;
+  return `${Number(value.toPrecision(3))} ${units[0]}`;
+}
+
+// figures leaves out what was not measured.
+function figures(result) {
+  const time = (seconds) => scaled(seconds * 1e6, "µs", "ms", "s");
+  const { rtt_seconds: rtt, bandwidth_bytes_per_second: bandwidth, loss_ratio: loss } = result;
+  return [
+    rtt && ["Median round trip", time(rtt.p50)],
+    rtt && ["99th percentile", time(rtt.p99)],
+    bandwidth !== undefined && ["Bandwidth", scaled(bandwidth * 8, "bit/s", "kbit/s", "Mbit/s", "Gbit/s")],
+    loss !== undefined && ["Loss", `${Number((loss * 100).toPrecision(3))}%`],
+    result.peer_device && ["Ports", `${result.device}/${result.port} to ${result.peer_device}/${result.peer_port}`],
+    result.remote && ["Address", result.remote],
+  ].filter(Boolean);
+}
+
+function element(name, ...children) {
+  const made = document.createElement(name);
+  made.append(...children);
+  return made;
+}
+
+function show(state, outcome, list = [], explanation = "") {
+  $("#result").hidden = false;
+  $("#result").className = state;
+  $("#outcome").textContent = outcome;
+  $("#figures").replaceChildren(...list.map(([name, value]) => element("div", element("dt", name), element("dd", value))));
+  $("#explanation").hidden = !explanation;
+  $("#explanation pre").textContent = explanation;
+}
+
+// The reply to debug=true opens with a paragraph for people, and has the result as JSON further down.
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const query = new URLSearchParams(new FormData(form));
+  for (const word of $("#options").value.split(/[\s&]+/).filter(Boolean)) {
+    const [name, ...value] = word.split("=");
+    query.append(name, value.length ? value.join("=") : "true");
+  }
+  $("#run").disabled = true;
+  show("waiting", "Running…");
+  try {
+    const text = await (await fetch(`${base}probe?${query}`)).text();
+    const json = text.match(/^Result:\n(\{\n[^]*?^\})$/m);
+    if (!json) return show("untested", `The probe was not run.\n${text}`);
+    const result = JSON.parse(json[1]);
+    const [state, mark] = result.success ? ["passing", "✓"] : result.fabric_fault ? ["failing", "✕"] : ["untested", "?"];
+    show(state, `${mark} ${text.split("\n\n")[0]}`, figures(result), text);
+  } catch (error) {
+    show("untested", `The exporter gave no result.\n${error.message}`);
+  } finally {
+    $("#run").disabled = false;
+  }
+});
