@@ -15,6 +15,8 @@ import (
 // Run it with -benchtime 20x.
 func BenchmarkAgainstQperf(b *testing.B) {
 	bed := newBed(b, lab.RDSOverRDMA)
+	// qperf's server names a TCP port before it listens there. Without the reset, its client tries again.
+	bed.b.MustRun(b, `nft 'add table inet qperf; add chain inet qperf out { type filter hook output priority 0; }; add rule inet qperf out tcp flags & rst == rst drop'`)
 	bed.b.MustStart(b, "exec qperf")
 	bed.pass(b, "--test ping") // qperf would time the connecting
 	qperf := func(b *testing.B, arguments, figure string) float64 {
@@ -39,8 +41,8 @@ func BenchmarkAgainstQperf(b *testing.B) {
 	b.Run("bandwidth", func(b *testing.B) {
 		var ours, theirs []float64
 		for b.Loop() {
-			ours = append(ours, 1e-6*bed.pass(b, "--test send_bw --size 8KiB --duration 1s").Bandwidth)
-			theirs = append(theirs, 1e-6*qperf(b, "--msg_size 8192 rds_bw", `bw\s+=\s+([0-9.]+) bytes/sec`))
+			ours = append(ours, 1e-6*bed.pass(b, "--test send_bw --size 8KiB --socket-buffer 212992 --duration 1s").Bandwidth)
+			theirs = append(theirs, 1e-6*qperf(b, "--msg_size 8192 --sock_buf_size 212992 rds_bw", `bw\s+=\s+([0-9.]+) bytes/sec`))
 		}
 		report(b, ours, theirs, "MB/s")
 	})

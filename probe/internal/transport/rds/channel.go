@@ -149,8 +149,9 @@ func (c *channel) receive(ctx context.Context, deadline time.Time) (event, error
 		if !valid {
 			e.header, valid = parseHeader(c.in[:min(m.Length, len(c.in))])
 		}
-		switch greeting := valid && e.header == (header{kindHello, c.Token}); {
-		case e.peer < 0 && !(greeting && c.patient && m.Port != rdssock.PingPort && len(c.peers) < c.tasks):
+		welcome := valid && e.header == header{kindHello, c.Token} && c.patient && m.Port != rdssock.PingPort && len(c.peers) < c.tasks
+		switch {
+		case e.peer < 0 && !welcome:
 			if !deadline.IsZero() && time.Now().After(deadline) {
 				return e, os.ErrDeadlineExceeded
 			}

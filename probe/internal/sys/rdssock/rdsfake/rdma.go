@@ -149,10 +149,19 @@ func (n *Network) move(owner *socket, t *transfer) (status int32) {
 			n.faults.Damage(moved, true)
 		}
 		if remote = remote[len(moved):]; t.flags&(flagWrite|flagFence) == 0 && n.faults.Landing > 0 {
-			n.after(n.faults.Delay+n.faults.Landing, func() { copy(to, moved) })
+			n.after(n.faults.Delay+n.faults.Landing, func() { land(to, moved) })
 		} else {
 			copy(to, moved)
 		}
 	}
 	return 0
+}
+
+// land writes as an adapter does, ordered with nothing that the program does.
+//
+//go:norace
+func land(to, from []byte) {
+	for i := range from { //nolint:staticcheck // the race detector sees into copy
+		to[i] = from[i]
+	}
 }
