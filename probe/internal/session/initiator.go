@@ -134,9 +134,10 @@ func (in *initiation) describe(ctx context.Context) (spec.Host, error) {
 	// A dead peer does not take the time that a long test would have had.
 	ctx, cancel := context.WithTimeout(ctx, max(spec.TimeoutMargin, in.result.Timeout-in.job.Duration))
 	defer cancel()
+	asked := time.Now()
 	host, err := in.Describe(ctx, in.peer)
 	if err != nil {
-		return host, err
+		return host, in.unlessRushed(asked, err)
 	}
 	in.Request.Logger.Debug("The peer described itself", "name", host.Name, "version", host.Version, "ports", len(host.Ports))
 	in.result.Peer, in.job.Local, in.job.Remote = host.Name, in.peer.Local, in.peer.Remote
@@ -179,12 +180,10 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	if in.Spec.Heavy() {
 		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
 	}
-	path, left := sessionsPath+crand.Text(), time.Until(in.testEnd)
+	path, asked := sessionsPath+crand.Text(), time.Now()
 	opened, err := control.Do[openReply](ctx, in.peer, http.MethodPut, path, request)
-	if err != nil && left < in.result.Timeout/4 && !time.Now().Before(in.testEnd) {
-		return in.outOfTime() // the peer was asked too late to be blamed
-	} else if err != nil {
-		return err
+	if err != nil {
+		return in.unlessRushed(asked, err)
 	}
 	in.Initiated.Add(1)
 
@@ -229,10 +228,18 @@ func (in *initiation) test(ctx context.Context, end Initiator, opened openReply)
 	switch silent := err != nil && AsFailure(err).Reason == spec.NoAnswer; {
 	case ctx.Err() != nil && time.Now().Before(in.testEnd):
 		return Outcome{Tally: Tally{Traffic: outcome.Traffic}}, spec.Fail(spec.Busy, spec.SideLocal, "The probe was cancelled.")
-	case silent && !time.Now().Before(in.testEnd) && time.Since(start) < in.result.Timeout/4:
-		return outcome, in.outOfTime()
+	case silent:
+		return outcome, in.unlessRushed(start, err)
 	}
 	return outcome, err
+}
+
+// unlessRushed returns err, unless it only says that time ran out on a peer or a path that was asked too late to be blamed.
+func (in *initiation) unlessRushed(asked time.Time, err error) error {
+	if !time.Now().Before(in.testEnd) && in.testEnd.Sub(asked) < in.result.Timeout/4 {
+		return in.outOfTime()
+	}
+	return err
 }
 
 func (in *initiation) outOfTime() error {

@@ -100,7 +100,7 @@ type arrival struct {
 func (l *ledger) receive(a arrival) {
 	e := l.find(a.seq)
 	switch age := l.first() - a.seq; {
-	case e == nil && (!a.intact || age > 1<<32):
+	case e == nil && (!a.intact || age == 0 || age > 1<<32):
 		return // no ping of ours had that number
 	case e == nil && (age > remembered || !l.answered[a.seq%remembered]):
 		l.window.Straggler()
