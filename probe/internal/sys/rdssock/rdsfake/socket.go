@@ -249,6 +249,9 @@ func (s *socket) drop(which func(*message) bool) {
 		}
 	}
 	s.inAdapter = slices.DeleteFunc(s.inAdapter, which)
+	if !n.faults.Cut {
+		return // what is on the wire cannot be called back
+	}
 	for _, l := range n.lines {
 		l.queue = slices.DeleteFunc(l.queue, func(m *message) bool { return m.from == s && !m.pong && which(m) })
 	}
