@@ -30,13 +30,16 @@ func admitted(t *testing.T, l *Limiter, c Claim) *Ticket {
 	return ticket
 }
 
-func refused(t *testing.T, l *Limiter, c Claim, reason spec.Reason, words string) error {
+func refused(t *testing.T, l *Limiter, c Claim, reason spec.Reason, words string) (wait time.Duration) {
 	t.Helper()
 	_, err := l.Admit(c)
 	if failure, ok := errors.AsType[*spec.Failure](err); !ok || failure.Reason != reason || !strings.Contains(failure.Advice, words) {
 		t.Fatalf("got %v, want %s with %q", err, reason, words)
 	}
-	return err
+	if busy, ok := errors.AsType[*Wait](err); ok {
+		wait = busy.For
+	}
+	return wait
 }
 
 func TestCountsHoldAndClear(t *testing.T) {
@@ -72,9 +75,9 @@ func TestTheBudgetIsChargedSharedAndRefilled(t *testing.T) {
 		use("a", 30*time.Second)
 		refused(t, l, heavy("a", time.Second), spec.Busy, "One caller gets half")
 		use("b", 30*time.Second)
-		wait, _ := errors.AsType[*Wait](refused(t, l, heavy("c", time.Second), spec.Busy, "room again in 1m11s"))
+		wait := refused(t, l, heavy("c", time.Second), spec.Busy, "room again in 1m11s")
 		admitted(t, l, Claim{Port: Port{ID: spec.PortID{Device: "other"}}, Heavy: true, Duration: time.Second})
-		time.Sleep(wait.For - 10*time.Millisecond)
+		time.Sleep(wait - 10*time.Millisecond)
 		refused(t, l, heavy("c", time.Second), spec.Busy, "budget")
 		time.Sleep(10 * time.Millisecond)
 		admitted(t, l, heavy("c", time.Second))

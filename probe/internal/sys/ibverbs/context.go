@@ -47,10 +47,10 @@ func failed(call string, errno error) error {
 
 // check takes the result of a call that returns 0 or an errno. Some providers negate it, or return -1 and set errno.
 func check(call string, result C.int, errno error) error {
-	switch {
-	case result == 0:
+	switch result {
+	case 0:
 		return nil
-	case result == -1:
+	case -1:
 		return failed(call, errno)
 	}
 	return failed(call, unix.Errno(max(result, -result)))

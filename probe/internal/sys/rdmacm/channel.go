@@ -8,6 +8,7 @@ package rdmacm
 import "C"
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -99,7 +100,7 @@ func (c *Channel) next(ctx context.Context) (event C.struct_rdma_ucm_event_resp,
 		return !errors.Is(err, unix.EAGAIN)
 	})
 	if stopped != nil {
-		return event, errors.Join(ctx.Err(), stopped)
+		return event, cmp.Or(ctx.Err(), stopped)
 	}
 	return event, err
 }

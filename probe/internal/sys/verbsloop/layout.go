@@ -34,16 +34,16 @@ func (w Work) Lanes() int { return w.Spec.QPs.Or(1) }
 
 func (w Work) stream() bool { return w.Spec.Test.Bandwidth() }
 
-// Sends, Writes, Reads and Atomics say which kind of test it is.
+// Sends reports whether the test sends messages.
 func (w Work) Sends() bool { return w.Spec.Test == spec.SendLat || w.Spec.Test == spec.SendBW }
 
-// Writes is as [Work.Sends].
+// Writes reports whether it writes by RDMA.
 func (w Work) Writes() bool { return w.Spec.Test == spec.WriteLat || w.Spec.Test == spec.WriteBW }
 
-// Reads is as [Work.Sends].
+// Reads reports whether it reads by RDMA.
 func (w Work) Reads() bool { return w.Spec.Test == spec.ReadLat || w.Spec.Test == spec.ReadBW }
 
-// Atomics is as [Work.Sends].
+// Atomics reports whether it runs atomic operations.
 func (w Work) Atomics() bool { return w.Spec.Test == spec.AtomicLat || w.Spec.Test == spec.AtomicBW }
 
 func (w Work) mutual() bool {

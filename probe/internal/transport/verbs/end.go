@@ -146,7 +146,7 @@ func (e *end) buildParts() (err error) {
 			return err
 		}
 	}
-	if err := e.buildQPs(); err != nil {
+	if err := e.buildLanes(); err != nil {
 		return err
 	}
 	e.self.PSN, e.self.Addr, e.self.RKey = rand.Uint32N(1<<24), parts.Exposed.Addr(), parts.Exposed.RKey
@@ -170,7 +170,7 @@ func (e *end) silence() time.Duration {
 
 var qpTypes = map[spec.Transport]ibverbs.QPType{spec.RC: ibverbs.RC, spec.UC: ibverbs.UC, spec.UD: ibverbs.UD}
 
-func (e *end) buildQPs() (err error) {
+func (e *end) buildLanes() (err error) {
 	s, w := e.job.Spec, e.work
 	attr := ibverbs.QPAttr{Type: qpTypes[s.Transport], SendCQ: e.parts.CQ, RecvCQ: e.parts.CQ, SRQ: e.parts.SRQ,
 		SendDepth: w.SendDepth(), RecvDepth: max(1, w.Receives()), RecvSegments: w.Segments()}
