@@ -1,0 +1,87 @@
+image:
+  # Build packaging/container/Containerfile, and push it where the nodes can pull it.
+  repository: fabric-exporter
+  # The default is the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+fullnameOverride: ""
+
+# On every node's own network, for Prometheus and for peers.
+port: 19879
+
+# The daemon's configuration: see docs/configure.md. The chart adds its Service to peers.dns.
+# A change restarts the pods.
+config: {}
+
+rdma:
+  # A device plugin's resource, such as rdma/hca. It must give the pod every adapter to be probed, and be shared with jobs.
+  # Without one, the pod mounts the host's /dev/infiniband, which needs a privileged container.
+  resource: ""
+  count: 1
+  # Lift the memlock limit with CAP_IPC_LOCK. Turn it off where the container runtime sets no limit.
+  ipcLock: true
+
+# The host's folder with the pause file. It is mounted at the folder of limits.pause_file.
+pauseHostPath: /run/fabric_exporter
+
+# There is no CPU limit, because a test that is throttled measures the throttle.
+# Keep the memory limit well above limits.max_memory, which is 256MiB by default.
+resources:
+  requests: {cpu: 20m, memory: 64Mi}
+  limits: {memory: 512Mi}
+
+# With TLS or passwords in a web configuration, set httpGet: null and tcpSocket: {port: fabric}.
+livenessProbe:
+  httpGet: {path: /-/healthy, port: fabric}
+  timeoutSeconds: 5
+  failureThreshold: 6
+readinessProbe:
+  httpGet: {path: /-/ready, port: fabric}
+  timeoutSeconds: 5
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65534
+  runAsGroup: 65534
+  seccompProfile: {type: RuntimeDefault}
+
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations:
+  - {operator: Exists, effect: NoSchedule}
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate: {maxUnavailable: 10%}
+
+extraArgs: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# The labels of another chart's pods that run the daemon as a sidecar. With any, this chart makes no DaemonSet.
+sidecarOf: {}
+
+# These two need the Prometheus Operator. Give them the labels that your Prometheus selects by.
+podMonitor:
+  enabled: false
+  labels: {}
+  # Merged into the endpoint: scheme, tlsConfig, basicAuth and so on.
+  endpoint:
+    interval: 15s
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for each dashboard, for Grafana's sidecar.
+dashboards:
+  enabled: false
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
