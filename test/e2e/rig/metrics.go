@@ -2,6 +2,8 @@
 package rig
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"os/exec"
@@ -51,19 +53,25 @@ type Metrics struct {
 	families map[string]*dto.MetricFamily
 }
 
-// Scrape reads /metrics or /probe, and ends the test unless that answers 200.
-func Scrape(t testing.TB, url string) Metrics {
-	t.Helper()
+// Read reads /metrics or /probe, which must answer 200.
+func Read(url string) (Metrics, error) {
 	status, body, err := Fetch(url)
 	if err != nil || status != http.StatusOK {
-		t.Fatalf("GET %s: status %d: %v\n%s", url, status, err, body)
+		return Metrics{}, errors.Join(err, fmt.Errorf("GET %s: status %d\n%s", url, status, body))
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(body))
+	return Metrics{body, families}, err
+}
+
+// Scrape is [Read], and ends the test on an error.
+func Scrape(t testing.TB, url string) Metrics {
+	t.Helper()
+	m, err := Read(url)
 	if err != nil {
-		t.Fatalf("GET %s: %v", url, err)
+		t.Fatal(err)
 	}
-	return Metrics{body, families}
+	return m
 }
 
 // Values returns every series of a name that has these labels, each written name=value. A summary gives its median.
