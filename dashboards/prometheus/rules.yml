@@ -480,11 +480,11 @@ groups:
       - alert: FabricProbesFailing
         expr: |-
           (
-            fabric:port_fault:pairs{cause="failed"} * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) fabric:port_fault:pairs{cause="failed"}
+            max without (cause) (fabric:port_fault:pairs{cause="failed"}) * on (peer) group_left (rack) fabric:host_rack:info
+            or ignoring (rack) max without (cause) (fabric:port_fault:pairs{cause="failed"})
           )
           unless on (peer, device, port) last_over_time(ALERTS{alertstate="firing", alertname=~"FabricPortLoss|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}[15m])
-          unless ignoring (rack) (fabric:port_fault:pairs{device=""} and on (peer) last_over_time(ALERTS{alertstate="firing", alertname=~"FabricPortLoss|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}[15m]))
+          unless ignoring (rack, cause) (fabric:port_fault:pairs{device=""} and on (peer) last_over_time(ALERTS{alertstate="firing", alertname=~"FabricPortLoss|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}[15m]))
         for: 3m
         labels:
           component: fabric
@@ -553,8 +553,25 @@ groups:
             * on (instance) group_left (peer, rack) fabric:host:info
           )
           / fabric:port:rate_bytes_per_second
-      - record: fabric:port:busy
+      - record: fabric:port:loaded
         expr: group by (peer, device, port) (max_over_time(fabric:port:load[2m]) > 0.25)
+      - record: fabric:port:busy
+        expr: |-
+          fabric:port:loaded
+          or group by (peer, device, port) (
+            2 * max without (rack) (
+              label_replace(
+                max by (peer, rack, device, port, module, scope) (
+                  count by (instance, device, port, module, scope) (
+                    fabric_probe_success
+                    and on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port:loaded, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
+                  )
+                  * on (instance) group_left (peer, rack) fabric:host:info
+                ), "direction", "out", "", ""
+              )
+            )
+            >= fabric:port_pairs:count
+          )
       - record: fabric:port:class
         expr: |-
           topk by (peer, device, port) (
@@ -986,7 +1003,7 @@ groups:
         expr: |-
           max without (cause) (fabric:rds_address:blamed{cause="silent"}) * on (address) group_left (peer, rack) fabric:rds_address:info
           or on (address) max without (cause) (fabric:rds_address:blamed{cause="silent"})
-        for: 1m
+        for: 3m
         labels:
           component: fabric
           severity: critical
@@ -1077,8 +1094,11 @@ groups:
           summary: '{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs.'
       - alert: FabricPairsUntested
         expr: |-
-          fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"}
+          (
+            fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} * on (peer) group_left (rack) fabric:host_rack:info
+            or ignoring (rack) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"}
+          )
+          unless ignoring (rack) (fabric:host:untested{reason=~"resolve|agent_unreachable"} < on (peer) group_left () sum by (peer) (fabric:port_pairs:count{direction="in"}))
         for: 3m
         labels:
           component: fabric_exporter
@@ -1135,4 +1155,4 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricnothingprobed
-          summary: '{{ $labels.peer }} lists {{ $value }} peers, and a module of its probes none, or no pair has a verdict.'
+          summary: '{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all.'

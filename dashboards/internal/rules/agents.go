@@ -25,7 +25,10 @@ func agents(t Timings) []Rule {
 		alert(probesDenied, agent, t.lossHold(), untested("denied"), "{{ $labels.peer }} denies the probes of {{ $value }} pairs."),
 		alert(exporterResources, agent, t.lossHold(), untested("resources"),
 			"{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs."),
-		alert(pairsUntested, agent, t.lossHold(), untested("resolve|agent_unreachable|unsupported|version"),
+		alert(pairsUntested, agent, t.lossHold(), lines(in(untested("resolve|agent_unreachable|unsupported|version")),
+			// If most of its probers get through, the others are cut off themselves.
+			`unless ignoring (rack) (fabric:host:untested{reason=~"resolve|agent_unreachable"} < on (peer) group_left () `+
+				by("sum", "peer", `fabric:port_pairs:count{direction="in"}`)+")"),
 			"{{ $value }} pairs of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}."),
 		alert(reloadFailed, agent, t.Hold, lines(
 			"time() - "+named("max", "", "fabric_exporter_config_last_reload_success_timestamp_seconds"),
@@ -36,6 +39,6 @@ func agents(t Timings) []Rule {
 		alert(nothingProbed, agent, t.Recent, lines(named("max", "", "fabric_mesh_peers"), "and on (peer) "+in(lines(
 			named("max", "", `fabric_mesh_pairs{module!="rds_connections"} == 0`),
 			`or fabric:host:info unless on (peer) fabric:port_pairs:count{direction="out"}`))),
-			"{{ $labels.peer }} lists {{ $value }} peers, and a module of its probes none, or no pair has a verdict."),
+			"{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all."),
 	}
 }

@@ -102,7 +102,7 @@ func faultAlerts(t Timings) []Rule {
 	}
 	// A heavy module's verdict can be minutes older than a repair.
 	explained := "last_over_time(" + firing(append([]string{portLoss}, portCauses...)...) + "[<recent>])"
-	failing := `fabric:port_fault:pairs{cause="failed"}`
+	failing := "max without (cause) (fabric:port_fault:pairs{cause=\"failed\"})"
 	return []Rule{
 		alert(hostUnreachable, critical, t.Hold, racked("fabric:host:unreachable"),
 			"Nothing reaches {{ $labels.peer }} from {{ $value | humanizePercentage }} of the hosts that probe it."),
@@ -127,7 +127,7 @@ func faultAlerts(t Timings) []Rule {
 			thePort+" loses {{ $value | humanizePercentage }} of its pings, to most of its peers."),
 		alert(probesFailing, warning, t.lossHold(), lines(in(racked(failing)),
 			"unless on ("+port+") "+explained,
-			`unless ignoring (rack) (fabric:port_fault:pairs{device=""} and on (peer) `+explained+")"),
+			`unless ignoring (rack, cause) (fabric:port_fault:pairs{device=""} and on (peer) `+explained+")"),
 			"Module {{ $labels.module }} fails on {{ $value }} pairs of "+thePort+"."),
 	}
 }

@@ -54,7 +54,12 @@ func load() []Rule {
 		record("fabric:port:load", lines(named("max", "device, port", lines(
 			busier("bytes"), "or "+busier("packets")+" * "+by("max", local, "fabric_port_netdev_mtu_bytes"))),
 			"/ fabric:port:rate_bytes_per_second")),
-		record("fabric:port:busy", by("group", port, "max_over_time(fabric:port:load[<window>]) > 0.25")),
+		record("fabric:port:loaded", by("group", port, "max_over_time(fabric:port:load[<window>]) > 0.25")),
+		// An idle port's median is a job's too, once half of its peers are loaded.
+		record("fabric:port:busy", lines("fabric:port:loaded", "or "+by("group", port, lines(
+			"2 * "+scrapedOutgoing("count", "module, scope", lines("fabric_probe_success",
+				"and on ("+far+") "+copied("fabric:port:loaded", "peer_device", "device", "peer_port", "port"))),
+			">= fabric:port_pairs:count")))),
 		// Ports are comparable if they agree in these labels.
 		record("fabric:port:class", by("topk", port, lines(
 			by("group", port+", link_layer, model", "fabric:port:info"),

@@ -43,7 +43,8 @@ func rds(t Timings) []Rule {
 			"unless on (remote, cause) "+copied(hubs, "remote", "address"))))),
 
 		alert(rdsDown, critical, t.Hold, blamed("down"), "RDS connections are down between "+address+" and {{ $value }} other addresses."),
-		alert(rdsFailing, critical, t.Hold, blamed("silent"), "RDS probes fail between "+address+" and {{ $value }} other addresses."),
+		// A verdict covers 100 pings, so it outlasts a short outage.
+		alert(rdsFailing, critical, t.lossHold(), blamed("silent"), "RDS probes fail between "+address+" and {{ $value }} other addresses."),
 		alert(rdsBacklog, warning, t.lossHold(), blamed("backlog"),
 			"RDS send queues do not empty between "+address+" and {{ $value }} other addresses."),
 		// Each attempt to reach a host that is away counts as a reset, so the counter tells only while all connections are up.

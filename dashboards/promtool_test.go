@@ -1,0 +1,197 @@
+package dashboards_test
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/common/model"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fabric-exporter/fabric_exporter/dashboards"
+	"github.com/fabric-exporter/fabric_exporter/dashboards/internal/rules"
+)
+
+// scenario is a case for promtool test rules, against the committed rules.
+type scenario struct {
+	name   string
+	shape  shape
+	step   time.Duration // of scrapes and evaluations; the default is 30s
+	play   func(*moment)
+	checks []check
+}
+
+// check lists every alert that fires at a time, as "Name a=b c=d: summary". A further line is its description.
+type check struct {
+	at     time.Duration
+	firing []string
+	first  []string // if set, the labels of the worst suspects, of which there are no more
+}
+
+func fire(at time.Duration, alerts ...string) check { return check{at: at, firing: alerts} }
+
+func quiet(at time.Duration) check { return check{at: at} }
+
+func (c check) suspecting(ports ...string) check {
+	c.first = append([]string{}, ports...)
+	return c
+}
+
+type (
+	unitTests struct {
+		Rules    []string       `yaml:"rule_files"`
+		Interval model.Duration `yaml:"evaluation_interval"`
+		Order    []string       `yaml:"group_eval_order"`
+		Tests    []unitTest     `yaml:"tests"`
+	}
+	unitTest struct {
+		Interval model.Duration      `yaml:"interval"`
+		Input    []map[string]string `yaml:"input_series"`
+		Alerts   []alertTest         `yaml:"alert_rule_test"`
+		Queries  []queryTest         `yaml:"promql_expr_test"`
+	}
+	alertTest struct {
+		At   model.Duration                 `yaml:"eval_time"`
+		Name string                         `yaml:"alertname"`
+		Want []map[string]map[string]string `yaml:"exp_alerts"`
+	}
+	queryTest struct {
+		At   model.Duration `yaml:"eval_time"`
+		Expr string         `yaml:"expr"`
+		Want []sample       `yaml:"exp_samples"`
+	}
+	sample struct {
+		Labels string  `yaml:"labels"`
+		Value  float64 `yaml:"value"`
+	}
+)
+
+func alertRules() (alerts []rules.Rule) {
+	for _, group := range rules.New(dashboards.Shipped()).Groups {
+		for _, r := range group.Rules {
+			if r.Alert != "" {
+				alerts = append(alerts, r)
+			}
+		}
+	}
+	return alerts
+}
+
+// tests has promtool compare every alert, so each one that a check does not list must be quiet.
+func (c check) tests(t *testing.T, into *unitTest) {
+	listed := 0
+	for _, rule := range alertRules() {
+		test := alertTest{At: model.Duration(c.at), Name: rule.Alert}
+		for _, text := range c.firing {
+			head, words, _ := strings.Cut(text, ": ")
+			fields := strings.Fields(head)
+			if fields[0] != rule.Alert {
+				continue
+			}
+			labels, annotations := maps.Clone(rule.Labels), maps.Clone(rule.Annotations)
+			for _, field := range fields[1:] {
+				key, value, _ := strings.Cut(field, "=")
+				labels[key] = value
+			}
+			summary, description, described := strings.Cut(words, "\n")
+			if annotations["summary"] = summary; described {
+				annotations["description"] = description
+			}
+			test.Want = append(test.Want, map[string]map[string]string{"exp_labels": labels, "exp_annotations": annotations})
+			listed++
+		}
+		into.Alerts = append(into.Alerts, test)
+	}
+	if listed != len(c.firing) {
+		t.Fatalf("an unknown alert is among %q", c.firing)
+	}
+	if c.first != nil {
+		test := queryTest{At: model.Duration(c.at), Expr: "fabric:suspect_port:score > bool 0"}
+		for _, labels := range c.first {
+			test.Want = append(test.Want, sample{braces(labels), 1})
+		}
+		into.Queries = append(into.Queries, test)
+	}
+}
+
+func (s scenario) run(t *testing.T) {
+	t.Parallel()
+	r := &recorder{step: cmp.Or(s.step, 30*time.Second), samples: map[string]map[int]float64{}, totals: map[string]float64{}}
+	for now := time.Duration(0); now <= s.checks[len(s.checks)-1].at; now += r.step {
+		m := s.shape.healthy(r, now)
+		s.play(m)
+		m.export()
+		r.index++
+	}
+	test := unitTest{Interval: model.Duration(r.step)}
+	for _, series := range slices.Sorted(maps.Keys(r.samples)) {
+		test.Input = append(test.Input, map[string]string{"series": series, "values": r.values(series)})
+	}
+	for _, c := range s.checks {
+		c.tests(t, &test)
+	}
+	committed, err := filepath.Abs("prometheus/rules.yml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	file := unitTests{Rules: []string{committed}, Interval: test.Interval, Tests: []unitTest{test}}
+	for _, group := range rules.New(dashboards.Shipped()).Groups {
+		file.Order = append(file.Order, group.Name)
+	}
+	text, err := yaml.Marshal(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	path := filepath.Join(t.TempDir(), "case.yml")
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tool(t, "promtool", "test", "rules", path)
+}
+
+func tool(t *testing.T, name string, args ...string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), name, args...)
+	cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir(), "GOGC=400")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Errorf("%s: %v\n%s", name, err, out)
+	}
+}
+
+func scenarios() []scenario {
+	return slices.Concat(faultScenarios(), portScenarios(), speedScenarios(), rdsScenarios(), agentScenarios())
+}
+
+func TestRules(t *testing.T) {
+	for _, s := range scenarios() {
+		t.Run(s.name, s.run)
+	}
+}
+
+func TestEachAlertHasAFiringCase(t *testing.T) {
+	fired := map[string]bool{}
+	for _, s := range scenarios() {
+		for _, c := range s.checks {
+			for _, text := range c.firing {
+				fired[strings.TrimSuffix(strings.Fields(text)[0], ":")] = true
+			}
+		}
+	}
+	for _, rule := range alertRules() {
+		if !fired[rule.Alert] {
+			t.Errorf("%s fires in no case", rule.Alert)
+		}
+	}
+}
+
+func TestToolsAcceptTheFiles(t *testing.T) {
+	tool(t, "promtool", "check", "rules", "--lint-fatal", "prometheus/rules.yml")
+	tool(t, "promtool", "check", "config", "prometheus/scrape.yml")
+	tool(t, "amtool", "check-config", "prometheus/alertmanager.yml")
+}
