@@ -1,7 +1,6 @@
 package doctor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,8 +132,8 @@ func (e *exam) checkOpening(ctx context.Context) {
 			open = append(open, d.Name)
 		case !e.checkDeviceFile(d.Name):
 		case answered && !slices.Contains(provided, d.Name):
-			e.add(Fix, "provider", d.Name, "libibverbs has no provider for %s, whose driver is %s.", d.Name, cmp.Or(d.Driver, "unknown")).
-				Fix = "`apt install ibverbs-providers`, `dnf install libibverbs`, or the vendor's own. /etc/libibverbs.d must name it."
+			e.add(Fix, "provider", d.Name, "libibverbs has no provider for %s.", strings.TrimSuffix(d.Name+" ("+d.Driver+")", " ()")).
+				Fix = "`apt install ibverbs-providers`, `dnf install libibverbs`, or the vendor's, with its file in /etc/libibverbs.d."
 		default:
 			text := d.Name + " does not open."
 			if failure, ok := errors.AsType[*spec.Failure](whyNone); ok && failure.Reason == spec.Resources {

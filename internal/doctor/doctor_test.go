@@ -252,12 +252,14 @@ func TestText(t *testing.T) {
 	err := Report{Host: "a", Findings: []Finding{
 		{Level: OK, Check: "port", Text: "evil\x1b[2J\nname is up."},
 		{Level: Fix, Check: "subnet_manager", Text: "None.", Fix: "Start one for this subnet, with `systemctl enable --now opensm` here."},
+		{Level: Fix, Check: "subnet_manager", Text: "Nor here.", Fix: "Start one for this subnet, with `systemctl enable --now opensm` here."},
 	}}.WriteText(&out, 70)
 	want := "ok    port            evil\uFFFD[2J name is up.\n" +
 		"FIX   subnet_manager  None.\n" +
+		"FIX   subnet_manager  Nor here.\n" +
 		"                      -> Start one for this subnet, with\n" +
 		"                      `systemctl enable --now opensm` here.\n" +
-		"\n1 thing to fix on a.\n"
+		"\n2 things to fix on a.\n"
 	if out.String() != want || err != nil {
 		t.Errorf("%v, got:\n%swant:\n%s", err, &out, want)
 	}

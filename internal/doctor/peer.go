@@ -23,7 +23,7 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 		case failure != nil && failure.Reason == spec.Denied && failure.Side == spec.SideLocal:
 			e.addFailure(Fix, "allow", name, fmt.Sprintf("This host neither probes nor answers %s.", name), err)
 		case failure != nil && failure.Reason == spec.Denied:
-			e.addFailure(Fix, "allow", name, fmt.Sprintf("%s turns this host away, and its own settings must change unless it asks for credentials.", name), err)
+			e.addFailure(Fix, "allow", name, fmt.Sprintf("%s turns this host away.", name), err)
 		case failure != nil && failure.Reason == spec.Version:
 			e.addFailure(Fix, "version", name, fmt.Sprintf("%s does not understand this release.", name), err)
 		default:
@@ -31,7 +31,7 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 		}
 		return
 	}
-	e.add(OK, "peer", name, "%s answers, and calls itself %s. `fabric_exporter probe %s` tests the fabric between the two.", name, host.Name, name)
+	e.add(OK, "peer", name, "%s answers as %s. `fabric_exporter probe %s` tests the fabric.", name, host.Name, name)
 
 	if e.agent.Admits(ctx, target, host.Name) {
 		e.add(OK, "allow", name, "Each host admits the other.")
@@ -39,9 +39,12 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 		e.add(Note, "allow", name, "%s admits this host. It calls itself %s, so its own calls are answered only if it finds itself in its list as %s.", name, host.Name, target.Host).
 			Fix = fmt.Sprintf(`Add its subnet to "allow" here, or start it with --host.name %s.`, target.Host)
 	}
-	if ours, theirs := cmp.Or(version.Version, "unknown"), cmp.Or(host.Version, "unknown"); ours == theirs {
+	switch ours, theirs := cmp.Or(version.Version, "unknown"), cmp.Or(host.Version, "unknown"); {
+	case version.Version == "" && host.Version == "":
+		e.add(OK, "version", name, "The two understand each other. Neither was built with a version.")
+	case ours == theirs:
 		e.add(OK, "version", name, "Both run version %s.", ours)
-	} else {
+	default:
 		e.add(Note, "version", name, "This is version %s, and %s runs %s. An option that only the newer knows fails as version.", ours, name, theirs).Fix = "Run one release on both."
 	}
 	e.checkRails(ctx, name, host)
@@ -101,11 +104,17 @@ func whose(err error) string {
 }
 
 func (e *exam) describePath(name string, own, other spec.Port, route spec.Route, notes []string) {
-	parts := []string{"rail " + route.Rail, fmt.Sprintf("MTU %d", route.MTU), address(route.LID, route.GID) + " to " + address(route.PeerLID, route.PeerGID)}
+	parts := []string{"rail " + route.Rail, fmt.Sprintf("MTU %d", route.MTU)}
+	if route.LID != 0 {
+		parts = append(parts, fmt.Sprintf("LID %d to %d", route.LID, route.PeerLID))
+	}
+	if route.GID != nil {
+		parts = append(parts, fmt.Sprintf("%s GID %s to %s", route.GID.Type, route.GID.Addr, route.PeerGID.Addr))
+	}
 	if route.PKey != 0 {
 		parts = append(parts, fmt.Sprintf("partition %#04x", route.PKey))
 	}
-	e.add(OK, "path", own.String(), "%s pairs with %s of %s: %s.", own.PortID, other.PortID, name, strings.Join(parts, ", "))
+	e.add(OK, "path", own.String(), "%s pairs with %s: %s.", own.PortID, other.PortID, strings.Join(parts, ", "))
 	if own.MTU == other.MTU {
 		for _, note := range notes {
 			e.add(Note, "path", own.String(), "%s", note)
@@ -116,6 +125,6 @@ func (e *exam) describePath(name string, own, other spec.Port, route spec.Route,
 	if other.MTU < own.MTU {
 		fix = fmt.Sprintf("On %s: %s", name, raiseMTU(other, "", own.MTU))
 	}
-	e.add(Fix, "mtu", own.String(), "The MTUs differ: %d on %s, and %d on %s of %s. Probes use %d, but a job that assumes the larger stalls.",
+	e.add(Fix, "mtu", own.String(), "The MTUs differ: %d on %s, and %d on %s of %s. Probes use %d, but a job that assumes the larger can stall.",
 		own.MTU, own.PortID, other.MTU, other.PortID, name, route.MTU).Fix = fix
 }

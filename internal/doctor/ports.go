@@ -137,6 +137,9 @@ func (e *exam) addFailure(level Level, check, subject, lead string, err error) {
 	fix := advice
 	if i := strings.LastIndex(advice, ". "); i >= 0 {
 		lead, fix = lead+" "+advice[:i+1], advice[i+2:]
+		if strings.HasPrefix(advice, "On ") { // the peer's own words
+			fix = "There: " + fix
+		}
 	}
 	e.add(level, check, subject, "%s", lead).Fix = fix
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (e *exam) checkRDS() {
-	const load = "`modprobe rds_rdma` or `modprobe rds_tcp`, and name it in /etc/modules-load.d. The exporter never loads a module."
+	const load = "`modprobe rds_rdma` or `modprobe rds_tcp`, and name it in /etc/modules-load.d."
 	status := rdsinfo.Host{Sysfs: e.system.sys, Procfs: e.system.proc}.Status()
 	level, need := Note, "Only probes over rds and the RDS statistics need it."
 	if modules := e.modules(overRDS); len(modules) > 0 {

@@ -54,7 +54,7 @@ func (r Report) WriteJSON(w io.Writer) error {
 	}{r, r.ToFix()})
 }
 
-// WriteText writes a table whose lines are folded at width.
+// WriteText writes a table whose lines are folded at width. Findings in a row that share a fix have it once.
 func (r Report) WriteText(w io.Writer, width int) error {
 	const indent = len("note  subnet_manager  ")
 	var out strings.Builder
@@ -64,13 +64,13 @@ func (r Report) WriteText(w io.Writer, width int) error {
 			head = ""
 		}
 	}
-	for _, f := range r.Findings {
+	for i, f := range r.Findings {
 		level := string(f.Level)
 		if f.Level == Fix {
 			level = "FIX"
 		}
 		line(fmt.Sprintf("%-6s%s", level, f.Check), f.Text)
-		if f.Fix != "" {
+		if repeated := i+1 < len(r.Findings) && r.Findings[i+1].Fix == f.Fix; f.Fix != "" && !repeated {
 			line("", "-> "+f.Fix)
 		}
 	}
@@ -96,8 +96,9 @@ func printable(text string) string {
 // fold breaks text between words. It keeps what is in backquotes on one line, so that a command can be copied.
 func fold(text string, width int) (lines []string) {
 	var words []string
+	paired := strings.Count(text, "`")%2 == 0 // the dynamic loader closes its quotes differently
 	for _, word := range strings.Fields(text) {
-		if last := len(words) - 1; last >= 0 && strings.Count(words[last], "`")%2 == 1 {
+		if last := len(words) - 1; paired && last >= 0 && strings.Count(words[last], "`")%2 == 1 {
 			words[last] += " " + word
 		} else {
 			words = append(words, word)

@@ -36,7 +36,7 @@ func TestLab(t *testing.T) {
 	modules := func(t *testing.T) string { return a.MustRun(t, "cut -d' ' -f1 /proc/modules") }
 
 	t.Run("allow", func(t *testing.T) {
-		in(t, a, run+"b").toFix("allow").says(doctor.Fix, "allow", "b turns this host away", "192.0.2.1", `"allow"`)
+		in(t, a, run+"b").toFix("allow").says(doctor.Fix, "allow", "b turns this host away", "192.0.2.1", `There: Add it to "allow"`)
 		b.MustWriteFile(t, "/run/config.yml", "allow: [192.0.2.0/24]")
 		b.MustRun(t, "curl -fsX POST localhost:19879/-/reload")
 		in(t, a, run+"b --config.file /run/closed.yml").toFix("allow").says(doctor.Fix, "allow", "neither probes nor answers b", "192.0.2.2")
@@ -46,7 +46,7 @@ func TestLab(t *testing.T) {
 		in(t, a, asNobody+run+"b --config.file /run/closed.yml --peer a --peer b").toFix().
 			says(doctor.OK, "port", "rxe0/1 is active", "(192.0.2.1, roce_v2)").
 			says(doctor.OK, "allow").says(doctor.OK, "peers", "as a").
-			says(doctor.OK, "path", "rail 192.0.2.0/24", "MTU 1024", "(192.0.2.2, roce_v2)").
+			says(doctor.OK, "path", "rail 192.0.2.0/24", "MTU 1024", "roce_v2 GID 192.0.2.1 to 192.0.2.2").
 			says(doctor.Note, "rds", "rds is not loaded", "modprobe")
 		if after := modules(t); after != before || a.MustHWCounters(t, 0)["sent_pkts"] != sent {
 			t.Errorf("it sent on the fabric or loaded a module:\n%s\n%s", before, after)

@@ -104,7 +104,7 @@ func TestTwoHosts(t *testing.T) {
 	}{
 		"healthy": {list(roce(), roce()), list(roce(), roce()), func(o outcome) {
 			o.toFix().says(doctor.OK, "allow").says(doctor.OK, "version").
-				says(doctor.OK, "path", "mlx5_1/1 pairs with mlx5_1/1", "rail 198.18.2.0/24", "MTU 4096", "to GID 3 (198.18.2.2, roce_v2)")
+				says(doctor.OK, "path", "mlx5_1/1 pairs with mlx5_1/1", "rail 198.18.2.0/24", "MTU 4096", "roce_v2 GID 198.18.2.1 to 198.18.2.2")
 		}},
 		"a shared partition": {list(keys(0x8042)), list(keys(0xffff, 0x8042)), func(o outcome) { o.toFix().says(doctor.OK, "path", "partition 0x0042") }},
 		"no shared partition": {list(keys(0x8042)), list(keys(0x8043)), func(o outcome) {
