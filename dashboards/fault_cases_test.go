@@ -36,13 +36,19 @@ func faultScenarios() []scenario {
 			}
 		}, checks: []check{quiet(onset).suspecting(port(1)), fire(4*minute, "FabricPortDown "+port(1)+": h1 d0/1 has been down for 2m 30s.").suspecting(port(1)),
 			quiet(5 * minute), quiet(6 * minute), quiet(7 * minute), quiet(8 * minute).suspecting()}},
+		{name: "a missed scrape ends no alert", shape: four, play: func(m *moment) {
+			if m.after(minute) {
+				m.down(1, 0)
+			}
+			m.unseen[1] = m.now == 3*minute
+		}, checks: []check{fire(3*minute, "FabricPortDown "+port(1)+": h1 d0/1 has been down for 2m 30s.")}},
 		{name: "one of eight ports vanishes, beside one never cabled", shape: shape{hosts: 2, ports: 8}, play: func(m *moment) {
 			m.gauge(0, "fabric_port_up", "device=spare port=1", 0)
 			m.gauge(0, "fabric_port_info", "device=spare port=1", 1)
 			m.port[0][0].gone = m.after(onset)
 			m.port[1][3].stuck = m.after(onset)
 		}, checks: []check{quiet(90 * time.Second).suspecting(), fire(5*minute,
-			"FabricPortVanished "+port(0)+": h0 d0/1 was active 3m 30s ago, and the host no longer has it.",
+			"FabricPortVanished "+port(0)+": h0 d0/1 was active, and has been missing from its host for at least 2m 30s.",
 			"FabricDeviceStuck peer=h1 device=d3: The files of h1 d3 have not been read in time for 3m.").suspecting(port(0))}},
 		{name: "one sick prober", shape: four, play: func(m *moment) {
 			if m.after(onset) {

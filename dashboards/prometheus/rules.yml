@@ -14,14 +14,14 @@ groups:
       - record: fabric:port:up
         expr: |-
           max by (peer, rack, device, port) (
-            max by (instance, device, port) (fabric_port_up)
+            max by (instance, device, port) (last_over_time(fabric_port_up[1m]))
             * on (instance) group_left (peer, rack) fabric:host:info
           )
       - record: fabric:port:info
         expr: |-
           topk by (peer, device, port) (
             1, max by (peer, rack, device, port, rail, link_layer, model) (
-              max by (instance, device, port, rail, link_layer, model) (fabric_port_info)
+              max by (instance, device, port, rail, link_layer, model) (last_over_time(fabric_port_info[1m]))
               * on (instance) group_left (peer, rack) fabric:host:info
             )
             and on (peer, device, port) fabric:port:up == 1
@@ -41,17 +41,19 @@ groups:
           time() - max by (peer, device, port, rack) (fabric:port:last_up_timestamp_seconds)
           unless on (peer, device, port) fabric:port:up
           unless on (peer, device) max by (peer, rack, device) (
-            min by (instance, device) (fabric_device_responsive)
+            min by (instance, device) (last_over_time(fabric_device_responsive[1m]))
             * on (instance) group_left (peer, rack) fabric:host:info
           ) == 0
           and on (peer) max by (peer, rack) (
-            max by (instance) (fabric_collector_success{collector="ports"} == 1 or fabric_device_responsive)
+            max by (instance) (
+              last_over_time(fabric_collector_success{collector="ports"}[1m]) == 1 or last_over_time(fabric_device_responsive[1m])
+            )
             * on (instance) group_left (peer, rack) fabric:host:info
           )
       - record: fabric:host:unreachable
         expr: |-
           avg by (peer) (
-            fabric_peer_unreachable
+            last_over_time(fabric_peer_unreachable[1m])
             unless on (instance) (
               fabric:host:info
               and on (peer) fabric:port:down_seconds
@@ -63,14 +65,16 @@ groups:
           max without (rack) (
             label_replace(
               max by (peer, rack, device, port, module, scope) (
-                count by (instance, device, port, module, scope) (fabric_probe_success)
+                count by (instance, device, port, module, scope) (last_over_time(fabric_probe_success[1m]))
                 * on (instance) group_left (peer, rack) fabric:host:info
               ), "direction", "out", "", ""
             )
           )
           or max by (peer, device, port, direction, module, scope) (
             label_replace(
-              label_replace(label_replace(count by (peer, peer_device, peer_port, module, scope) (fabric_probe_success), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+              label_replace(label_replace(
+                count by (peer, peer_device, peer_port, module, scope) (last_over_time(fabric_probe_success[1m]))
+              , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
             )
           )
       - record: fabric:pair_loss:ratio
@@ -82,7 +86,7 @@ groups:
             )
           )
       - record: fabric:pair:failing
-        expr: group by (instance, module, scope, device, port, peer, peer_device, peer_port, local, remote, tos) (fabric_probe_success == 0)
+        expr: group by (instance, module, scope, device, port, peer, peer_device, peer_port, local, remote, tos) (last_over_time(fabric_probe_success[1m]) == 0)
       - record: fabric:pair:fault
         expr: |-
           topk by (host, module, scope, device, port, peer, peer_device, peer_port) (
@@ -91,7 +95,7 @@ groups:
                 label_replace(
                   fabric:pair:failing{tos=""}
                   and on (instance, module, scope, device, port, peer, peer_device, peer_port) increase(fabric_probe_failures_total{reason=~"no_answer|no_path"}[2m]) > 0
-                  and on (instance, module) fabric_module_info{test="ping"}, "cause", "no_answer", "", ""
+                  and on (instance, module) last_over_time(fabric_module_info{test="ping"}[1m]), "cause", "no_answer", "", ""
                 )
                 or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
                   max by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio{size="mtu"}) > 0.25
@@ -99,7 +103,7 @@ groups:
                 )
                 or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
                   sum by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio) / 2
-                  and on (instance, module, scope, device, port, peer, peer_device, peer_port) fabric_probe_paths_failing > 0, "cause", "paths", "", ""
+                  and on (instance, module, scope, device, port, peer, peer_device, peer_port) last_over_time(fabric_probe_paths_failing[1m]) > 0, "cause", "paths", "", ""
                 )
                 or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
                   sum by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio) / 2 > 0.005, "cause", "loss", "", ""
@@ -409,7 +413,7 @@ groups:
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportvanished
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} was active {{ $value | humanizeDuration }} ago, and the host no longer has it.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} was active, and has been missing from its host for at least {{ $value | humanizeDuration }}.'
       - alert: FabricPortSilent
         expr: |-
           (
@@ -534,7 +538,7 @@ groups:
       - record: fabric:port:rate_bytes_per_second
         expr: |-
           max by (peer, rack, device, port) (
-            max by (instance, device, port) (fabric_port_rate_bytes_per_second > 0)
+            max by (instance, device, port) (last_over_time(fabric_port_rate_bytes_per_second[1m]) > 0)
             * on (instance) group_left (peer, rack) fabric:host:info
           )
       - record: fabric:port:load
@@ -548,7 +552,7 @@ groups:
               or max by (instance, device, port) (
                 label_replace(rate(fabric_port_transmit_packets_total[2m]), "direction", "out", "", "")
                 or rate(fabric_port_receive_packets_total[2m])
-              ) * max by (instance, device, port) (fabric_port_netdev_mtu_bytes)
+              ) * max by (instance, device, port) (last_over_time(fabric_port_netdev_mtu_bytes[1m]))
             )
             * on (instance) group_left (peer, rack) fabric:host:info
           )
@@ -563,7 +567,7 @@ groups:
               label_replace(
                 max by (peer, rack, device, port, module, scope) (
                   count by (instance, device, port, module, scope) (
-                    fabric_probe_success
+                    last_over_time(fabric_probe_success[1m])
                     and on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port:loaded, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
                   )
                   * on (instance) group_left (peer, rack) fabric:host:info
@@ -586,7 +590,7 @@ groups:
           max without (rack) (
             label_replace(
               max by (peer, rack, device, port, module, scope) (
-                quantile by (instance, device, port, module, scope) (0.5, fabric_probe_rtt_seconds{quantile="0.5"})
+                quantile by (instance, device, port, module, scope) (0.5, last_over_time(fabric_probe_rtt_seconds{quantile="0.5"}[1m]))
                 * on (instance) group_left (peer, rack) fabric:host:info
               ), "direction", "out", "", ""
             )
@@ -682,7 +686,7 @@ groups:
           max without (rack) (
             label_replace(
               max by (peer, rack, device, port, module, scope) (
-                quantile by (instance, device, port, module, scope) (0.5, fabric_probe_bandwidth_bytes_per_second)
+                quantile by (instance, device, port, module, scope) (0.5, last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
                 * on (instance) group_left (peer, rack) fabric:host:info
               ), "direction", "out", "", ""
             )
@@ -690,7 +694,7 @@ groups:
           or max by (peer, device, port, direction, module, scope) (
             label_replace(
               label_replace(label_replace(
-                quantile by (peer, peer_device, peer_port, module, scope) (0.5, fabric_probe_bandwidth_bytes_per_second)
+                quantile by (peer, peer_device, peer_port, module, scope) (0.5, last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
               , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
             )
           )
@@ -849,7 +853,7 @@ groups:
       - alert: FabricPCIeWidthLow
         expr: |-
           max by (peer, rack, device) (
-            max by (instance, device) (fabric_device_pcie_width_lanes)
+            max by (instance, device) (last_over_time(fabric_device_pcie_width_lanes[1m]))
             * on (instance) group_left (peer, rack) fabric:host:info
           )
           / on (peer, device) group_left () last_over_time(fabric:device_pcie_width:best[1h]) < 1
@@ -913,7 +917,7 @@ groups:
       - alert: FabricDeviceStuck
         expr: |-
           max by (peer, rack, device) (
-            min by (instance, device) (fabric_device_responsive)
+            min by (instance, device) (last_over_time(fabric_device_responsive[1m]))
             * on (instance) group_left (peer, rack) fabric:host:info
           ) == 0
         for: 3m
@@ -943,7 +947,7 @@ groups:
             time() * group by (local, remote, tos) (max_over_time(fabric_rds_connection_up[2m]) == 1)
             or last_over_time(fabric:rds_link:down_timestamp_seconds[1h]) > time() - 86400
           )
-          and on (local, remote, tos) fabric_rds_connection_up == 0
+          and on (local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 0
       - record: fabric:rds_link:fault
         expr: |-
           label_replace(
@@ -952,13 +956,13 @@ groups:
           or label_replace(
             group by (local, remote) (
               fabric:pair:failing{remote!=""}
-              unless on (local, remote, tos) fabric_rds_connection_up == 0
+              unless on (local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 0
             ), "cause", "silent", "", ""
           )
           or label_replace(
             group by (local, remote) (
               min_over_time(fabric_rds_queue_messages{queue="send"}[2m]) > 0
-              and on (instance, local, remote, tos) fabric_rds_connection_up == 1
+              and on (instance, local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 1
             ), "cause", "backlog", "", ""
           )
       - record: fabric:rds_address:faults
@@ -1045,7 +1049,7 @@ groups:
         expr: |-
           group by (instance, module, scope, device, port, peer, peer_device, peer_port, reason, side) (
             increase(fabric_probe_failures_total{reason=~"denied|resources|resolve|agent_unreachable|unsupported|version"}[15m]) > 0
-            unless ignoring (reason, side) fabric_probe_success
+            unless ignoring (reason, side) last_over_time(fabric_probe_success[1m])
             unless fabric_probe_failures_total{reason="agent_unreachable", tos!=""}
           )
       - record: fabric:host:untested

@@ -7,9 +7,12 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
+// Builder builds a dashboard in the schema that every Grafana imports.
+type Builder = cog.Builder[dashboard.Dashboard] //nolint:staticcheck // its successor needs Grafana 12
+
 // All returns the dashboards by the names of their files.
-func All() map[string]cog.Builder[dashboard.Dashboard] {
-	return map[string]cog.Builder[dashboard.Dashboard]{"fleet": fleet(), "host": host(), "pair": pair(), "rds": rds()}
+func All() map[string]Builder {
+	return map[string]Builder{"fleet": fleet(), "host": host(), "pair": pair(), "rds": rds()}
 }
 
 const tag = "fabric_exporter"

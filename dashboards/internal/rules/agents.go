@@ -10,7 +10,7 @@ func agents(t Timings) []Rule {
 	return []Rule{
 		record(pairs, by("group", pair+", reason, side", lines(
 			`increase(fabric_probe_failures_total{reason=~"denied|resources|resolve|agent_unreachable|unsupported|version"}[<recent>]) > 0`,
-			"unless ignoring (reason, side) fabric_probe_success",
+			"unless ignoring (reason, side) "+held("fabric_probe_success"),
 			// An RDS target that has never answered may have been retired.
 			`unless fabric_probe_failures_total{reason="agent_unreachable", tos!=""}`))),
 		record("fabric:host:untested", by("sum", "peer, reason", lines(

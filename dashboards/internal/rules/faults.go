@@ -25,19 +25,19 @@ func faults() []Rule {
 	cause := func(name string, parts ...string) string { return set(lines(parts...), "cause", name) }
 	return []Rule{
 		record("fabric:port_pairs:count", lines(
-			scrapedOutgoing("count", "module, scope", "fabric_probe_success"),
-			"or "+incoming("count", "module, scope", "fabric_probe_success"))),
+			scrapedOutgoing("count", "module, scope", held("fabric_probe_success")),
+			"or "+incoming("count", "module, scope", held("fabric_probe_success")))),
 		record(ratio, by("max", pair+", size", "clamp_max"+in(lines(
 			`(rate(fabric_probe_pings_lost_total{tos=""}[<window>]) > 0)`,
 			`/ rate(fabric_probe_pings_total{tos=""}[<window>]), 1`)))),
-		record("fabric:pair:failing", by("group", pair+", local, remote, tos", "fabric_probe_success == 0")),
+		record("fabric:pair:failing", by("group", pair+", local, remote, tos", held("fabric_probe_success")+" == 0")),
 		// The value is the share that is lost, or 1.
 		record(fault, by("topk", "host, "+path, sourced(path+", cause", lines(
 			cause(noAnswer, failing,
 				"and "+on+`increase(fabric_probe_failures_total{reason=~"no_answer|no_path"}[<window>]) > 0`,
-				`and on (instance, module) fabric_module_info{test="ping"}`),
+				"and on (instance, module) "+held(`fabric_module_info{test="ping"}`)),
 			"or "+on+cause(mtu, sized("mtu")+" > 0.25", "unless "+sized("mtu")+" < 10 * "+sized("small")),
-			"or "+on+cause(paths, lost, "and "+on+"fabric_probe_paths_failing > 0"),
+			"or "+on+cause(paths, lost, "and "+on+held("fabric_probe_paths_failing")+" > 0"),
 			"or "+on+cause(loss, lost+" > 0.005"),
 			"or "+on+cause(failed, failing, "unless "+on+ratio))))),
 
@@ -112,7 +112,7 @@ func faultAlerts(t Timings) []Rule {
 			"{{ $value | humanizePercentage }} of the ports of {{ $labels.peer }} are down or failing."),
 		alert(portDown, critical, t.Hold, "fabric:port:down_seconds", thePort+" has been down for {{ $value | humanizeDuration }}."),
 		alert(portVanished, critical, t.Hold, "fabric:port:vanished_seconds",
-			thePort+" was active {{ $value | humanizeDuration }} ago, and the host no longer has it."),
+			thePort+" was active, and has been missing from its host for at least {{ $value | humanizeDuration }}."),
 		alert(portSilent, critical, t.Hold, lines(in(racked(by("sum", port, `fabric:port_fault:pairs{cause="no_answer"}`))),
 			"and on ("+port+`) fabric:port_fault:cause{cause="no_answer"}`, "unless on ("+port+") "+gone),
 			thePort+" is active, and no ping is answered on {{ $value }} of its pairs."),

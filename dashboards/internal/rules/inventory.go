@@ -9,10 +9,10 @@ func inventory() []Rule {
 			"or on (instance) (last_over_time(fabric:host:info[<bridge>]) and on (job, instance) up)"))),
 		record("fabric:host_rack:info", by("topk", "peer", by("max", "peer, rack", "fabric:host:info"))),
 
-		record("fabric:port:up", named("max", "device, port", "fabric_port_up")),
+		record("fabric:port:up", named("max", "device, port", held("fabric_port_up"))),
 		// Active ports, with what makes them comparable.
 		record("fabric:port:info", by("topk", port, lines(
-			named("max", "device, port, rail, link_layer, model", "fabric_port_info"),
+			named("max", "device, port, rail, link_layer, model", held("fabric_port_info")),
 			"and on ("+port+") fabric:port:up == 1"))),
 		// A port that was never cabled has no series here, and so is never missed.
 		record("fabric:port:last_up_timestamp_seconds", lines(
@@ -25,12 +25,12 @@ func inventory() []Rule {
 		record("fabric:port:vanished_seconds", lines(
 			"time() - "+by("max", port+", rack", "fabric:port:last_up_timestamp_seconds"),
 			"unless on ("+port+") fabric:port:up",
-			"unless on (peer, device) "+named("min", "device", "fabric_device_responsive")+" == 0",
-			"and on (peer) "+named("max", "", `fabric_collector_success{collector="ports"} == 1 or fabric_device_responsive`))),
+			"unless on (peer, device) "+named("min", "device", held("fabric_device_responsive"))+" == 0",
+			"and on (peer) "+named("max", "", held(`fabric_collector_success{collector="ports"}`)+" == 1 or "+held("fabric_device_responsive")))),
 
 		// The share of its probers that a host is lost to. One whose own last port has gone down has no say.
 		record("fabric:host:unreachable", by("avg", "peer", lines(
-			"fabric_peer_unreachable",
+			held("fabric_peer_unreachable"),
 			"unless on (instance) "+in(lines(
 				"fabric:host:info",
 				"and on (peer) fabric:port:down_seconds",

@@ -16,15 +16,15 @@ type slowAlerts struct{ regression, outlier, fleet string }
 var latency = measure{
 	name: "rtt", cause: "latency", limit: "1.5", higherWorse: true,
 	// A round trip crosses a port both ways, so the pairs that start from it are enough.
-	median: scrapedOutgoing("median", "module, scope", `fabric_probe_rtt_seconds{quantile="0.5"}`),
+	median: scrapedOutgoing("median", "module, scope", held(`fabric_probe_rtt_seconds{quantile="0.5"}`)),
 	alerts: slowAlerts{latencyRegression, latencyOutlier, fleetLatency},
 	words:  `round trips take {{ printf "%.1f" $value }} times as long as`,
 }
 
 var bandwidth = measure{
 	name: "bandwidth", cause: "bandwidth", limit: "1.3",
-	median: lines(scrapedOutgoing("median", "module, scope", "fabric_probe_bandwidth_bytes_per_second"),
-		"or "+incoming("median", "module, scope", "fabric_probe_bandwidth_bytes_per_second")),
+	median: lines(scrapedOutgoing("median", "module, scope", held("fabric_probe_bandwidth_bytes_per_second")),
+		"or "+incoming("median", "module, scope", held("fabric_probe_bandwidth_bytes_per_second"))),
 	alerts: slowAlerts{bandwidthRegression, bandwidthOutlier, fleetBandwidth},
 	words:  `transfers take {{ printf "%.1f" $value }} times as long as`,
 }
@@ -49,15 +49,15 @@ func load() []Rule {
 			"or rate(fabric_port_receive_"+unit+"_total[<window>])"))
 	}
 	return []Rule{
-		record("fabric:port:rate_bytes_per_second", named("max", "device, port", "fabric_port_rate_bytes_per_second > 0")),
+		record("fabric:port:rate_bytes_per_second", named("max", "device, port", held("fabric_port_rate_bytes_per_second")+" > 0")),
 		// Where a port counts no bytes, each packet is taken as full.
 		record("fabric:port:load", lines(named("max", "device, port", lines(
-			busier("bytes"), "or "+busier("packets")+" * "+by("max", local, "fabric_port_netdev_mtu_bytes"))),
+			busier("bytes"), "or "+busier("packets")+" * "+by("max", local, held("fabric_port_netdev_mtu_bytes")))),
 			"/ fabric:port:rate_bytes_per_second")),
 		record("fabric:port:loaded", by("group", port, "max_over_time(fabric:port:load[<window>]) > 0.25")),
 		// An idle port's median is a job's too, once half of its peers are loaded.
 		record("fabric:port:busy", lines("fabric:port:loaded", "or "+by("group", port, lines(
-			"2 * "+scrapedOutgoing("count", "module, scope", lines("fabric_probe_success",
+			"2 * "+scrapedOutgoing("count", "module, scope", lines(held("fabric_probe_success"),
 				"and on ("+far+") "+copied("fabric:port:loaded", "peer_device", "device", "peer_port", "port"))),
 			">= fabric:port_pairs:count")))),
 		// Ports are comparable if they agree in these labels.

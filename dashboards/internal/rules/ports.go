@@ -29,7 +29,7 @@ func portAlerts(t Timings) []Rule {
 		alert(portRateLow, warning, t.lossHold(), ofBest("fabric:port:rate_bytes_per_second", port, "fabric:port_rate:best"),
 			thePort+" runs at {{ $value | humanizePercentage }} of the rate that it had."),
 		alert(pcieWidthLow, warning, t.lossHold(),
-			ofBest(named("max", "device", "fabric_device_pcie_width_lanes"), "peer, device", "fabric:device_pcie_width:best"),
+			ofBest(named("max", "device", held("fabric_device_pcie_width_lanes")), "peer, device", "fabric:device_pcie_width:best"),
 			"{{ $labels.peer }} {{ $labels.device }} has {{ $value | humanizePercentage }} of the PCIe lanes that it had."),
 		// The two overlap, so the larger counts.
 		alert(physicalErrors, warning, t.lossHold(), "60 * "+named("max", local, lines(
@@ -43,7 +43,7 @@ func portAlerts(t Timings) []Rule {
 				"or "+named("max", local, perSecond("paused_seconds")+" or "+perSecond("pfc_paused_seconds"))+" > 0.5"))+
 				" and on ("+port+") fabric:suspect_port:score > 0.5"))),
 			thePort+` is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`),
-		alert(deviceStuck, warning, t.lossHold(), named("min", "device", "fabric_device_responsive")+" == 0",
+		alert(deviceStuck, warning, t.lossHold(), named("min", "device", held("fabric_device_responsive"))+" == 0",
 			"The files of {{ $labels.peer }} {{ $labels.device }} have not been read in time for <loss hold>."),
 	}
 }

@@ -40,6 +40,9 @@ func by(operator, labels, expr string) string {
 	return operator + " by (" + labels + ") " + in(expr)
 }
 
+// held reads a gauge across a missed scrape, which would otherwise end an alert or start its wait anew.
+func held(selector string) string { return "last_over_time(" + selector + "[<gap>])" }
+
 // set gives every series a label.
 func set(expr, label, value string) string {
 	return "label_replace" + in(fmt.Sprintf(`%s, %q, %q, "", ""`, expr, label, value))

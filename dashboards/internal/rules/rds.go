@@ -28,13 +28,13 @@ func rds(t Timings) []Rule {
 		record(since, lines(
 			in(lines("time() * "+by("group", link+", tos", "max_over_time("+up+"[<window>]) == 1"),
 				"or last_over_time("+since+"[<bridge>]) > time() - <retired seconds>")),
-			"and on ("+link+", tos) "+up+" == 0")),
+			"and on ("+link+", tos) "+held(up)+" == 0")),
 		record(faults, lines(
 			cause("down", since),
 			"or "+cause("silent", lines(`fabric:pair:failing{remote!=""}`,
-				"unless on ("+link+", tos) "+up+" == 0")),
+				"unless on ("+link+", tos) "+held(up)+" == 0")),
 			"or "+cause("backlog", lines(`min_over_time(fabric_rds_queue_messages{queue="send"}[<window>]) > 0`,
-				"and on (instance, "+link+", tos) "+up+" == 1")))),
+				"and on (instance, "+link+", tos) "+held(up)+" == 1")))),
 		record(count, partners(faults)),
 		// An address that fails with many explains their faults. Any other fault is put to both of its ends.
 		record(hubs, count+" > on (cause) group_left () max by (cause) ("+count+") / 2"),

@@ -56,7 +56,8 @@ func (t Timings) lossHold() time.Duration { return t.Window + t.Hold }
 // replacer fills in the placeholders of expressions and annotations.
 func (t Timings) replacer() *strings.Replacer {
 	return strings.NewReplacer(
-		"<window>", text(t.Window), "<loss hold>", text(t.lossHold()), "<recent>", text(t.Recent), "<memory>", text(t.Memory),
+		"<window>", text(t.Window), "<gap>", text(t.Window/2),
+		"<loss hold>", text(t.lossHold()), "<recent>", text(t.Recent), "<memory>", text(t.Memory),
 		"<memory seconds>", seconds(t.Memory), "<retired seconds>", seconds(t.Retired),
 		// A series that feeds on itself, or is seldom written, is read this far back. That outlasts a restart of Prometheus.
 		"<bridge>", text(3*t.Sample))
