@@ -69,16 +69,17 @@ func TestSizesAroundTheControlMessagesAndSharedBuffers(t *testing.T) {
 
 // Only the lower bound on time is exact: a loaded machine makes the rest slower.
 func TestFiguresFollowTheSetLatencyAndRate(t *testing.T) {
-	const roundTrip, rate = 5 * time.Millisecond, 400 * standin.Mbit
-	bn := newBenchOn(t, standin.Options{RoundTrip: roundTrip, Rate: rate}, devices(standin.MLX5RoCE()), devices(standin.MLX5RoCE()), roomy)
+	const roundTrip, rate = 40 * time.Millisecond, 100 * standin.Mbit // far above a time slice
+	slow := newBenchOn(t, standin.Options{RoundTrip: roundTrip}, devices(standin.MLX5RoCE()), devices(standin.MLX5RoCE()), roomy)
+	narrow := newBenchOn(t, standin.Options{Rate: rate}, devices(standin.MLX5RoCE()), devices(standin.MLX5RoCE()), roomy)
 	for _, cell := range cells() {
 		t.Run(cell, func(t *testing.T) {
 			if strings.Contains(cell, "_lat") {
-				r := bn.probe(t, cell+" -n 30").Passed(t)
+				r := slow.probe(t, cell+" -n 6").Passed(t)
 				rig.Within(t, "the least round trip", r.RTT.Min, roundTrip.Seconds()*0.999, roundTrip.Seconds()*1.9)
 			} else if !strings.Contains(cell, "atomic") {
-				r := bn.probe(t, cell+" -D 300ms --depth 128").Passed(t)
-				rig.Within(t, "the bandwidth", r.Bandwidth, float64(rate)/8/3, float64(rate)/8*1.001)
+				r := narrow.probe(t, cell+" -s 4096 -n 1000 --depth 512").Passed(t)
+				rig.Within(t, "the bandwidth", r.Bandwidth, float64(rate)/8/2, float64(rate)/8*1.001)
 			}
 		})
 	}

@@ -24,6 +24,7 @@ import "C"
 import (
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -38,12 +39,12 @@ type clock struct {
 	nanosPerTick float64
 }
 
-// readClock uses the processor's counter only where the kernel does: the kernel has then checked that
-// it is steady and the same on all cores. It is cheaper to read than the kernel's clock.
+// readClock uses the processor's counter only where the kernel offers it as a clock: it has then checked
+// that the counter is steady and the same on all cores. It is cheaper to read than the kernel's clock.
 var readClock = sync.OnceValue(func() clock {
-	source, _ := os.ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource")
+	source, _ := os.ReadFile("/sys/devices/system/clocksource/clocksource0/available_clocksource")
 	stable := map[string]string{"amd64": "tsc", "arm64": "arch_sys_counter"}[runtime.GOARCH]
-	if stable == "" || strings.TrimSpace(string(source)) != stable {
+	if !slices.Contains(strings.Fields(string(source)), stable) {
 		return clock{nanosPerTick: 1}
 	}
 	var ticks, nanos [2]C.uint64_t

@@ -1,9 +1,8 @@
 // What every timed loop shares: the clock, the deadline, the cancel flag, the samples and the
-// pattern that verify compares. Nothing here allocates or makes a system call on a healthy fabric.
+// pattern that verify compares. Nothing here allocates or makes a system call.
 #ifndef FABRIC_EXPORTER_LOOP_H
 #define FABRIC_EXPORTER_LOOP_H
 
-#include <sched.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -52,19 +51,27 @@ static inline uint64_t loop_now(const struct loop *l)
 	return l->use_counter ? loop_counter() : loop_monotonic();
 }
 
+// loop_start is loop_now for the start of what is timed. It needs no fence, since a reading that
+// runs ahead can only make the time longer.
+static inline uint64_t loop_start(const struct loop *l)
+{
+#if defined(__x86_64__)
+	if (l->use_counter)
+		return __builtin_ia32_rdtsc();
+#endif
+	return loop_now(l);
+}
+
 static inline bool loop_cancelled(const struct loop *l)
 {
 	return __atomic_load_n(&l->cancel, __ATOMIC_RELAXED);
 }
 
 // loop_give_up is for a loop that has had nothing to do since `since`. It says whether to stop waiting.
-// A wait far beyond a real fabric's round trip offers the core to others: with a software adapter,
-// or both ends on one host, the answer may need this very core.
+// It never yields: on a busy host that costs a time slice, which the other end then waits for in turn.
 static inline bool loop_give_up(const struct loop *l, uint64_t since)
 {
 	uint64_t now = loop_now(l);
-	if (now - since > l->ticks_per_ms / 5)
-		sched_yield();
 	return loop_cancelled(l) || now >= l->deadline || now - since > l->silence;
 }
 

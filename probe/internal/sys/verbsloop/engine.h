@@ -105,6 +105,7 @@ struct engine {
 	uint64_t spins;      // polls since then
 	uint64_t round_trip; // smoothed
 	bool armed, owes;
+	bool alike; // all of a stream's work requests are the same, so they are built once
 	bool owes_echo;
 	uint64_t echo_number, payload; // of the latest message that came
 	uint32_t spent_count;

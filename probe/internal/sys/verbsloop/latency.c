@@ -64,7 +64,7 @@ static bool exchange(struct engine *e, uint64_t *ticks)
 	uint64_t wait = patience(e), asked = 0;
 	e->spins = 0;
 
-	uint64_t start = loop_now(e->loop);
+	uint64_t start = loop_start(e->loop);
 	if (!post(e, l, e->requests))
 		return false;
 	for (;;) {

@@ -16,18 +16,26 @@ static int feed(struct engine *e, uint32_t lane)
 	if (!wanted || !room || (room < wanted && l->signalled > l->completed))
 		return 0;
 	uint32_t count = least(wanted, room);
-	for (uint32_t i = 0; i < count; i++) {
-		struct ibv_send_wr *wr = &e->requests[i];
-		if (e->verify)
-			fill_source(e, lane, l->posted);
-		build_request(e, lane, l->posted++, wr, &e->segments[i]);
-		if (i + 1 < count)
-			wr->next = wr + 1;
-		if (l->posted - l->signalled >= e->moderation || l->posted == l->limit) {
+	uint64_t posted = l->posted, next_signal = least(l->signalled + e->moderation, l->limit);
+	unsigned int flags = e->send_inline ? IBV_SEND_INLINE : 0;
+	struct ibv_send_wr *wr = e->requests;
+	for (uint32_t i = 0; i < count; i++, wr++) {
+		if (!e->alike) {
+			if (e->verify)
+				fill_source(e, lane, posted);
+			build_request(e, lane, posted, wr, &e->segments[i]);
+		}
+		wr->next = wr + 1;
+		wr->send_flags = flags;
+		if (++posted >= next_signal) {
 			wr->send_flags |= IBV_SEND_SIGNALED;
-			l->signalled = l->posted;
+			wr->wr_id = request_id(lane, REQUEST_DATA, posted - 1);
+			l->signalled = posted;
+			next_signal = least(posted + e->moderation, l->limit);
 		}
 	}
+	wr[-1].next = NULL;
+	l->posted = posted;
 	return post(e, l, e->requests) ? (int)count : -1;
 }
 
@@ -102,6 +110,9 @@ static void fit(struct engine *e, uint64_t messages, uint64_t ticks)
 bool measure_stream(struct engine *e)
 {
 	struct loop *loop = e->loop;
+	e->alike = !e->verify && !e->numbered && e->verb <= VERB_READ;
+	for (uint32_t i = 0; e->alike && i < e->list; i++)
+		build_request(e, 0, 0, &e->requests[i], &e->segments[i]);
 	uint64_t start = loop_now(loop), batch = 1, took = 0;
 	for (; loop_warming(loop, e->untimed, batch, loop_now(loop) - start); batch *= 2) {
 		uint64_t before = loop_now(loop);
