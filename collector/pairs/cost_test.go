@@ -3,6 +3,7 @@ package pairs
 import (
 	"fmt"
 	"io"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -16,10 +17,12 @@ import (
 
 // troubledHost has 8 ports with 8 peers each and the default modules. Every pair has failed in three
 // ways, and has had every kind of odd reply.
-func troubledHost() *Collector {
+func troubledHost() *Collector { return troubled(64) }
+
+func troubled(links int) *Collector {
 	c := New()
-	for i := range 64 {
-		device, peer := fmt.Sprint("mlx5_", i/8), fmt.Sprintf("gpu%03d", i)
+	for i := range links {
+		device, peer := fmt.Sprint("mlx5_", i%8), fmt.Sprintf("gpu%03d", i)
 		ping, read := c.Add("ping", onPort(spec.Ping, device), target(peer)), c.Add("read_lat", onPort(spec.ReadLat, device), target(peer))
 		for _, reason := range []spec.Reason{spec.AgentUnreachable, spec.NoAnswer, spec.PortDown} {
 			ping.Observe(failed(reason, spec.SidePeer))
@@ -118,4 +121,27 @@ func BenchmarkScrape(b *testing.B) {
 	}
 	b.ReportMetric(float64(spent[0].Nanoseconds())/float64(b.N), "ns/op")
 	b.ReportMetric(float64(spent[0])/float64(spent[1]), "ratio")
+}
+
+// BenchmarkTenTimesThePairs alternates between 64 links and 640, and reports how the time and the
+// allocated memory of taking their results and of a scrape grow.
+func BenchmarkTenTimesThePairs(b *testing.B) {
+	var seconds, allocated [2]float64
+	for b.Loop() {
+		for i, links := range []int{64, 640} {
+			rounds := 640 / links // each does the same work in all, and so meets as many garbage collections
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			start := time.Now()
+			for range rounds {
+				gather(b, troubled(links))
+			}
+			seconds[i] += time.Since(start).Seconds() / float64(rounds)
+			runtime.ReadMemStats(&after)
+			allocated[i] += float64(after.TotalAlloc-before.TotalAlloc) / float64(rounds)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(seconds[1]/seconds[0], "time-ratio")
+	b.ReportMetric(allocated[1]/allocated[0], "memory-ratio")
 }

@@ -1,0 +1,81 @@
+// Bench runs fabric_exporter and the tools that it replaces in alternation, on the same device and
+// settings, and prints each ratio with its spread. It exits 1 when a target is missed.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"regexp"
+	"slices"
+	"syscall"
+
+	"github.com/fabric-exporter/fabric_exporter/test/product"
+)
+
+// bench is one invocation.
+type bench struct {
+	*table
+	program string // the product
+	scratch string
+	// Of the comparison between real hosts:
+	peer, remoteShell, device string
+}
+
+var parts = map[string]func(*bench, context.Context) error{
+	"standin": (*bench).onStandIn,
+	"cost":    (*bench).cost,
+	"lab":     (*bench).inLab,
+	"rules":   (*bench).rules,
+	"hosts":   (*bench).betweenHosts,
+	"echo":    (*bench).echo,
+}
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	b := &bench{table: &table{out: os.Stdout}}
+	flag.IntVar(&b.pairs, "pairs", 20, "alternating runs of each comparison")
+	only := flag.String("only", "", "run only the rows that match this regular expression")
+	flag.StringVar(&b.peer, "peer", "", "for hosts: the other host, where the daemon runs and perftest is installed")
+	flag.StringVar(&b.remoteShell, "rsh", "ssh", "for hosts: how to run a command there")
+	flag.StringVar(&b.device, "device", "", "for hosts: the RDMA device at both ends")
+	flag.StringVar(&b.program, "program", "", "the fabric_exporter to measure (default: build it)")
+	flag.Parse()
+	var err error
+	if b.only, err = regexp.Compile(*only); err != nil {
+		return err
+	}
+	if flag.NArg() == 0 || b.pairs < 1 || slices.ContainsFunc(flag.Args(), func(name string) bool { return parts[name] == nil }) {
+		return fmt.Errorf("name one or more of %v, after any flags", slices.Sorted(maps.Keys(parts)))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if b.program == "" {
+		if b.program, err = product.Build(ctx, product.Options{}); err != nil {
+			return err
+		}
+	}
+	if b.scratch, err = os.MkdirTemp("", "fabric-bench"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.scratch)
+	for _, name := range flag.Args() {
+		if err := parts[name](b, ctx); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	if b.missed {
+		return errors.New("a target was missed")
+	}
+	return nil
+}
