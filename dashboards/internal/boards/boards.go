@@ -29,7 +29,7 @@ func newBoard(name, title, description string, variables ...*dashboard.QueryVari
 	b := dashboard.NewDashboardBuilder("Fabric / " + title) //nolint:staticcheck // its successor needs Grafana 12
 	b.Uid("fabric-"+name).Description(description).Tags([]string{tag}).
 		Time("now-3h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
-		Link(dashboard.NewDashboardLinkBuilder("Fabric").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{tag}).IncludeVars(true).KeepTime(true)).
+		Link(inView{dashboard.NewDashboardLinkBuilder("Fabric").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{tag}).IncludeVars(true).KeepTime(true)}).
 		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
 	for _, v := range variables {
 		b.WithVariable(v)
@@ -70,10 +70,21 @@ func hostVariables(hosts string) []*dashboard.QueryVariableBuilder {
 type link struct{ title, url string }
 
 func (l link) builder() cog.Builder[dashboard.DashboardLink] {
-	return dashboard.NewDashboardLinkBuilder(l.title).Url(l.url + "&${datasource:queryparam}&${__url_time_range}")
+	return inView{dashboard.NewDashboardLinkBuilder(l.title).Url(l.url + "&${datasource:queryparam}&${__url_time_range}")}
 }
 
 var (
 	toHost = link{"This host", "/d/fabric-host?var-host=${__data.fields.peer}"}
 	toPair = link{"This pair", "/d/fabric-pair?var-host=${__data.fields.host}&var-peer=${__data.fields.peer}"}
 )
+
+// inView keeps a link out of the menu that the builder would fold it into.
+type inView struct {
+	*dashboard.DashboardLinkBuilder
+}
+
+func (v inView) Build() (dashboard.DashboardLink, error) {
+	l, err := v.DashboardLinkBuilder.Build()
+	l.Placement = nil
+	return l, err
+}

@@ -12,8 +12,8 @@ func pair() *board {
 		variable("peer", "Peer", "label_values(fabric_peer_info"+own+", peer)"),
 		variable("peer_instance", "Peer's instance", `label_values(fabric:host:info{peer="$peer"}, instance)`).Hide(dashboard.VariableHideHideVariable),
 		several(variable("module", "Module", `label_values(fabric_probe_runs_total{instance="$instance", peer="$peer"}, module)`)).AllValue(".*"))...)
-	b.Link(dashboard.NewDashboardLinkBuilder("The peer's host").Type(dashboard.DashboardLinkTypeLink).
-		Url("/d/fabric-host?var-host=${peer}&${datasource:queryparam}").KeepTime(true))
+	b.Link(inView{dashboard.NewDashboardLinkBuilder("The peer's host").Type(dashboard.DashboardLinkTypeLink).
+		Url("/d/fabric-host?var-host=${peer}&${datasource:queryparam}").KeepTime(true)})
 	rate := func(counter string) string {
 		return "rate(fabric_probe_" + counter + "_total{" + forth + "}[$__rate_interval])"
 	}
