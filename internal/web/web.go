@@ -66,7 +66,7 @@ func NewHandler(opts Options) http.Handler {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(impatientWriter{w}, r) })
 	}
 	if s.Responder != nil {
-		mux.Handle("/peer/v1/", s.Responder)
+		mux.HandleFunc("/peer/v1/", func(w http.ResponseWriter, r *http.Request) { s.Responder.ServeHTTP(impatientWriter{w}, r) })
 	}
 	return mux
 }

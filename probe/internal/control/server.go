@@ -20,6 +20,9 @@ const (
 	// maxNames bounds the look-ups that one call can cause.
 	maxNames = 2
 	maxID    = 64
+	// These bound the calls in progress, and so the threads that a driver or a name server which hangs can take.
+	maxCalls          = 2048
+	maxCallsPerCaller = 512
 )
 
 // Server answers the callers that allow admits.
@@ -30,6 +33,8 @@ type Server struct {
 
 	mu      sync.Mutex
 	refused map[spec.Reason]uint64
+	calls   int
+	callers map[netip.Addr]int
 }
 
 // Call is who is calling.
@@ -42,7 +47,7 @@ type Call struct {
 
 // NewServer returns a Server with no routes. classify turns its handlers' errors into failures.
 func NewServer(allow *admit.Allow, classify func(error) *spec.Failure) *Server {
-	s := &Server{allow: allow, classify: classify, mux: http.NewServeMux(), refused: map[spec.Reason]uint64{}}
+	s := &Server{allow: allow, classify: classify, mux: http.NewServeMux(), refused: map[spec.Reason]uint64{}, callers: map[netip.Addr]int{}}
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.refuse(w, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the call. Upgrade it."))
 	})
@@ -72,11 +77,37 @@ func Handle[In, Out any](s *Server, method, path string, serve func(context.Cont
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set(markHeader, "1")
 	w.Header().Set("Content-Type", "application/json")
-	if call := callOf(r); !s.allow.Caller(r.Context(), call.Remote, call.Names) {
+	call := callOf(r)
+	if !s.enter(call.Remote) {
+		s.refuse(w, admit.Busy(0, "A host answers %d calls at once, and %d of one caller. It clears when one ends.", maxCalls, maxCallsPerCaller))
+		return
+	}
+	defer s.leave(call.Remote)
+	if !s.allow.Caller(r.Context(), call.Remote, call.Names) {
 		s.refuse(w, admit.NotAllowed(call.Remote))
 		return
 	}
 	s.mux.ServeHTTP(w, r)
+}
+
+func (s *Server) enter(caller netip.Addr) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.calls >= maxCalls || s.callers[caller] >= maxCallsPerCaller {
+		return false
+	}
+	s.calls++
+	s.callers[caller]++
+	return true
+}
+
+func (s *Server) leave(caller netip.Addr) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls--
+	if s.callers[caller]--; s.callers[caller] == 0 {
+		delete(s.callers, caller)
+	}
 }
 
 func callOf(r *http.Request) Call {

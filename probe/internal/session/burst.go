@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -14,10 +15,9 @@ import (
 // one. run fills the result in, and returns the failure unless it has set that too.
 func (e *Env) Burst(ctx context.Context, r Request, run func(ctx context.Context, result *spec.Result) error) spec.Result {
 	blank := spec.Result{Spec: r.Spec, Target: r.Target, Start: time.Now(), Timeout: Timeout(r.Spec, e.Limiter.Limits())}
-	closing := teardown(blank.Timeout)
-	ctx, cancel := context.WithTimeout(ctx, blank.Timeout-closing)
+	ctx, cancel := context.WithTimeout(ctx, blank.Timeout-teardown(blank.Timeout))
 	defer cancel()
-	result, finished := Await(ctx, e, closing+Grace, func() spec.Result {
+	return e.attend(ctx, blank, func() spec.Result {
 		result := blank
 		ticket, err := e.Limiter.Admit(admit.Claim{Caller: r.Caller})
 		for err != nil && time.Since(blank.Start) < (blank.Timeout-r.Spec.Duration.Value)/2 && sleep(ctx, rand.N(lastRetry)) {
@@ -25,17 +25,16 @@ func (e *Env) Burst(ctx context.Context, r Request, run func(ctx context.Context
 		}
 		if err == nil {
 			defer ticket.Release()
+			lag, release := e.Lag.Hold(false)
+			defer release()
 			err = run(ctx, &result)
+			if failure := cmp.Or(AsFailure(err), result.Failure); failure != nil && failure.Reason == spec.NoAnswer && lag().silences(blank.Timeout) {
+				err = lag().failure(spec.SideLocal)
+			}
 		}
 		if err != nil {
 			result.Failure, result.Unreachable = AsFailure(err), control.IsSilent(err)
 		}
 		return result
 	})
-	if !finished {
-		result = blank
-		result.Failure = Stuck()
-	}
-	result.Elapsed = time.Since(result.Start)
-	return result
 }

@@ -42,14 +42,14 @@ func conclude(r *spec.Result, outcome Outcome, own, theirs report, closeErr erro
 			side = spec.SidePeer
 		}
 		return spec.Fail(spec.Busy, side, "A heavy test started on the same port and distorted this one, which runs again at its next turn.")
-	case failure != nil:
-		return failure
 	}
-	if err := measure(r, outcome, theirs.Tally); err != nil {
-		return err
+	if failure == nil {
+		r.Failure = AsFailure(measure(r, outcome, theirs.Tally))
+		r.Judge()
+		failure = r.Failure
 	}
-	if r.Judge(); r.Failure != nil {
-		return r.Failure
+	if failure != nil {
+		return unlessStarved(r, failure, own.Lag, theirs.Lag)
 	}
 	return nil
 }

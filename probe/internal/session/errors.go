@@ -3,6 +3,7 @@ package session
 import (
 	"encoding/json"
 	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -22,6 +23,15 @@ func AsFailure(err error) *spec.Failure {
 		return spec.Fail(spec.Resources, spec.SideLocal, "%v. Raise the limit on open files (ulimit -n, or LimitNOFILE in the unit).", err)
 	}
 	return spec.Fail(spec.Resources, spec.SideLocal, "%v. Run \"fabric_exporter doctor\" on that host.", err)
+}
+
+// Moving reports whether a data path that was last heard quiet ago, in a test that ran out of time
+// after elapsed, was slow rather than silent.
+func Moving(quiet, elapsed time.Duration) bool { return quiet < min(elapsed/2, 2*time.Second) }
+
+// Unfinished is the failure of a test whose data was [Moving].
+func Unfinished() *spec.Failure {
+	return spec.Fail(spec.Busy, spec.SideLocal, "Data was still moving when the timeout ended. Raise timeout, or look for a host that is short of processor time.")
 }
 
 // Encode writes a transport's offer or answer, which must be a plain struct.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
@@ -32,6 +33,7 @@ type Env struct {
 	Allow      *admit.Allow
 	Limiter    *admit.Limiter
 	Stalls     *stall.Watch
+	Lag        LagWatch
 	StartID    string
 	Logger     *slog.Logger
 
@@ -89,7 +91,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 // Await runs work, which should end with ctx, and waits for it until grace after that. Work that is
-// stuck in a driver is left behind with whatever it holds of the host's limits, which bound it.
+// stuck in a driver is left behind with whatever it holds of the host's limits, and counts as overdue.
 func Await[T any](ctx context.Context, e *Env, grace time.Duration, work func() T) (result T, finished bool) {
 	done := make(chan T, 1)
 	go func() { done <- work() }()
@@ -111,6 +113,38 @@ func Await[T any](ctx context.Context, e *Env, grace time.Duration, work func() 
 		e.Overdue.Add(-1)
 	}()
 	return result, false
+}
+
+// checkOverdue bounds the workers that get stuck before they hold anything of the limits.
+func (e *Env) checkOverdue() error {
+	if e.Overdue.Load() >= int64(max(1, e.Limiter.Limits().MaxSessions)) {
+		return Stuck()
+	}
+	return nil
+}
+
+// attend runs a probe on a worker, and gives up on it soon after blank's timeout. ctx ends [teardown] before that.
+func (e *Env) attend(ctx context.Context, blank spec.Result, work func() spec.Result) spec.Result {
+	result := blank
+	if result.Failure = AsFailure(e.checkOverdue()); result.Failure == nil {
+		sofar, release := e.Lag.Hold(false)
+		defer release()
+		var finished bool
+		if result, finished = Await(ctx, e, teardown(blank.Timeout)+Grace, work); !finished {
+			result = blank
+			if result.Failure = Stuck(); sofar().silences(blank.Timeout) {
+				result.Failure = sofar().failure(spec.SideLocal)
+			}
+		}
+	}
+	result.Elapsed = time.Since(result.Start)
+	return result
+}
+
+// paused returns the failure of a heavy test that the pause file has ended.
+func paused(ctx context.Context) *spec.Failure {
+	failure, _ := errors.AsType[*spec.Failure](context.Cause(ctx))
+	return failure
 }
 
 // Stuck is the failure of work that [Await] left behind.

@@ -60,18 +60,12 @@ func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.R
 
 	ctx, cancel := context.WithDeadline(ctx, in.testEnd)
 	defer cancel()
-	result, finished := Await(ctx, e, teardown(blank.Timeout)+Grace, func() spec.Result {
+	return e.attend(ctx, blank, func() spec.Result {
 		err := in.run(ctx, client)
 		in.enter("")
 		in.result.Failure, in.result.Unreachable = AsFailure(err), control.IsSilent(err)
 		return in.result
 	})
-	if !finished {
-		result = blank
-		result.Failure = Stuck()
-	}
-	result.Elapsed = time.Since(result.Start)
-	return result
 }
 
 // enter ends the current phase and starts another.
@@ -162,6 +156,8 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	defer ticket.Release()
 	defer in.Stalls.Hold()()
 	stalls := in.Stalls.Count()
+	lag, release := in.Lag.Hold(in.Spec.MinBandwidth.Set || in.Spec.MaxRTT.Set)
+	defer release()
 
 	end, err := plan.Open(ctx)
 	if err != nil {
@@ -187,13 +183,18 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	}
 	in.Initiated.Add(1)
 
-	outcome, err := in.test(ctx, end, opened)
+	testing, stop := ticket.UntilPaused(ctx)
+	outcome, err := in.test(testing, end, opened)
+	if failure := paused(testing); failure != nil {
+		err = failure
+	}
+	stop()
 	if remote, ok := portWith(host, in.result.Route.Remote); ok && in.result.Route.LinkRate == 0 {
 		in.result.Route.LinkRate = min(rate, remote.Rate)
 	}
 	in.enter(spec.PhaseTeardown)
 	in.Traffic.Add(outcome.Traffic)
-	own := report{Tally: outcome.Tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls}
+	own := report{Tally: outcome.Tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls, Lag: lag()}
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), in.closingTime(ctx))
 	defer cancel()

@@ -56,4 +56,7 @@ type report struct {
 	Stalled bool `json:"stalled,omitempty"`
 	// Disturbed says that a heavy test shared the port with this scheduled, light one.
 	Disturbed bool `json:"disturbed,omitempty"`
+	Lag       Lag  `json:"lag,omitzero"`
+
+	port spec.PortID // the responder's
 }

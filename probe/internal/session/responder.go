@@ -1,10 +1,10 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -21,30 +21,23 @@ type Server struct {
 	work sync.WaitGroup
 
 	mu       sync.Mutex
-	sessions map[sessionKey]*served
-}
-
-// sessionKey keeps a caller to its own sessions.
-type sessionKey struct {
-	caller netip.Addr
-	id     string
+	sessions register
 }
 
 // served is one responder. Its worker owns all that it holds.
 type served struct {
-	port  spec.PortID
 	end   context.CancelFunc
 	ready chan struct{} // closed once reply or err is set
 	reply openReply
 	err   error
 	done  chan struct{} // closed once report is set and everything is freed
-	// report is what the initiator gets when it closes the session.
-	report report
+	// report is what the initiator gets when it closes the session. It stays nil after err.
+	report *report
 }
 
 // NewServer answers sessions through routes.
 func NewServer(env *Env, routes *control.Server) *Server {
-	s := &Server{env: env, sessions: map[sessionKey]*served{}}
+	s := &Server{env: env, sessions: register{live: map[sessionKey]*served{}, ended: map[sessionKey]*report{}}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	control.Handle(routes, http.MethodGet, hostPath, func(ctx context.Context, _ control.Call, _ control.None) (spec.Host, error) {
 		return env.Machine.Describe(ctx), nil
@@ -67,27 +60,10 @@ func (s *Server) open(ctx context.Context, call control.Call, request openReques
 	if err != nil {
 		return openReply{}, err
 	}
-	key := sessionKey{call.Remote, call.ID}
-	s.mu.Lock()
-	if s.life.Err() != nil {
-		s.mu.Unlock()
-		return openReply{}, gone()
+	session, err := s.find(sessionKey{call.Remote, call.ID}, job, request, lease)
+	if err != nil {
+		return openReply{}, err
 	}
-	session := s.sessions[key] // a repeated call finds the session of its first
-	if session == nil {
-		session = &served{ready: make(chan struct{}), done: make(chan struct{})}
-		var life context.Context
-		life, session.end = context.WithTimeout(s.life, lease)
-		s.sessions[key] = session
-		s.work.Go(func() {
-			Await(life, s.env, leaseMargin, func() bool { s.serve(life, session, job, request); return true })
-			session.end()
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			delete(s.sessions, key)
-		})
-	}
-	s.mu.Unlock()
 	select {
 	case <-session.ready:
 		return session.reply, session.err
@@ -95,6 +71,37 @@ func (s *Server) open(ctx context.Context, call control.Call, request openReques
 		session.end()
 		return openReply{}, gone()
 	}
+}
+
+// find starts a session, unless a repeated call finds that of its first.
+func (s *Server) find(key sessionKey, job Job, request openRequest, lease time.Duration) (*served, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, ended := s.sessions.ended[key]; ended || s.life.Err() != nil {
+		return nil, gone()
+	}
+	if session := s.sessions.live[key]; session != nil {
+		return session, nil
+	}
+	if err := cmp.Or(s.env.checkOverdue(), s.sessions.room(key.caller, s.env.Limiter.Limits())); err != nil {
+		return nil, err
+	}
+	session := &served{ready: make(chan struct{}), done: make(chan struct{})}
+	var life context.Context
+	life, session.end = context.WithTimeout(s.life, lease)
+	s.sessions.live[key] = session
+	s.work.Go(func() {
+		defer session.end()
+		Await(life, s.env, leaseMargin, func() bool {
+			s.serve(life, session, job, request)
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			s.sessions.end(key, session.report)
+			close(session.done)
+			return true
+		})
+	})
+	return session, nil
 }
 
 func gone() error {
@@ -141,12 +148,14 @@ func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease t
 // serve is a responder's whole life, which ends with ctx whatever the initiator does.
 func (s *Server) serve(ctx context.Context, session *served, job Job, request openRequest) {
 	env := s.env
-	defer close(session.done)
 	defer env.Stalls.Hold()()
 	stalls := env.Stalls.Count()
-	ticket, end, err := s.build(ctx, session, job, request)
+	lag, release := env.Lag.Hold(job.Spec.Heavy() && !job.Spec.Passive())
+	defer release()
+	var port spec.PortID
+	ticket, end, err := s.build(ctx, &port, job, request)
 	if err != nil {
-		if failure := env.Machine.CheckPort(ctx, session.port); failure != nil {
+		if failure := env.Machine.CheckPort(ctx, port); failure != nil {
 			err = failure
 		}
 		session.err = err
@@ -158,11 +167,15 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 	session.reply.Answer = end.Answer()
 	close(session.ready)
 
+	ctx, cancel := ticket.UntilPaused(ctx)
+	defer cancel()
 	tally, err := end.Serve(ctx)
 	<-ctx.Done()
 	env.Traffic.Add(tally.Traffic)
-	session.report = report{Tally: tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls}
-	if !errors.Is(ctx.Err(), context.Canceled) || s.life.Err() != nil {
+	session.report = &report{Tally: tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls, Lag: lag(), port: port}
+	if failure := paused(ctx); failure != nil {
+		session.report.Failure = failure
+	} else if !errors.Is(ctx.Err(), context.Canceled) || s.life.Err() != nil {
 		session.report.Failure = AsFailure(gone())
 	}
 	if err := end.Close(); err != nil {
@@ -170,14 +183,15 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 	}
 }
 
-func (s *Server) build(ctx context.Context, session *served, job Job, request openRequest) (*admit.Ticket, Responder, error) {
+// build sets chosen as soon as the port is known.
+func (s *Server) build(ctx context.Context, chosen *spec.PortID, job Job, request openRequest) (*admit.Ticket, Responder, error) {
 	env := s.env
 	accepted, err := env.Transports[job.Spec.Transport].Accept(ctx, job, request.Offer)
 	if err != nil {
 		return nil, nil, err
 	}
 	port, rate := env.Machine.PortFor(ctx, accepted.Needs)
-	session.port = port.ID
+	*chosen = port.ID
 	claim := admit.Claim{Caller: admit.Caller(job.Remote.String()), Port: port, Scheduled: request.Scheduled}
 	if held := request.Holds; held != nil && held.PortID == port.ID && job.Spec.Heavy() && env.Allow.Own(job.Remote) {
 		claim.Loopback = held.StartID == env.StartID || (held.Dir != "" && held.Dir == port.Dir)
@@ -195,21 +209,31 @@ func (s *Server) build(ctx context.Context, session *served, job Job, request op
 }
 
 func (s *Server) close(ctx context.Context, call control.Call, request closeRequest) (report, error) {
+	key := sessionKey{call.Remote, call.ID}
 	s.mu.Lock()
-	session := s.sessions[sessionKey{call.Remote, call.ID}]
+	session, last := s.sessions.live[key], s.sessions.ended[key]
 	s.mu.Unlock()
-	if session == nil {
+	if session != nil {
+		session.end()
+		select {
+		case <-session.done:
+			last = session.report
+		case <-ctx.Done(): // the caller has left, or the exporter is stopping
+		}
+	}
+	if last == nil {
 		return report{}, gone()
 	}
-	session.end()
-	select {
-	case <-session.done:
-	case <-ctx.Done():
-		return report{}, Stuck()
+	reply := *last
+	if !request.Failed && reply.Failure == nil {
+		return reply, nil
 	}
-	reply := session.report
-	if request.Failed || reply.Failure != nil {
-		reply.Port = s.env.Machine.CheckPort(ctx, session.port)
+	err := s.env.checkOverdue()
+	if err == nil {
+		var finished bool
+		if reply.Port, finished = Await(ctx, s.env, Grace, func() *spec.Failure { return s.env.Machine.CheckPort(ctx, last.port) }); !finished {
+			err = Stuck()
+		}
 	}
-	return reply, nil
+	return reply, err
 }

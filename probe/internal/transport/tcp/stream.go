@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 )
 
 // tick is how often a blocked call looks whether its path has gone silent.
@@ -24,6 +26,8 @@ type stream struct {
 	ctx     context.Context
 	fd      int
 	silence time.Duration // 0 waits until ctx ends
+	began   time.Time
+	moved   bool // a byte has come back
 }
 
 // drive takes conn from the poller, closes it, and runs loop over it on one thread.
@@ -47,7 +51,7 @@ func drive(ctx context.Context, conn *net.TCPConn, silence time.Duration, loop f
 
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err = loop(&stream{ctx: ctx, fd: fd, silence: silence})
+	err = loop(&stream{ctx: ctx, fd: fd, silence: silence, began: time.Now()})
 	if err != nil {
 		// Reset it, or the kernel would go on sending what is queued after the session has ended.
 		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
@@ -86,6 +90,8 @@ func (s *stream) transfer(call func() (int, error)) (int, error) {
 	for {
 		n, err := call()
 		switch {
+		case errors.Is(s.ctx.Err(), context.DeadlineExceeded) && s.moved && session.Moving(quiet, time.Since(s.began)):
+			return 0, session.Unfinished()
 		case s.ctx.Err() != nil:
 			return 0, errSilent
 		case err == nil:
@@ -109,6 +115,7 @@ func (s *stream) Read(buf []byte) (int, error) {
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}
+	s.moved = s.moved || n > 0
 	return n, err
 }
 
