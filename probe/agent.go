@@ -61,6 +61,7 @@ type Agent struct {
 	client   *control.Client
 	routes   *control.Server
 	sessions *session.Server
+	ofi      ofi.Transport
 	pingers  map[spec.Transport]pinger
 	// rdsAddresses lists where the host takes RDS.
 	rdsAddresses func() []netip.Prefix
@@ -89,8 +90,10 @@ func New(options Options) *Agent {
 	a.env = &session.Env{
 		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
-		Transports: map[spec.Transport]session.Transport{spec.TCP: tcp.New(), spec.OFI: ofi.New()},
+		Transports: map[spec.Transport]session.Transport{spec.TCP: tcp.New()},
 	}
+	a.ofi = ofi.New(machine{a})
+	a.env.Transports[spec.OFI] = a.ofi
 	a.client = control.NewClient(a.env.Allow)
 	a.routes = control.NewServer(a.env.Allow, session.AsFailure)
 	a.sessions = session.NewServer(a.env, a.routes)
@@ -153,6 +156,7 @@ func (a *Agent) Close() {
 		for _, p := range a.pingers {
 			p.Close()
 		}
+		a.ofi.Close()
 		a.devices.Close()
 		return true
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"path"
 	"slices"
 
 	"github.com/prometheus/common/version"
@@ -64,5 +65,14 @@ func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received 
 	}
 	return m.options.PortBytes(ctx, id)
 }
+
+func (m machine) Excluded(device string) bool {
+	return slices.ContainsFunc(m.policy.Load().ExcludeDevices, func(pattern string) bool {
+		matched, _ := path.Match(pattern, device)
+		return matched
+	})
+}
+
+func (m machine) Follow(pid int) (stop func()) { return m.env.Lag.Follow(pid) }
 
 func (m machine) DataPorts() spec.PortRange { return m.policy.Load().DataPorts }

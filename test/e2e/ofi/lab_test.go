@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
@@ -45,6 +46,9 @@ func probe(t testing.TB, from *lab.Guest, prefix, options string) result {
 
 func TestLab(t *testing.T) {
 	a, b, daemon := boot(t)
+	if r := probe(t, a, "", "--transport tcp"); !r.Success { // the daemon has now opened its device
+		t.Fatalf("%+v", r)
+	}
 	idle := b.MustResources(t, 0)
 
 	t.Run("verbs carries it", func(t *testing.T) {
@@ -112,10 +116,10 @@ func TestLab(t *testing.T) {
 	})
 
 	t.Run("nothing is left", func(t *testing.T) {
-		left := b.MustResources(t, 0)
-		if left.Contexts = idle.Contexts; left != idle { // librdmacm keeps its context
-			t.Errorf("before the probes %+v, and after them %+v", idle, left)
-		}
+		rig.Eventually(t, func() (bool, string) {
+			left := b.MustResources(t, 0)
+			return left == idle, fmt.Sprintf("before the probes %+v, and after them %+v", idle, left)
+		})
 	})
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

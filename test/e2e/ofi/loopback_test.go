@@ -114,7 +114,7 @@ func stopsCleanly(t *testing.T, libraries string) {
 	// The other end has the system's library. A sweep gives a result for each size.
 	output, err := command(t, product.Path(t), "", "probe", address, "--json", "--transport=ofi", "--provider=tcp", "--test=send_bw",
 		"--verify", "--iterations=20", "--sizes=1KiB..4KiB").CombinedOutput()
-	if results := parse(t, string(output)); err != nil || len(results) != 3 || results[2].Size != 4096 || results[2].Messages != 20 || !loaded() {
+	if results := parse(t, string(output)); err != nil || len(results) != 3 || results[2].Size != 4096 || results[2].Messages != 20 || loaded() { // only its helper loads it
 		t.Errorf("%v: %s", err, output)
 	}
 

@@ -91,7 +91,12 @@ func (e *Endpoint) Listen(port uint16) (uint16, error) {
 // Accept waits for a connection request that brings the token, and rejects every other.
 func (e *Endpoint) Accept(ctx context.Context) error {
 	c := e.c
-	if err := e.await(ctx, func() bool { return c.request != nil }); err != nil {
+	if err := e.await(ctx, func() bool {
+		if c.request == nil && e.overSockets() {
+			shutDownCallers(e.listens, maxCallers)
+		}
+		return c.request != nil
+	}); err != nil {
 		return err
 	}
 	if err := e.build(c.request); err != nil {
@@ -103,7 +108,11 @@ func (e *Endpoint) Accept(ctx context.Context) error {
 	if err := check(OpConnection, C.fi_accept(c.ep, nil, 0)); err != nil {
 		return err
 	}
-	return e.await(ctx, func() bool { return bool(c.connected) })
+	if err := e.await(ctx, func() bool { return bool(c.connected) }); err != nil || !e.overSockets() {
+		return err
+	}
+	e.dismissCallers(c) // the timed loop has no time for those that would come later
+	return release(&c.listener)
 }
 
 // Connect connects to a listener, with the token in its request.

@@ -29,6 +29,7 @@ type Query struct {
 // Limits are those of the endpoint that a Query finds.
 type Limits struct {
 	Provider string // in its own spelling
+	Domain   string // for the verbs provider, the device
 	Queue    int
 	Message  uint64
 }
@@ -40,7 +41,8 @@ func (q Query) Find() (Limits, error) {
 		return Limits{}, err
 	}
 	defer C.lf_freeinfo(info)
-	return Limits{Provider: providerOf(info), Queue: int(min(info.tx_attr.size, info.rx_attr.size)), Message: uint64(info.ep_attr.max_msg_size)}, nil
+	return Limits{Provider: providerOf(info), Domain: C.GoString(info.domain_attr.name),
+		Queue: int(min(info.tx_attr.size, info.rx_attr.size)), Message: uint64(info.ep_attr.max_msg_size)}, nil
 }
 
 // Providers lists all those that have such an endpoint, whichever the Query names.

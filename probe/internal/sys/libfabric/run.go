@@ -95,9 +95,10 @@ func (e *Endpoint) allocate() (err error) {
 	return nil
 }
 
-// Counts is what one end did. Only Sent and Corrupt are set for a test that did not reach its end.
+// Counts is what one end did. Only Sent, Quiet and Corrupt are set for a test that did not reach its end.
 type Counts struct {
-	Sent uint64 // data messages, warm-up included
+	Sent  uint64        // data messages, warm-up included
+	Quiet time.Duration // since anything last completed
 	// Corrupt is the number, from 0, of the first message that arrived changed.
 	Corrupt spec.Opt[uint64]
 	// Arrived is the messages of the timed stream, which took Elapsed.
@@ -125,7 +126,7 @@ func (e *Endpoint) Run(ctx context.Context, bounds loop.Bounds) (Counts, error) 
 			finished = C.lf_initiate(c)
 		}
 	})
-	counts := Counts{Sent: uint64(c.sent)}
+	counts := Counts{Sent: uint64(c.sent), Quiet: l.Duration(uint64(C.loop_now(c.loop) - c.active))}
 	if c.corrupt != 0 {
 		counts.Corrupt = spec.Some(uint64(c.corrupt) - 1)
 	}

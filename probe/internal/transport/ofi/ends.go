@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/netip"
+	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
@@ -42,6 +43,14 @@ type initiator struct {
 	to       netip.AddrPort
 }
 
+func (e end) dial(route spec.Route) (session.Initiator, error) {
+	endpoint, err := libfabric.Open(e.query, e.test)
+	if err != nil {
+		return nil, e.explain(err, netip.AddrPort{})
+	}
+	return &initiator{end: e, endpoint: endpoint, route: route}, nil
+}
+
 func (i *initiator) Offer() json.RawMessage {
 	return session.Encode(dataport.Offer{Address: i.route.Remote.WithZone("")})
 }
@@ -59,11 +68,14 @@ func (i *initiator) Connect(ctx context.Context, answer json.RawMessage) (_ spec
 }
 
 func (i *initiator) Run(ctx context.Context) (session.Outcome, error) {
+	start := time.Now()
 	counts, err := i.endpoint.Run(ctx, i.bounds())
 	outcome := session.Outcome{Tally: i.tally(counts)}
 	switch {
 	case counts.Corrupt.Set:
 		return outcome, corrupt(counts.Corrupt.Value)
+	case errors.Is(err, libfabric.ErrSilent) && !errors.Is(ctx.Err(), context.Canceled) && counts.Sent > 0 && session.Moving(counts.Quiet, time.Since(start)):
+		return outcome, session.Unfinished()
 	case err != nil:
 		return outcome, i.explain(err, i.to)
 	}

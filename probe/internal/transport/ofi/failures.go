@@ -19,21 +19,22 @@ import (
 // retryExceeded is IBV_WC_RETRY_EXC_ERR, which the verbs provider passes on as a completion's status.
 const retryExceeded = 12
 
-// check returns the provider's name, and fails unless it can run the test.
-func (e end) check() (string, error) {
+// check fails unless the provider can run the test.
+func (e end) check() (found, error) {
+	asked := found{Provider: e.query.Provider}
 	if err := libfabric.Load(); err != nil {
-		return e.query.Provider, spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric cannot be loaded (%v). Install release 1.9 or later: the package is libfabric1 or libfabric.", err)
+		return asked, spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric cannot be loaded (%v). Install release 1.9 or later: the package is libfabric1 or libfabric.", err)
 	}
 	limits, err := e.query.Find()
 	switch {
 	case errors.Is(err, unix.ENODATA):
-		return e.query.Provider, e.lacking()
+		return asked, e.lacking()
 	case err != nil:
-		return e.query.Provider, session.AsFailure(err)
+		return asked, session.AsFailure(err)
 	case limits.Message < uint64(e.test.Size):
-		return limits.Provider, spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider takes messages of up to %s. Lower size.", limits.Provider, spec.Size(limits.Message))
+		return found{Provider: limits.Provider}, spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider takes messages of up to %s. Lower size.", limits.Provider, spec.Size(limits.Message))
 	}
-	return limits.Provider, nil
+	return found{limits.Provider, limits.Domain}, nil
 }
 
 // lacking finds out which part of the query the provider could not meet.
@@ -49,7 +50,7 @@ func (e end) lacking() *spec.Failure {
 	}
 	q.Source = netip.Addr{}
 	if _, err := q.Find(); err == nil {
-		return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider has no device with the address %s. Set peer_address to one on the fabric, and restart the exporter if the port is newer than it. %s", q.Provider, e.query.Source, others)
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider has no device with the address %s. Set peer_address to one on the fabric. %s", q.Provider, e.query.Source, others)
 	}
 	what := "connected endpoints"
 	if q.Tagged {

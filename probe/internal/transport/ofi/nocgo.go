@@ -11,9 +11,11 @@ import (
 )
 
 // New returns a transport that refuses every test.
-func New() session.Transport { return absent{} }
+func New(Host) Transport { return absent{} }
 
 type absent struct{}
+
+func (absent) Close() {}
 
 func noCgo() error {
 	return spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no cgo, which the ofi transport needs. Install a release, or build with CGO_ENABLED=1.")

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"net/netip"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
@@ -21,9 +20,36 @@ const (
 )
 
 // New returns the ofi transport.
-func New() session.Transport { return transport{} }
+func New(host Host) Transport {
+	return transport{host, &helpers{host: host, linger: linger, checks: make(chan struct{}, 1)}}
+}
 
-type transport struct{}
+type transport struct {
+	host    Host
+	library library
+}
+
+// library is where libfabric runs.
+type library interface {
+	check(ctx context.Context, e end) (found, error)
+	dial(ctx context.Context, e end, route spec.Route) (session.Initiator, error)
+	listen(ctx context.Context, e end) (session.Responder, error)
+	close()
+}
+
+// found is the endpoint that libfabric has for an end.
+type found struct{ Provider, Domain string }
+
+func (t transport) Close() { t.library.close() }
+
+// check returns the provider's name, and fails unless it can, and may, run the test.
+func (t transport) check(ctx context.Context, e end) (string, error) {
+	f, err := t.library.check(ctx, e)
+	if err == nil && e.overVerbs() && e.query.Source.IsValid() && t.host.Excluded(f.Domain) {
+		err = spec.Fail(spec.NoDevice, spec.SideLocal, "%s belongs to %s, which is in exclude_devices. Set peer_address to one on another device's subnet.", e.query.Source, f.Domain)
+	}
+	return f.Provider, err
+}
 
 // end is what one side asks of libfabric.
 type end struct {
@@ -46,37 +72,31 @@ func (e end) needs() session.Needs {
 	return session.Needs{Addr: e.query.Source, Memory: spec.Size(e.test.Memory()), Polls: true}
 }
 
-func (transport) Ready(_ context.Context, job session.Job) (spec.Route, error) {
-	provider, err := endOf(job, false).check()
+func (t transport) Ready(ctx context.Context, job session.Job) (spec.Route, error) {
+	provider, err := t.check(ctx, endOf(job, false))
 	return spec.Route{Provider: provider}, err
 }
 
-func (transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (session.Plan, error) {
+func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (session.Plan, error) {
 	e := endOf(job, false)
-	route, err := e.chooseRoute(ctx, peer)
+	route, err := t.chooseRoute(ctx, e, peer)
 	e.query.Source = route.Local
 	return session.Plan{
 		Route: route,
 		Size:  spec.Size(e.test.Size),
 		Needs: e.needs(),
-		Open: func(context.Context) (session.Initiator, error) {
-			endpoint, err := libfabric.Open(e.query, e.test)
-			if err != nil {
-				return nil, e.explain(err, netip.AddrPort{})
-			}
-			return &initiator{end: e, endpoint: endpoint, route: route}, nil
-		},
+		Open:  func(ctx context.Context) (session.Initiator, error) { return t.library.dial(ctx, e, route) },
 	}, err
 }
 
 // chooseRoute takes the first destination that the provider can reach, or fails as the best one did.
-func (e end) chooseRoute(ctx context.Context, peer spec.Host) (best spec.Route, failure error) {
+func (t transport) chooseRoute(ctx context.Context, e end, peer spec.Host) (best spec.Route, failure error) {
 	for _, remote := range e.destinations(peer, ownSubnets()) {
 		route := spec.Route{Provider: e.query.Provider, Remote: remote}
 		var err error
 		if route.Local, err = dataport.Source(remote); err == nil {
 			e.query.Source = route.Local
-			route.Provider, err = e.check()
+			route.Provider, err = t.check(ctx, e)
 		}
 		if err == nil {
 			return route, nil
@@ -88,7 +108,7 @@ func (e end) chooseRoute(ctx context.Context, peer spec.Host) (best spec.Route, 
 	return best, failure
 }
 
-func (transport) Accept(_ context.Context, job session.Job, raw json.RawMessage) (session.Acceptance, error) {
+func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMessage) (session.Acceptance, error) {
 	offer, err := session.Decode[dataport.Offer](raw)
 	if err != nil {
 		return session.Acceptance{}, err
@@ -97,8 +117,8 @@ func (transport) Accept(_ context.Context, job session.Job, raw json.RawMessage)
 	if e.query.Source, err = dataport.Own(job, offer.Address); err != nil {
 		return session.Acceptance{}, err
 	}
-	if _, err := e.check(); err != nil {
+	if _, err := t.check(ctx, e); err != nil {
 		return session.Acceptance{}, err
 	}
-	return session.Acceptance{Needs: e.needs(), Open: func(context.Context) (session.Responder, error) { return e.listen() }}, nil
+	return session.Acceptance{Needs: e.needs(), Open: func(ctx context.Context) (session.Responder, error) { return t.library.listen(ctx, e) }}, nil
 }

@@ -21,7 +21,7 @@ import (
 func suite(tagged bool) transporttest.Suite {
 	s := spec.Spec{Test: spec.SendBW, Transport: spec.OFI}
 	s.Provider, s.Tagged = spec.Some("tcp"), spec.Some(tagged)
-	return transporttest.Suite{Transport: New(), Base: s}
+	return transporttest.Suite{Transport: direct(), Base: s}
 }
 
 func TestPlain(t *testing.T) { suite(false).Run(t) }
@@ -41,7 +41,7 @@ func TestLibfabric2(t *testing.T) {
 		}
 		return
 	}
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.skip=GivesUp", "-test.timeout=5m")
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.skip=GivesUp|Helper", "-test.timeout=5m")
 	cmd.Env = append(cmd.Environ(), "LD_LIBRARY_PATH="+dir)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -55,7 +55,7 @@ func TestEveryWindowArrives(t *testing.T) {
 			for _, depth := range []int{1, 3, 200} {
 				job := transporttest.Job(suite(false).Base, uint64(2*depth+1))
 				job.Spec.Size, job.Spec.Depth, job.Spec.Verify = spec.Some(size), spec.Some(depth), spec.Some(verify)
-				p := transporttest.Open(t, New(), job, job)
+				p := transporttest.Open(t, direct(), job, job)
 				if _, far := p.Pass(t); far.Arrived.Messages != job.Iterations || p.Route.Provider != "tcp" {
 					t.Errorf("size %s, depth %d: %d of %d arrived over %q", size, depth, far.Arrived.Messages, job.Iterations, p.Route.Provider)
 				}
@@ -68,7 +68,7 @@ func TestWindowWaitsForItsAcknowledgement(t *testing.T) {
 	const size, depth = 1000, 4
 	job := transporttest.Job(suite(false).Base, 9) // which warms up with one message
 	job.Spec.Size, job.Spec.Depth = spec.Some[spec.Size](size), spec.Some(depth)
-	p := transporttest.Open(t, New(), job, job)
+	p := transporttest.Open(t, direct(), job, job)
 	out, err := p.Run(t.Context(), transporttest.Relay(t, p.Listens, func(piece []byte, offset int) bool {
 		if offset+len(piece) < 3*size {
 			return true
@@ -93,12 +93,12 @@ func TestNoProviderStandsIn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			job := transporttest.Job(suite(false).Base, 1)
 			c.change(&job.Spec)
-			route, err := New().Ready(t.Context(), job)
+			route, err := direct().Ready(t.Context(), job)
 			transporttest.WantFailure(t, err, spec.Unsupported, spec.SideLocal, c.words...)
 			if route.Provider != c.words[0] {
 				t.Errorf("the route names %q", route.Provider)
 			}
-			_, err = New().Accept(t.Context(), job, transporttest.Offer(transporttest.Loopback))
+			_, err = direct().Accept(t.Context(), job, transporttest.Offer(transporttest.Loopback))
 			transporttest.WantFailure(t, err, spec.Unsupported, spec.SideLocal, c.words...)
 		})
 	}
@@ -107,9 +107,9 @@ func TestNoProviderStandsIn(t *testing.T) {
 func TestDeepWindowIsHonouredOrRefused(t *testing.T) {
 	job := transporttest.Job(suite(false).Base, 40000)
 	job.Spec.Size, job.Spec.Depth = spec.Some[spec.Size](8), spec.Some(32768)
-	if _, err := New().Ready(t.Context(), job); err != nil {
+	if _, err := direct().Ready(t.Context(), job); err != nil {
 		transporttest.WantFailure(t, err, spec.Unsupported, spec.SideLocal, "depth of 32768")
-	} else if _, far := transporttest.Open(t, New(), job, job).Pass(t); far.Arrived.Messages != job.Iterations {
+	} else if _, far := transporttest.Open(t, direct(), job, job).Pass(t); far.Arrived.Messages != job.Iterations {
 		t.Errorf("%d arrived", far.Arrived.Messages)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -66,6 +67,17 @@ func (s Suite) cancel(t *testing.T) {
 	if err != nil || far.Arrived != (session.Flow{}) {
 		t.Errorf("the responder of a cancelled test gave %+v, %v", far, err)
 	}
+}
+
+// outOfTime has the deadline come while data flows, as it does on a host that is short of processor time.
+func (s Suite) outOfTime(t *testing.T) {
+	p := s.open(t, s.job(8, 0))
+	_, err := p.Initiator.Connect(t.Context(), session.Encode(dataport.Answer{Port: p.Listens.Port()}))
+	Must(t, err)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	_, err = p.Initiator.Run(ctx)
+	WantFailure(t, err, spec.Busy, spec.SideLocal, "still moving")
 }
 
 func (s Suite) blackHole(t *testing.T) {

@@ -28,6 +28,7 @@ func (s Suite) Run(t *testing.T) {
 			t.Run("delay", s.delay)
 			t.Run("corrupt", s.corrupt)
 			t.Run("cancel", s.cancel)
+			t.Run("out of time", s.outOfTime)
 			t.Run("black hole", s.blackHole)
 			t.Run("responder ends", s.responderEnds)
 		})
