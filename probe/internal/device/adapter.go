@@ -95,7 +95,7 @@ func (m *Manager) run(a *adapter, before []portInfo) {
 				return
 			}
 		}
-		m.update(func() { a.context, a.ports = opened, slices.Clone(ports) })
+		m.update(func() { a.context, a.ports, a.err = opened, slices.Clone(ports), nil })
 		answer()
 		answer = func() {}
 		select {

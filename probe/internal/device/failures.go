@@ -19,19 +19,34 @@ func gone(id spec.PortID) *spec.Failure {
 	return spec.Fail(spec.NoDevice, spec.SideLocal, "Port %s is not there: its device has failed, was removed or is excluded. Look at the kernel's log.", id)
 }
 
+// trouble says why a device that is there is not open. It is called with the lock held.
+func (a *adapter) trouble() *spec.Failure {
+	switch {
+	case a == nil || a.open():
+	case errors.Is(a.err, unix.EACCES) || errors.Is(a.err, unix.EPERM):
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "This user may not open %s (%v). Give it read and write access to /dev/infiniband/uverbs*.", a.Name, a.err)
+	case errors.Is(a.err, unix.EMFILE) || errors.Is(a.err, unix.ENOMEM):
+		return spec.Fail(spec.Resources, spec.SideLocal, "%s cannot be opened (%v). Raise the limits on open files and locked memory.", a.Name, a.err)
+	case a.err != nil:
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s cannot be opened (%v). Run \"fabric_exporter doctor\".", a.Name, a.err)
+	case a.life.Err() == nil:
+		return stillOpening(a.Name)
+	}
+	return nil
+}
+
+func stillOpening(what string) *spec.Failure {
+	return spec.Fail(spec.Resources, spec.SideLocal, "Opening %s has not finished. If it stays so, look at the kernel's log.", what)
+}
+
 // whyNoPorts is called with the lock held.
 func (m *Manager) whyNoPorts() *spec.Failure {
 	if errors.Is(m.listErr, ibverbs.ErrNoLibrary) {
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "%v. Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL).", m.listErr)
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.adapters)) {
-		switch err := m.adapters[name].err; {
-		case errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM):
-			return spec.Fail(spec.NoDevice, spec.SideLocal, "This user may not open %s (%v). Give it read and write access to /dev/infiniband/uverbs*.", name, err)
-		case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENOMEM):
-			return spec.Fail(spec.Resources, spec.SideLocal, "%s cannot be opened (%v). Raise the limits on open files and locked memory.", name, err)
-		case err != nil:
-			return spec.Fail(spec.NoDevice, spec.SideLocal, "%s cannot be opened (%v). Run \"fabric_exporter doctor\".", name, err)
+		if failure := m.adapters[name].trouble(); failure != nil {
+			return failure
 		}
 	}
 	entries, _ := os.ReadDir("/sys/class/infiniband")

@@ -132,6 +132,11 @@ func (m *Manager) Ready(ctx context.Context, s spec.Spec) (spec.Route, error) {
 		ports, err = Candidates(s, ports)
 	}
 	if len(ports) == 0 {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		if failure := m.adapters[s.Device.Value].trouble(); failure != nil {
+			err = failure
+		}
 		return spec.Route{}, err
 	}
 	return Path{Local: ports[0]}.Route(), err

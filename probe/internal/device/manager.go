@@ -22,7 +22,7 @@ const (
 	// and its removal waits for as long as the device is held open.
 	scanInterval = 2 * time.Second
 	// firstLook is how long a device that is slow to open holds up the first answer about the others.
-	firstLook = 3 * time.Second
+	firstLook = 10 * time.Second
 )
 
 // Manager keeps the host's devices open, from the first time that they are asked for.
@@ -189,7 +189,7 @@ func (m *Manager) Ports(ctx context.Context) ([]spec.Port, error) {
 	select {
 	case <-m.scanned:
 	case <-ctx.Done():
-		return nil, spec.Fail(spec.Resources, spec.SideLocal, "Opening the RDMA devices has not finished. Look at the kernel's log.")
+		return nil, stillOpening("the RDMA devices")
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

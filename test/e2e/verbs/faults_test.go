@@ -183,6 +183,14 @@ func TestACallThatHangsCostsOneWorkerAndShows(t *testing.T) {
 	idle(t, bn.a)
 }
 
+func TestADeviceThatIsSlowToOpenIsNotCalledMissing(t *testing.T) {
+	t.Parallel()
+	bn := newBench(t, standin.MLX5RoCE(), standin.MLX5RoCE())
+	release := bn.a.Hang(standin.OpenDevice)
+	defer release()
+	bn.probe(t, "--timeout 12s").Failed(t, spec.Resources, spec.SideLocal, "Opening", "has not finished")
+}
+
 func TestTheBudgetHoldsAgainst200BandwidthProbesAtOnce(t *testing.T) {
 	const budget, each = time.Second, 100 * time.Millisecond
 	bn := newBenchOn(t, standin.Options{Rate: standin.Gbit}, devices(standin.MLX5RoCE()), devices(standin.MLX5RoCE()), "limits: {bandwidth_burst: 2s, bandwidth_duty: 0.0001}")

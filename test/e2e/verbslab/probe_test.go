@@ -21,19 +21,32 @@ func packets(t *testing.T, h *host) float64 {
 	return float64(h.MustHWCounters(t, 0)["rcvd_pkts"])
 }
 
-func (p pair) matrix(t *testing.T) {
-	// The first byte of the transport header holds the service in its top three bits.
-	services := map[string]int{"rc": 0, "uc": 1, "ud": 3}
-	counters := map[string]*lab.Counter{}
-	for name, code := range services {
-		counter, err := p.b.CountPackets(t.Context(), 0, fmt.Sprintf("udp dport %d @th,64,3 %d", lab.RoCEPort, code))
+// count counts the packets that come to a guest on the first rail, until the test ends.
+func count(t *testing.T, h *host, match string) func() float64 {
+	t.Helper()
+	counter, err := h.CountPackets(t.Context(), 0, match)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = counter.Close(h.owner.Context()) }) // one that stayed would only count
+	return func() float64 {
+		n, err := counter.Packets(t.Context())
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer counter.Close(t.Context())
-		counters[name] = counter
+		return float64(n)
 	}
-	sent := map[string]uint64{}
+}
+
+// The transport header follows UDP's. Its first three bits are the service, and bytes 5 to 7 the destination's QP.
+const (
+	service           = "udp dport 4791 @th,64,3 "
+	connectionManager = "udp dport 4791 @th,104,24 1"
+)
+
+func (p pair) matrix(t *testing.T) {
+	counters := map[string]func() float64{"rc": count(t, p.b, service+"0"), "uc": count(t, p.b, service+"1"), "ud": count(t, p.b, service+"3")}
+	sent := map[string]float64{}
 	before := packets(t, p.b)
 	for _, cell := range cells("") {
 		m := p.pass(t, cell+"&verify=true&iterations=30")
@@ -46,9 +59,7 @@ func (p pair) matrix(t *testing.T) {
 		p.pass(t, cell)
 	}
 	for name, counter := range counters {
-		if n, err := counter.Packets(t.Context()); err != nil || n < sent[name] {
-			t.Errorf("%d %s packets arrived, want at least %d: %v", n, name, sent[name], err)
-		}
+		rig.Within(t, "the packets of "+name, counter(), sent[name], 1e9)
 	}
 	rig.Within(t, "the device's packets", packets(t, p.b)-before, float64(30*len(cells(""))), 1e9)
 
@@ -71,16 +82,15 @@ func (p pair) options(t *testing.T) {
 		p.pass(t, query+"&verify=true&iterations=40")
 	}
 
-	group, err := p.b.CountPackets(t.Context(), 0, "ip daddr 239.0.0.0/8")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer group.Close(t.Context())
+	group := count(t, p.b, "ip daddr 239.0.0.0/8")
 	p.pass(t, "test=send_lat&transport=ud&multicast=true&verify=true&iterations=20")
 	p.pass(t, "test=send_bw&transport=ud&multicast=true&verify=true&iterations=20")
-	if n, err := group.Packets(t.Context()); err != nil || n < 40 {
-		t.Errorf("%d packets came to a group, want at least 40: %v", n, err)
-	}
+	rig.Within(t, "the packets to a group", group(), 40, 100)
+
+	requests, replies := count(t, p.b, connectionManager), count(t, p.a, connectionManager)
+	p.pass(t, "test=send_bw&rdma_cm=true&qps=3&iterations=3&size=8")
+	rig.Within(t, "the connection manager's requests and confirmations", requests(), 6, 20)
+	rig.Within(t, "its replies", replies(), 3, 20)
 
 	// Index 0 is the link-local GID, and so takes the probe over IPv6.
 	for _, test := range []string{"test=read_lat", "test=send_lat&transport=ud&verify=true", "test=ping"} {
@@ -163,9 +173,15 @@ func (p pair) reasons(t *testing.T) {
 	rig.Results(t, output)[0].Failed(t, spec.Resources, spec.SideLocal, "64KiB")
 
 	p.b.stop(t)
-	defer p.b.start(t)
 	p.fail(t, "test=read_lat", spec.AgentUnreachable, spec.SidePeer)
 	p.pass(t, "test=ping&transport=rds&iterations=5")
+
+	// It comes back on a host without IPv6.
+	p.b.MustRun(t, "sysctl -qw net.ipv6.conf.all.disable_ipv6=1")
+	defer p.b.MustRun(t, "sysctl -qw net.ipv6.conf.all.disable_ipv6=0")
+	p.b.start(t)
+	p.pass(t, "test=read_lat")
+	rig.Equal(t, "whether all collectors work", p.b.metrics(t).Is(1, "fabric_collector_success"), true)
 }
 
 func (p pair) leaks(t *testing.T) {
