@@ -95,6 +95,15 @@ func faultScenarios() []scenario {
 			m.each(func(p *simPair) bool { return (p.from < 4) != (p.to < 4) }, silence)
 		}, checks: []check{fire(6*minute,
 			"FabricRackFailing rack=r0 rail=rail0: In rack r0, 100% of the ports on rail rail0 are down, or fail or are slow to other racks.").suspecting()}},
+		{name: "a rack loses power", shape: shape{hosts: 8, ports: 1, rackSize: 2}, step: minute, play: func(m *moment) {
+			if m.after(minute) {
+				m.powerOff(0)
+				m.powerOff(1)
+			}
+		}, checks: []check{fire(3*minute,
+			"FabricRackFailing rack=r0 rail=rail0: In rack r0, 100% of the ports on rail rail0 are down, or fail or are slow to other racks.",
+			"FabricHostUnreachable rack=r0 peer=h0: Nothing reaches h0 from 100% of the hosts that probe it.",
+			"FabricHostUnreachable rack=r0 peer=h1: Nothing reaches h1 from 100% of the hosts that probe it.")}},
 		{name: "in racks of two, a port's only neighbour is not blamed", shape: shape{hosts: 8, ports: 1, rackSize: 2}, step: minute,
 			play:   func(m *moment) { m.each(at(0), losing(0.05)) },
 			checks: []check{fire(6*minute, "FabricPortLoss rack=r0 "+port(0)+": h0 d0/1 loses 5% of its pings, to most of its peers.").suspecting(port(0))}},

@@ -112,6 +112,14 @@ func rdsScenarios() []scenario {
 		{name: "RDS connections go down, beside those to a retired host", shape: four, play: func(m *moment) {
 			connect(m, func(from, to int) bool { return !m.after(4*minute) || from != 2 && to != 2 })
 		}, checks: []check{quiet(210 * time.Second), fire(8*minute, down)}},
+		{name: "an RDS connection that has been down for a day is retired", shape: shape{hosts: 2, ports: 1}, step: minute, play: func(m *moment) {
+			m.gauge(0, "fabric_rds_connection_up", link(0, 99), 0)
+			if m.now == 0 { // what the rules had remembered
+				m.set("fabric:rds_link:down_timestamp_seconds"+braces(link(0, 99)), (3*minute - 24*time.Hour).Seconds())
+			}
+		}, checks: []check{fire(2*minute,
+			"FabricRDSConnectionDown address=192.0.2.0 peer=h0: RDS connections are down between 192.0.2.0 (h0) and 1 other addresses.",
+			"FabricRDSConnectionDown address=192.0.2.99: RDS connections are down between 192.0.2.99 and 1 other addresses."), quiet(4 * minute)}},
 		{name: "RDS is silent, backs up and resets", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {
 				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), 1)

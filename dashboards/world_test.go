@@ -258,7 +258,7 @@ func (r *recorder) values(series string) string {
 		value, present := r.samples[series][i]
 		if _, before := r.samples[series][i-1]; present {
 			words[i] = strconv.FormatFloat(value, 'f', -1, 64)
-		} else if before {
+		} else if before && !strings.HasPrefix(series, "fabric:") { // rules go on with a recorded series
 			words[i] = "stale"
 		} else {
 			words[i] = "_"
