@@ -95,7 +95,7 @@ func TestTheFormBehindAPathPrefix(t *testing.T) {
 	peer := c.start(2, 0, 2, "")
 	c.start(1, 2, 2, "modules: {lat: {test: send_lat, iterations: 10, interval: 1h}}")
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasPrefix(r.URL.Path, prefix) {
+		if !strings.HasPrefix(r.URL.Path, prefix) && r.URL.Path != "/favicon.ico" { // the browser wants one for /metrics
 			t.Errorf("%s is outside the prefix", r.URL)
 		}
 		http.StripPrefix(prefix, httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: c.address(1)})).ServeHTTP(w, r)
