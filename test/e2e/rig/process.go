@@ -27,7 +27,12 @@ type Process struct {
 // Launch starts the program with only these variables in its environment.
 func Launch(t testing.TB, env []string, args ...string) *Process {
 	t.Helper()
-	p := &Process{t: t, cmd: exec.Command(product.Path(t), args...), ended: make(chan struct{})}
+	return launch(t, product.Path(t), env, args...)
+}
+
+func launch(t testing.TB, program string, env []string, args ...string) *Process {
+	t.Helper()
+	p := &Process{t: t, cmd: exec.Command(program, args...), ended: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = p, p, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
 	if err := p.cmd.Start(); err != nil {
 		t.Fatal(err)
@@ -120,11 +125,17 @@ var listening = regexp.MustCompile(`msg="Listening on" address=(\S+)\n`)
 // Serve starts a daemon on an address, or on a free port for "", and waits until it listens.
 func Serve(t testing.TB, env []string, name, address, config string, args ...string) *Daemon {
 	t.Helper()
+	return ServeProgram(t, product.Path(t), env, name, address, config, args...)
+}
+
+// ServeProgram is Serve for another build of the program.
+func ServeProgram(t testing.TB, program string, env []string, name, address, config string, args ...string) *Daemon {
+	t.Helper()
 	if address == "" {
 		address = "127.0.0.1:0"
 	}
 	d := &Daemon{Config: WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), config)}
-	d.Process = Launch(t, env, append([]string{"--host.name", name, "--config.file", d.Config, "--web.listen-address", address}, args...)...)
+	d.Process = launch(t, program, env, append([]string{"--host.name", name, "--config.file", d.Config, "--web.listen-address", address}, args...)...)
 	Eventually(t, func() (bool, string) {
 		if d.Ended() {
 			t.Fatalf("%s has ended:\n%s", name, d.Output())
