@@ -58,10 +58,16 @@ func (b *bench) withFleet(ctx context.Context, use func([]daemon) error) error {
 }
 
 func (d daemon) awaitVerdicts(ctx context.Context, n float64) error {
-	return await(ctx, "every pair to pass", func() (bool, error) {
+	var last rig.Metrics
+	err := await(ctx, "every pair to pass", func() (bool, error) {
 		m, err := d.metrics()
+		last = m
 		return m.Sum("fabric_probe_success") == n, err
 	})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", err, last.Grep("fabric_probe_failures_total"))
+	}
+	return nil
 }
 
 // shares returns each process's use of a core in percent, over each of some windows. each runs before every one.

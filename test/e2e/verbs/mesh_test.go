@@ -113,6 +113,16 @@ func TestAStoppedOrRestartedEndIsNoLoss(t *testing.T) {
 	blameless(t, w.more(t, 250))
 }
 
+// The receiver sleeps through everything, as on a host that is starved, while HTTP is still served.
+func TestAResponderThatFallsBehindIsNoLoss(t *testing.T) {
+	t.Parallel()
+	w := watch(t, newBench(t, standin.MLX5RoCE(), standin.MLX5RoCE()), "modules: {ping: {test: ping, interval: 100ms}}\n")
+	w.more(t, 1)
+	release := w.b.Hang(standin.ReqNotifyCQ)
+	defer release()
+	blameless(t, w.more(t, 40))
+}
+
 func TestPortEventsTakeEffectAndAreCounted(t *testing.T) {
 	t.Parallel()
 	w := watch(t, newBench(t, standin.MLX5InfiniBand(), standin.MLX5InfiniBand()), fastPings)

@@ -196,6 +196,12 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 	if failure := st.service.devices.Check(ctx, st.key.port); failure != nil {
 		return grantReply{}, failure
 	}
+	if st.service.hold(st) {
+		st.catchUp()
+		if err := st.service.release(st); err != nil {
+			return grantReply{}, err
+		}
+	}
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.grants[g.token] == nil || st.life.Err() != nil {

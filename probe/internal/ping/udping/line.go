@@ -119,6 +119,7 @@ func (l *line) confirm(ctx context.Context, method string) error {
 	if reply.Token != l.token {
 		return errRestarted
 	}
+	l.station.catchUp()
 	l.station.mu.Lock()
 	defer l.station.mu.Unlock()
 	l.ledger.confirm(reply.Calm, l.station.calm(), asked)
@@ -165,6 +166,7 @@ func (l *line) left(d departure, c ibverbs.Completion) {
 
 // settle counts what can be counted, and reports whether silence is held and whether anything is pending.
 func (l *line) settle() (silent, pending bool) {
+	l.station.catchUp()
 	l.station.mu.Lock()
 	defer l.station.mu.Unlock()
 	if l.station.reap() != nil {

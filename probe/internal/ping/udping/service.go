@@ -100,6 +100,16 @@ func (s *station) dead() bool {
 	}
 }
 
+// hold adds a holder to a station, unless its last has gone.
+func (s *Service) hold(st *station) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if st.holders > 0 {
+		st.holders++
+	}
+	return st.holders > 0
+}
+
 // release closes a station with its last holder. Its builder is one until it is built.
 func (s *Service) release(st *station) error {
 	s.mu.Lock()

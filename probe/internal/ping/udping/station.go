@@ -51,6 +51,9 @@ type station struct {
 	listener *ibverbs.QP
 	stamps   bool
 
+	draining sync.Mutex // taken before mu
+	batch    []ibverbs.Completion
+
 	mu      sync.Mutex
 	outbox  outbox
 	drops   uint32 // times that a queue of its own was full
@@ -157,15 +160,10 @@ func (s *station) between(earlier, later uint64) time.Duration {
 }
 
 func (s *station) receive() error {
-	var batch []ibverbs.Completion
-	for before := 0; ; before = len(batch) {
+	for {
 		err := s.inbox.Arm()
 		if err == nil {
-			batch, err = s.inbox.Poll(batch[:0])
-		}
-		if err == nil && len(batch) > 0 {
-			// This batch arrived while the last still held its receives, so together they may have used up all.
-			err = s.dispatch(batch, time.Now(), before+len(batch) >= receiveSlots)
+			err = s.drain()
 		}
 		if err == nil {
 			err = s.inbox.Wait()
@@ -173,6 +171,26 @@ func (s *station) receive() error {
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// drain handles all that has arrived. Whoever is about to judge a silence calls it too: on a starved
+// host, the receiver may not have run for seconds.
+func (s *station) drain() (err error) {
+	s.draining.Lock()
+	defer s.draining.Unlock()
+	before := len(s.batch)
+	if s.batch, err = s.inbox.Poll(s.batch[:0]); err == nil && len(s.batch) > 0 {
+		// This batch arrived while the last still held its receives, so together they may have used up all.
+		err = s.dispatch(s.batch, time.Now(), before+len(s.batch) >= receiveSlots)
+	}
+	return err
+}
+
+// catchUp is drain for a holder, which ends the station on an error.
+func (s *station) catchUp() {
+	if s.life.Err() == nil && s.drain() != nil {
+		s.end()
 	}
 }
 
