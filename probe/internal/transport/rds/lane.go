@@ -150,8 +150,8 @@ func (l *lane) greet(ctx context.Context) error {
 
 // exchange times one round trip after another.
 func (l *lane) exchange(ctx context.Context, b bounds) (*spec.RoundTrips, error) {
-	var samples sampler
-	for start := time.Now(); b.allow(samples.all.Count, start); {
+	var samples session.Sampler
+	for start := time.Now(); b.allow(samples.Count(), start); {
 		began, err := l.push(ctx, streamOut)
 		if err != nil {
 			return nil, err
@@ -167,9 +167,9 @@ func (l *lane) exchange(ctx context.Context, b bounds) (*spec.RoundTrips, error)
 		if err != nil {
 			return nil, err
 		}
-		samples.add(ended.Sub(began))
+		samples.Add(ended.Sub(began))
 	}
-	return samples.roundTrips(), nil
+	return samples.RoundTrips(), nil
 }
 
 // pull keeps reads in flight, and times their completions.

@@ -1,43 +1,14 @@
 package rds
 
 import (
-	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
-
-const maxSamples = 1 << 20
-
-// sampler keeps every round trip up to maxSamples, and from there a uniform sample of them.
-type sampler struct {
-	all spec.RoundTrips
-}
-
-func (s *sampler) add(rtt time.Duration) {
-	r := &s.all
-	if r.Count == 0 || rtt < r.Min {
-		r.Min = rtt
-	}
-	r.Max, r.Sum, r.Count = max(r.Max, rtt), r.Sum+rtt, r.Count+1
-	if len(r.Samples) < maxSamples {
-		r.Samples = append(r.Samples, rtt)
-	} else if at := rand.Uint64N(r.Count); at < maxSamples {
-		r.Samples[at] = rtt
-	}
-}
-
-func (s *sampler) roundTrips() *spec.RoundTrips {
-	if s.all.Count == 0 {
-		return nil
-	}
-	slices.Sort(s.all.Samples)
-	return &s.all
-}
 
 // counts is what one end of a stress test has done.
 type counts struct {
@@ -57,7 +28,7 @@ type reading struct {
 type meter struct {
 	mu sync.Mutex
 	counts
-	samples sampler
+	samples session.Sampler
 }
 
 func (m *meter) update(change func(*meter)) {

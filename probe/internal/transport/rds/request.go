@@ -122,7 +122,7 @@ func (t *task) takeAck(e event) error {
 	u, moved := t.exposedUse(sequence), uint64(t.rdmaSize)
 	t.load.update(func(m *meter) {
 		m.acksReceived, m.inRoundTrips = m.acksReceived+1, m.inRoundTrips+rtt
-		m.samples.add(rtt)
+		m.samples.Add(rtt)
 		m.moved(moved, u == peerWrites)
 	})
 	if err := t.checkMessage(e, t.ackSize, streamAck); err != nil || moved == 0 {

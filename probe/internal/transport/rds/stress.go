@@ -49,7 +49,7 @@ func (in *initiator) stress(ctx context.Context) (outcome session.Outcome, err e
 
 	whole, totals := last.since(first, &in.work), in.totals()
 	whole.Rates.MessagesSent, whole.Rates.MessagesReceived, whole.Rates.Congestions = totals.sent, totals.received, totals.congestions
-	outcome.RTT, outcome.Stress, outcome.CPU = l.samples.roundTrips(), &whole.Rates, &whole.CPU
+	outcome.RTT, outcome.Stress, outcome.CPU = l.samples.RoundTrips(), &whole.Rates, &whole.CPU
 	// Both ends have taken leave, so all that this end sent has arrived too.
 	outcome.Arrived = session.Flow{Messages: last.requestsSent + last.requestsReceived + last.acksSent + last.acksReceived,
 		Bytes: last.messageBytes(&in.work) + last.rdmaIn + last.rdmaOut, Elapsed: whole.Elapsed}

@@ -150,16 +150,16 @@ func (i *initiator) latency(s *stream) error {
 	}); err != nil {
 		return err
 	}
-	samples, cpu := sampler{limit: maxSamples}, meterCPU()
+	samples, cpu := session.Sampler{}, meterCPU()
 	if err := timed.repeat(func() error {
 		rtt, err := i.exchange(s)
-		samples.add(rtt)
+		samples.Add(rtt)
 		return err
 	}); err != nil {
 		return err
 	}
 	i.out.CPU = cpu()
-	i.out.RTT = samples.roundTrips()
+	i.out.RTT = samples.RoundTrips()
 	return s.finish()
 }
 

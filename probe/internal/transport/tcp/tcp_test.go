@@ -3,9 +3,7 @@ package tcp
 import (
 	"net"
 	"net/netip"
-	"slices"
 	"testing"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -46,20 +44,4 @@ func TestOptionsReachTheSocket(t *testing.T) {
 			}
 		}
 	}))
-}
-
-func TestSamplerBeyondItsLimit(t *testing.T) {
-	const n = 100_000
-	s := sampler{limit: 2000}
-	for i := range time.Duration(n) {
-		s.add(i + 1)
-	}
-	r := s.roundTrips()
-	if r.Count != n || r.Sum != n*(n+1)/2 || r.Min != 1 || r.Max != n || len(r.Samples) != s.limit || !slices.IsSorted(r.Samples) {
-		t.Errorf("count %d, sum %d, min %d, max %d, %d samples", r.Count, r.Sum, r.Min, r.Max, len(r.Samples))
-	}
-	// The bounds are nine standard deviations out.
-	if median := r.Quantile(0.5); median < 0.4*n || median > 0.6*n {
-		t.Errorf("the median of 1 to %d is %d", n, median)
-	}
 }
