@@ -199,7 +199,12 @@ static int join(void)
 	if (fabric_fd < 0 && (fabric_fd = open(path, O_RDWR | O_CLOEXEC)) < 0)
 		return errno;
 	if (!fabric) {
-		void *base = mmap(NULL, sizeof(*fabric), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, fabric_fd, 0);
+		/* The struct's alignment is over a page's, which is all that mmap promises. */
+		const uintptr_t align = _Alignof(struct fabric);
+		void *base = mmap(NULL, sizeof(*fabric) + align, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		if (base != MAP_FAILED)
+			base = mmap((void *)(((uintptr_t)base + align - 1) & -align), sizeof(*fabric), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_NORESERVE | MAP_FIXED, fabric_fd, 0);
 		if (base == MAP_FAILED)
 			return errno;
 		madvise(base, sizeof(*fabric), MADV_DONTDUMP);
