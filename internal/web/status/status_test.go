@@ -42,6 +42,9 @@ func TestVerdict(t *testing.T) {
 		}
 	}
 	check(down, "✕ Port d1/1 of this host is not active.")
+	withRDS := snapshot("FF")
+	withRDS.Pairs = append(withRDS.Pairs, mesh.Pair{PairID: mesh.PairID{Peer: "h8"}, Spec: spec.Spec{Transport: spec.RDSSocket}, State: mesh.Failing})
+	check(withRDS, "✕ Port d0/1 of this host fails to all 2 of its peers.")
 	check(mesh.Snapshot{Peers: 2, NoPorts: &spec.Failure{}}, "? Nothing is probed, because this host has no RDMA port")
 	check(mesh.Snapshot{Peers: 2}, "… Nothing is scheduled.")
 	for picture, want := range map[string]string{

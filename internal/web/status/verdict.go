@@ -72,9 +72,10 @@ func tally(in map[mesh.State][]mesh.Pair) string {
 
 // blame names what the failing pairs have in common, as far as one host can tell.
 func blame(failing, passing []mesh.Pair) (sentence, suspect string) {
-	ports, peers := distinct(failing, portOf), distinct(failing, peerOf)
-	if len(ports) == 1 && failing[0].Port != (spec.PortID{}) {
-		port := ports[0]
+	// A pair over rds or tcp names no port, and may well cross the one that fails.
+	ported := slices.DeleteFunc(slices.Clone(failing), func(p mesh.Pair) bool { return p.Port == spec.PortID{} })
+	if ports := distinct(ported, portOf); len(ports) == 1 {
+		port, peers := ports[0], distinct(ported, peerOf)
 		all := distinct(slices.DeleteFunc(slices.Concat(failing, passing), func(p mesh.Pair) bool { return portOf(p) != port }), peerOf)
 		switch {
 		case len(peers) > 1 && len(peers) == len(all):
@@ -82,16 +83,17 @@ func blame(failing, passing []mesh.Pair) (sentence, suspect string) {
 		case 2*len(peers) > len(all) && len(peers) > 1:
 			return fmt.Sprintf("Port %s of this host fails to %d of its %d peers.", port, len(peers), len(all)), "Suspect that port, its cable or its switch."
 		case len(peers) == 1:
-			sentence = fmt.Sprintf("Probes from %s to %s fail.", port, strings.TrimSpace(peers[0]+" "+peerPort(failing[0].Route)))
+			sentence = fmt.Sprintf("Probes from %s to %s fail.", port, strings.TrimSpace(peers[0]+" "+peerPort(ported[0].Route)))
 			if len(all) == 1 {
 				return sentence, "With one peer on that rail, either end can be at fault."
 			}
 			return sentence, "Other peers pass on that rail, so suspect the peer's port or the path to it."
 		}
 	}
+	peers := distinct(failing, peerOf)
 	switch {
 	case len(peers) > 1:
-		return fmt.Sprintf("Probes to %s fail.", some(peers)), "No one port of this host explains it: compare with the other hosts."
+		return fmt.Sprintf("Probes to %s fail.", some(peers)), "No one port of this host stands out: compare with the other hosts."
 	case slices.ContainsFunc(passing, func(p mesh.Pair) bool { return p.Peer != peers[0] }):
 		return fmt.Sprintf("Probes to %s fail.", peers[0]), "Other peers pass, so suspect that host or the path to it."
 	}
