@@ -28,13 +28,14 @@ func exitCode() int {
 		keyboard = os.Stdin
 	}
 	switch err := run(ctx, keyboard, os.Stdout); {
+	case err == nil: // Ctrl-C is a proper end once the tour is over
+		return 0
 	case ctx.Err() != nil:
 		return exitInterrupted
-	case err != nil:
+	default:
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		return 1
 	}
-	return 0
 }
 
 // run leaves nothing behind. Without a keyboard it ends after the tour.
