@@ -8,6 +8,8 @@ import "C"
 
 import (
 	"context"
+	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -91,7 +93,8 @@ func (e *Engine) configure(token uint64, parts Parts) {
 	local := func(a area) C.struct_slots { return a.in(parts.Local.Addr(), parts.Local.LKey) }
 	exposed, _ := w.exposed()
 	*e.c = C.struct_engine{
-		loop: (*C.struct_loop)(e.loop.Pointer()), token: C.uint64_t(token), verb: w.verb(), size: C.uint32_t(w.Size),
+		loop: (*C.struct_loop)(e.loop.Pointer()), token: C.uint64_t(token), challenge: C.uint64_t(newChallenge()),
+		verb: w.verb(), size: C.uint32_t(w.Size),
 		initiator: C.bool(w.Initiator), stream: C.bool(w.stream()), bidirectional: C.bool(s.Bidirectional.Value), verify: C.bool(s.Verify.Value),
 		reliable: s.Transport == spec.RC, datagram: s.Transport == spec.UD, passive: C.bool(s.Passive()),
 		counted: C.bool(w.counted()), numbered: C.bool(w.Numbered()), send_inline: C.bool(parts.Inline),
@@ -110,6 +113,12 @@ func (e *Engine) configure(token uint64, parts Parts) {
 	if s.Events.Value {
 		e.c.take_event = (*[0]byte)(ibverbs.TakeEventFunc())
 	}
+}
+
+func newChallenge() uint64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // it never fails
+	return binary.LittleEndian.Uint64(b[:]) | 1
 }
 
 func (w Work) verb() uint32 {

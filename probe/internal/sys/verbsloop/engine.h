@@ -4,6 +4,10 @@
 // data by its length. The sender's SYNC says how many messages it has posted, and the receiver's ACK
 // how far it has seen. That one exchange brings the token, grants credits, starts the receiver's
 // clock and, since a lane keeps its order, proves that a message which has not come by then is lost.
+//
+// A caller can name a third host's port as its own, and a connected QP does not show where a message
+// came from. So a responder answers a lane's first SYNC with a random challenge, and with nothing else
+// until a SYNC repeats it.
 #ifndef FABRIC_EXPORTER_ENGINE_H
 #define FABRIC_EXPORTER_ENGINE_H
 
@@ -18,6 +22,7 @@ enum {
 	CONTROL_ROOM = 32, // bytes for one
 	RECEIVE_HEAD = 128, // bytes that a receive has to itself when it shares the rest
 	POLL_BATCH = 32,
+	MOST_CHALLENGES = 128, // on one lane: far more than a sender asks before it gives up
 };
 
 // How far a sender is.
@@ -54,12 +59,17 @@ struct lane {
 	bool owes_ack;
 
 	uint64_t controls_posted, controls_completed;
+
+	uint64_t challenge;  // that an initiator was given
+	uint32_t challenges; // that a responder has sent
+	bool proven;         // the challenge has come back
 };
 
 struct engine {
 	// What to run.
 	struct loop *loop;
 	uint64_t token;
+	uint64_t challenge; // never 0, and told to nobody but over the fabric
 	enum verb verb;
 	uint32_t size;
 	bool initiator, stream, bidirectional, verify;

@@ -16,7 +16,7 @@ struct control {
 	uint32_t serial; // of the SYNC
 	uint16_t window; // SYNC: how far the sender runs ahead of its credits
 	uint8_t step;    // SYNC: the sender's enum step. ACK: STEP_NONE
-	uint8_t unused;
+	uint8_t challenge; // count is the challenge
 };
 
 static uint32_t control_length(const struct engine *e)
@@ -58,6 +58,24 @@ static void on_control(struct engine *e, struct lane *l, const void *payload)
 	uint64_t count = le64toh(c.count);
 	uint32_t serial = le32toh(c.serial);
 	e->greeted = true;
+	if (!e->initiator && !l->proven) {
+		if (c.step == STEP_NONE)
+			return;
+		if (!(l->proven = c.challenge && count == e->challenge)) {
+			if (l->challenges < MOST_CHALLENGES)
+				l->owes_ack = e->owes = true;
+			return;
+		}
+	}
+	if (c.challenge && c.step == STEP_NONE) {
+		if (e->initiator && !l->serial_answered && count != l->challenge) {
+			l->challenge = count;
+			l->owes_sync = e->owes = true;
+		}
+		return;
+	}
+	if (c.challenge)
+		count = 0; // nothing is posted before the first ACK
 	if (c.step == STEP_NONE) {
 		if (count > l->acknowledged && count <= l->posted)
 			l->acknowledged = count;
@@ -219,12 +237,21 @@ bool tidy(struct engine *e)
 		if (l->owes_ack && has_control_room(l)) {
 			l->owes_ack = false;
 			l->granted = l->seen;
-			if (!send_control(e, lane, (struct control){.count = htole64(l->seen), .serial = htole32(l->peer_serial)}))
+			struct control c = {.count = htole64(l->seen), .serial = htole32(l->peer_serial)};
+			if (!e->initiator && !l->proven) {
+				l->challenges++;
+				c = (struct control){.count = htole64(e->challenge), .challenge = true};
+			}
+			if (!send_control(e, lane, c))
 				return false;
 		}
 		if (l->owes_sync && has_control_room(l)) {
 			l->owes_sync = false;
 			struct control c = {.count = htole64(l->posted), .serial = htole32(e->serial), .window = htole16(e->window), .step = e->step};
+			if (l->challenge && !l->serial_answered) {
+				c.count = htole64(l->challenge);
+				c.challenge = true;
+			}
 			if (!send_control(e, lane, c))
 				return false;
 		}
