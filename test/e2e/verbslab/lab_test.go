@@ -119,5 +119,6 @@ func TestOnRealKernels(t *testing.T) {
 	t.Run("reasons", p.reasons)
 	t.Run("schedule", p.schedule)
 	t.Run("mesh", p.mesh)
+	t.Run("hardening", p.hardening)
 	t.Run("power off", p.powerOff)
 }
