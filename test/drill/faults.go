@@ -1,0 +1,143 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/lab"
+)
+
+// suspect is what the rules must blame.
+type suspect int
+
+const (
+	nobody suspect = iota
+	thePort
+	theHost
+	theRDSAddress
+)
+
+// injection breaks something at a guest. Its undo is nil where there is no way back.
+type injection func(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error)
+
+// fault is a row of the drill.
+type fault struct {
+	name    string
+	setup   setup
+	inject  injection
+	suspect suspect
+	within  time.Duration // in which the suspect must be named; 0 is no limit
+	alert   string        // the one that must reach a person
+	witness condition     // shows that a fault which raises no alert took place
+}
+
+// faults lists the rows. Those with the same setup stand together, and the host that is powered off comes last.
+func faults() []fault {
+	const rdma, soon = lab.RDMATraffic, 20 * time.Second
+	heavy := setup{bandwidth: true}
+	return []fault{
+		{name: "nothing at all", inject: injecting()},
+		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alert: "FabricPortDown"},
+		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, within: soon, alert: "FabricPortSilent"},
+		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alert: "FabricPortLoss"},
+		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alert: "FabricPortLoss"},
+		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, within: soon, alert: "FabricMTUBlackHole"},
+		{name: "one flow dropped", inject: dropFlow, suspect: thePort, within: soon, alert: "FabricPathsFailing"},
+		{name: "200 ms of added delay", inject: injecting(lab.Delay(rdma, 200*time.Millisecond)), suspect: thePort, alert: "FabricLatencyRegression"},
+		{name: "RDS traffic dropped", inject: injecting(lab.DropTCPPort(lab.RDSTCPPort)), suspect: theRDSAddress, within: soon, alert: "FabricRDSProbesFailing"},
+		{name: "daemon killed", inject: kill, alert: "FabricExporterDown"},
+		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[30s]) > 0"}},
+		{name: "rate capped to a third", setup: heavy, inject: injecting(lab.RateCap(rdma, linkRate/3)), suspect: thePort, alert: "FabricBandwidthRegression"},
+		{name: "a job's heavy traffic", setup: heavy, inject: job, witness: condition{"the job slows the probes", "fabric:port_rtt:median / fabric:port_rtt:baseline > 1.5 and on (peer, device) fabric:port:loaded"}},
+		{name: "port down, control on another", setup: setup{controlApart: true}, inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alert: "FabricPortDown"},
+		{name: "host powered off", setup: setup{controlApart: true}, inject: powerOff, suspect: theHost, within: soon, alert: "FabricHostUnreachable"},
+	}
+}
+
+func injecting(faults ...lab.Fault) injection {
+	return func(ctx context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
+		var undos []lab.Undo
+		for _, fault := range faults {
+			undo, err := g.Inject(ctx, 0, fault)
+			if err != nil {
+				return nil, err
+			}
+			undos = append(undos, undo)
+		}
+		return func(ctx context.Context) (err error) {
+			for _, undo := range undos {
+				err = errors.Join(err, undo(ctx))
+			}
+			return err
+		}, nil
+	}
+}
+
+// dropFlow drops the first flow of each peer. A daemon's first UD QP receives, and the next ones send.
+func dropFlow(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+	var numbers []uint32
+	for _, peer := range f.lab.Guests() {
+		if peer == g {
+			continue
+		}
+		listing, err := peer.Run(ctx, "rdma -j resource show qp type UD")
+		if err != nil {
+			return nil, err
+		}
+		type queuePair struct{ Lqpn uint32 }
+		var qps []queuePair
+		if err := json.Unmarshal([]byte(listing), &qps); err != nil || len(qps) < 3 {
+			return nil, fmt.Errorf("no sending QPs of %s in %q", peer.Name(), listing)
+		}
+		slices.SortFunc(qps, func(a, b queuePair) int { return int(a.Lqpn) - int(b.Lqpn) })
+		numbers = append(numbers, qps[1].Lqpn)
+	}
+	slices.Sort(numbers)
+	var drops []lab.Fault
+	for _, number := range slices.Compact(numbers) {
+		drops = append(drops, lab.DropFlow(lab.SourcePort(number)))
+	}
+	return injecting(drops...)(ctx, f, g)
+}
+
+func kill(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+	return func(ctx context.Context) error { return f.startDaemon(ctx, g) }, f.daemon(g).Signal(ctx, syscall.SIGKILL)
+}
+
+func restart(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+	if err := f.daemon(g).Stop(ctx); err != nil {
+		return nil, err
+	}
+	return func(context.Context) error { return nil }, f.startDaemon(ctx, g)
+}
+
+func powerOff(_ context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
+	g.PowerOff()
+	return nil, nil
+}
+
+// job fills the links of a guest and the next one, both ways.
+func job(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+	const stream = "exec ib_read_bw -F -b -e -s 16384 -t 12 -u 18 -n 100000 "
+	guests := f.lab.Guests()
+	other := guests[(slices.Index(guests, g)+1)%len(guests)]
+	server, err := other.Start(ctx, stream)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := other.Run(ctx, `for _ in {1..300}; do [[ $(ss -Hltn sport = 18515) ]] && exit; sleep 0.2; done; exit 1`); err != nil {
+		return nil, fmt.Errorf("wait for perftest's server: %w: %s", err, server.Output())
+	}
+	client, err := g.Start(ctx, stream+other.Name())
+	return func(ctx context.Context) error {
+		if client.Exited() {
+			return fmt.Errorf("the job ended early: %s", client.Output())
+		}
+		return errors.Join(client.Stop(ctx), server.Stop(ctx))
+	}, err
+}
