@@ -142,3 +142,21 @@ func TestOtherRoutes(t *testing.T) {
 		}
 	}
 }
+
+// deadlined notes whether a write was given a deadline.
+type deadlined struct {
+	*httptest.ResponseRecorder
+	set bool
+}
+
+func (d *deadlined) SetWriteDeadline(time.Time) error { d.set = true; return nil }
+
+func TestAClientThatDoesNotReadIsTimedOut(t *testing.T) {
+	h := routes(t, web.Options{Responder: http.NotFoundHandler()}, nil)
+	for _, path := range []string{"/metrics", "/config", "/peer/v1/host"} {
+		w := &deadlined{ResponseRecorder: httptest.NewRecorder()}
+		if h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, path, nil)); !w.set {
+			t.Errorf("the reply of %s has no deadline", path)
+		}
+	}
+}

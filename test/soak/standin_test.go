@@ -44,25 +44,26 @@ func TestStandIn(t *testing.T) {
 		return d, &node{name, d.URL(""), d.Address}
 	}
 
-	// a pings b all along, and c is the one that dies. x and y have libfabric, which links to the system's verbs.
+	// c is the one that dies. x and y have libfabric, which links to the system's verbs.
 	hostA, hostB, hostC := fabric.AddHost("a", standin.MLX5RoCE()), fabric.AddHost("b", standin.MLX5RoCE()), fabric.AddHost("c", standin.MLX5RoCE())
 	daemonB, b := start("b", "", hostB.Env(), "")
-	daemonA, a := start("a", "", hostA.Env(), "peers: {static: ["+b.target+"]}\nmodules: {ping: {test: ping, interval: 20ms}}")
+	batch, mesh := 24, ""
+	if *sessions > 0 { // the short form has no time to wait for the lease of a pinger that a fault has ended
+		batch, mesh = 60, "peers: {static: ["+b.target+"]}\nmodules: {ping: {test: ping, interval: 20ms}}"
+	}
+	daemonA, a := start("a", "", hostA.Env(), mesh)
 	daemonC, c := start("c", "127.0.0.3:0", hostC.Env(), "") // no other test's connection takes its port meanwhile
 	_, x := start("x", "", nil, "")
 	daemonY, y := start("y", "", nil, "")
-	rig.Await(t, a.url+"/metrics", "pings", func(m rig.Metrics) bool { return m.Is(1, "fabric_probe_success") })
+	rig.Await(t, a.url+"/metrics", "pings", func(m rig.Metrics) bool { return mesh == "" || m.Is(1, "fabric_probe_success") })
 
 	queries := append(verbsQueries(), "transport=tcp", "transport=tcp&test=send_bw")
 	const ofi = "transport=ofi&provider=tcp"
-	s := &soak{t: t, stayers: []*node{a, b, x, y}, mortal: c, workers: 3, batch: 24, timeout: 2 * time.Second, memory: !*sanitize,
+	s := &soak{t: t, stayers: []*node{a, b, x, y}, mortal: c, workers: 3, batch: batch, timeout: 2 * time.Second, memory: !*sanitize,
 		errands: slices.Concat(between(a, b, queries...), between(b, a, queries...), between(a, c, queries...),
 			between(x, y, ofi, ofi+"&test=send_bw", ofi+"&tagged=true", ofi+"&test=send_bw&tagged=true&size=100"), []errand{{b, a, "test=ping"}}),
 		checks:  append(between(a, b, "test=send_lat"), errand{a, c, "test=read_lat"}, errand{x, y, ofi}),
 		objects: func() string { return fmt.Sprintf("a: %+v\nb: %+v", hostA.Live(), hostB.Live()) },
-	}
-	if *sessions > 0 {
-		s.batch = 60
 	}
 
 	end := func(signal syscall.Signal) func() func() {

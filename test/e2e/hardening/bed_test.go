@@ -87,14 +87,14 @@ func awaitValue(t *testing.T, d *rig.Daemon, want float64, name string) {
 }
 
 // between returns the address of a relay for control calls, which shows the test each request and reply.
-func between(t *testing.T, target string, request func(*http.Request), reply func(*http.Request)) string {
+func between(t *testing.T, target string, request func(*http.Request), reply func(*http.Response)) string {
 	relay := httptest.NewServer(&httputil.ReverseProxy{
 		Transport: &http.Transport{DisableKeepAlives: true},
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.SetURL(&url.URL{Scheme: "http", Host: target})
 			request(r.Out)
 		},
-		ModifyResponse: func(r *http.Response) error { reply(r.Request); return nil },
+		ModifyResponse: func(r *http.Response) error { reply(r); return nil },
 		ErrorHandler:   func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	})
 	t.Cleanup(func() {
@@ -114,7 +114,7 @@ func recordPut(t *testing.T, from *standin.Host, to *rig.Daemon, query string) [
 			r.Body = io.NopCloser(bytes.NewReader(body))
 			asked <- body
 		}
-	}, func(*http.Request) {})
+	}, func(*http.Response) {})
 	result(t, command(t, from.Env(), roomy, relay, query+"&iterations=4")).Passed(t)
 	return <-asked
 }

@@ -48,7 +48,7 @@ func (s step) strike(t *testing.T, target string, start func(relay string), harm
 			}
 		}
 	}
-	start(between(t, target, at(false), at(true)))
+	start(between(t, target, at(false), func(r *http.Response) { at(true)(r.Request) }))
 	select {
 	case <-reached:
 	case <-time.After(rig.Patience):
