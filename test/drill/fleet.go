@@ -96,7 +96,12 @@ func (f *fleet) start(ctx context.Context, binary string) (err error) {
 				return err
 			}
 		}
-		return g.WriteFile(ctx, configFile, []byte(f.setup.config()), 0o644)
+		// A guest's first nftables rule takes seconds to load its modules, which must not count as time to name a fault.
+		undo, err := g.Inject(ctx, 0, lab.LossIn(lab.RDMATraffic, 1))
+		if err != nil {
+			return err
+		}
+		return errors.Join(undo(ctx), g.WriteFile(ctx, configFile, []byte(f.setup.config()), 0o644))
 	})
 	if err != nil {
 		return err
