@@ -123,15 +123,16 @@ func rdsScenarios() []scenario {
 		{name: "RDS is silent, backs up and resets", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {
 				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), 1)
-				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(p.from != 0 && p.to != 0))
+				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(p.from != 0 && p.to != 0 || p.from == 3 || p.to == 3))
 				// Messages in flight, and a queue that empties, are no backlog.
 				m.gauge(p.from, "fabric_rds_queue_messages", link(p.from, p.to)+" queue=retransmit", 40)
 				m.gauge(p.from, "fabric_rds_queue_messages", link(p.from, p.to)+" queue=send", 90*bit(p.to == 1 || m.index%2 == 0))
 			}
 			m.gauge(3, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute)))
-			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 100+bit(m.after(16*minute)))
+			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // by the silent host
+			m.gauge(1, "fabric_rds_stat_total", "stat=conn_reset", 100+bit(m.after(16*minute)))
 		}, checks: []check{fire(16*minute,
-			"FabricRDSProbesFailing address=192.0.2.0 peer=h0: RDS probes fail between 192.0.2.0 (h0) and 3 other addresses.",
+			"FabricRDSProbesFailing address=192.0.2.0 peer=h0: RDS probes fail between 192.0.2.0 (h0) and 2 other addresses.",
 			"FabricRDSBacklog address=192.0.2.1 peer=h1: RDS send queues do not empty between 192.0.2.1 (h1) and 3 other addresses.",
 			"FabricRDSResetting peer=h3: RDS connections of h3 were reset 5 times within 15m.")}},
 	}

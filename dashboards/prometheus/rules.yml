@@ -1031,6 +1031,12 @@ groups:
             max by (peer, rack) (
               max by (instance) (
                 increase(fabric_rds_stat_total{stat="conn_reset"}[15m]) unless on (instance) min_over_time(fabric_rds_connection_up[15m]) == 0
+                unless on (instance) (
+                  last_over_time(fabric:pair:failing[15m])
+                  and on (remote) label_replace(
+                    last_over_time(ALERTS{alertstate="firing", alertname=~"FabricRDSProbesFailing"}[15m])
+                  , "remote", "$1", "address", "(.*)")
+                )
                 or resets(fabric_rds_connection_up[15m])
               )
               * on (instance) group_left (peer, rack) fabric:host:info

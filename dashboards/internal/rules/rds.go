@@ -50,6 +50,9 @@ func rds(t Timings) []Rule {
 		// Each attempt to reach a host that is away counts as a reset, so the counter tells only while all connections are up.
 		alert(rdsResetting, warning, 0, "round"+in(named("max", "", lines(
 			`increase(fabric_rds_stat_total{stat="conn_reset"}[<recent>]) unless on (instance) min_over_time(`+up+"[<recent>]) == 0",
+			// Over TCP it also counts the resets of a connection to a host that has gone silent, which has its own alert.
+			"unless on (instance) "+in(lines("last_over_time(fabric:pair:failing[<recent>])",
+				"and on (remote) "+copied("last_over_time("+firing(rdsFailing)+"[<recent>])", "remote", "address"))),
 			"or resets("+up+"[<recent>])")))+" >= 3",
 			"RDS connections of {{ $labels.peer }} were reset {{ $value }} times within <recent>."),
 	}
