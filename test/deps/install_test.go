@@ -2,6 +2,7 @@
 package deps
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +16,16 @@ func TestInstall(t *testing.T) {
 		user          = "echo 1000"
 		onlyPromTools = `printf 'prometheus=installed prometheus-alertmanager=config-files prometheus-node-exporter=installed qperf=installed '`
 	)
+	// The script reads the list beside it. With one of the test's own, a new package changes no case.
+	script := filepath.Join(t.TempDir(), "install.sh")
+	original, err := filepath.Abs("install.sh")
+	if err == nil {
+		err = errors.Join(os.Symlink(original, script), os.WriteFile(filepath.Join(filepath.Dir(script), "packages.txt"), []byte(
+			"# A comment.\nbuild  gcc libc6-dev libibverbs-dev\n\ndemo   prometheus\ntest   prometheus prometheus-alertmanager\ntest   chromium qperf\n"), 0o600))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		name, args string
 		programs   map[string]string
@@ -48,7 +59,7 @@ func TestInstall(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			cmd := exec.Command("bash", append([]string{"install.sh"}, strings.Fields(c.args)...)...)
+			cmd := exec.Command("bash", append([]string{script}, strings.Fields(c.args)...)...)
 			cmd.Env = []string{"PATH=" + bin}
 			output, _ := cmd.CombinedOutput()
 			if code := cmd.ProcessState.ExitCode(); code != c.code || !strings.Contains(string(output), c.output) || (c.output == "" && len(output) > 0) {
