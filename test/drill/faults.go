@@ -123,7 +123,7 @@ func powerOff(_ context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
 
 // job fills the links of a guest and the next one, both ways.
 func job(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	const stream = "exec ib_read_bw -F -b -e -s 16384 -t 12 -u 18 -n 100000 "
+	const stream = "exec ib_read_bw -F -b -e -s 65536 -t 3 -u 18 -n 100000 "
 	guests := f.lab.Guests()
 	other := guests[(slices.Index(guests, g)+1)%len(guests)]
 	server, err := other.Start(ctx, stream)
