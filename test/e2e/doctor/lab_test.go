@@ -91,8 +91,12 @@ func TestLab(t *testing.T) {
 		a.MustRun(t, "rdma link delete rxe0; rmmod rdma_rxe rdma_ucm rdma_cm iw_cm ib_cm ib_uverbs ib_core")
 		before := modules(t)
 		in(t, a, run).toFix("device").says(doctor.Fix, "device", "no RDMA device")
+		a.MustRun(t, "fabric_exporter probe b --json | grep no_device")
+		a.MustStart(t, "exec fabric_exporter --peer b")
+		a.MustRun(t, "curl -fs --retry 60 --retry-delay 1 --retry-all-errors localhost:19879/peer/v1/host localhost:19879/metrics | grep -c no_device")
 		if after := modules(t); after != before {
 			t.Errorf("before:\n%s\nafter:\n%s", before, after)
 		}
+		a.MustRun(t, "ibv_devices || true; test -e /sys/module/ib_core") // as merely listing the devices does
 	})
 }

@@ -10,6 +10,8 @@ import "C"
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"sync"
 	"unsafe"
 
@@ -72,8 +74,19 @@ type Device struct {
 	Transport Transport
 }
 
+// kernelHasVerbs is false where sysfs shows that ib_uverbs is not loaded. Listing the devices would
+// then have the kernel load it, and ib_core.
+func kernelHasVerbs() bool {
+	root := C.GoString(C.fe_sysfs_path())
+	if _, err := os.Stat(root + "/class"); root == "" || err != nil {
+		return true
+	}
+	_, err := os.Stat(root + "/class/infiniband_verbs")
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
 func eachDevice(visit func(*C.struct_ibv_device, Device)) error {
-	if err := load(); err != nil {
+	if err := load(); err != nil || !kernelHasVerbs() {
 		return err
 	}
 	var n C.int

@@ -13,6 +13,7 @@
 	result fe_##name parameters { return real_##name arguments; }
 FE_CALLS(FE_DEFINE)
 
+static const char *(*real_get_sysfs_path)(void);
 static void (*real_free_device_list)(struct ibv_device **);
 static void (*real_ack_async_event)(struct ibv_async_event *);
 static void (*real_ack_cq_events)(struct ibv_cq *, unsigned int);
@@ -40,8 +41,11 @@ const char *fe_load(void)
 	FE_BIND(, ack_async_event, "IBVERBS_1.1", , )
 	FE_BIND(, ack_cq_events, "IBVERBS_1.1", , )
 	real_query_gid_ex = dlvsym(library, "_ibv_query_gid_ex", "IBVERBS_1.11");
+	real_get_sysfs_path = dlvsym(library, "ibv_get_sysfs_path", "IBVERBS_1.0");
 	return NULL;
 }
+
+const char *fe_sysfs_path(void) { return real_get_sysfs_path ? real_get_sysfs_path() : NULL; }
 
 void fe_free_device_list(struct ibv_device **list) { real_free_device_list(list); }
 

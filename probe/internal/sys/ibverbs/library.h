@@ -42,6 +42,9 @@ FE_CALLS(FE_DECLARE)
 // fe_load returns NULL, or what the dynamic loader said.
 const char *fe_load(void);
 
+// fe_sysfs_path returns where the library looks for the kernel's devices, or NULL if it does not say.
+const char *fe_sysfs_path(void);
+
 void fe_free_device_list(struct ibv_device **list);
 void fe_ack_async_event(struct ibv_async_event *event);
 
