@@ -16,7 +16,7 @@ var gauges = []struct {
 	unit, slack  float64
 }{
 	{"process_open_fds", "descriptors", 1, 0},
-	{"go_goroutines", "goroutines", 1, 0},
+	{"go_goroutines", "goroutines", 1, 2}, // those of the scrape that counts them vary by that much
 	{"go_threads", "threads", 1, 16},
 	{"go_memstats_next_gc_bytes", "MiB heap goal", mib, 8},
 	{resident, "MiB resident", mib, 24},
