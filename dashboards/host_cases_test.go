@@ -130,6 +130,7 @@ func rdsScenarios() []scenario {
 			}
 			m.gauge(3, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute)))
 			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // by the silent host
+			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // and its own
 			m.gauge(1, "fabric_rds_stat_total", "stat=conn_reset", 100+bit(m.after(16*minute)))
 		}, checks: []check{fire(16*minute,
 			"FabricRDSProbesFailing address=192.0.2.0 peer=h0: RDS probes fail between 192.0.2.0 (h0) and 2 other addresses.",

@@ -1037,6 +1037,12 @@ groups:
                     last_over_time(ALERTS{alertstate="firing", alertname=~"FabricRDSProbesFailing"}[15m])
                   , "remote", "$1", "address", "(.*)")
                 )
+                unless on (instance) (
+                  last_over_time(fabric:pair:failing[15m])
+                  and on (local) label_replace(
+                    last_over_time(ALERTS{alertstate="firing", alertname=~"FabricRDSProbesFailing"}[15m])
+                  , "local", "$1", "address", "(.*)")
+                )
                 or resets(fabric_rds_connection_up[15m])
               )
               * on (instance) group_left (peer, rack) fabric:host:info

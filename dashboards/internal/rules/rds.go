@@ -19,6 +19,10 @@ func rds(t Timings) []Rule {
 		series := `max without (cause) (fabric:rds_address:blamed{cause="` + name + `"})`
 		return lines(series+" * on (address) group_left (peer, rack) fabric:rds_address:info", "or on (address) "+series)
 	}
+	silentAt := func(end string) string {
+		return in(lines("last_over_time(fabric:pair:failing[<recent>])",
+			"and on ("+end+") "+copied("last_over_time("+firing(rdsFailing)+"[<recent>])", end, "address")))
+	}
 	const address = "{{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }}"
 	return []Rule{
 		record("fabric:rds_address:info", by("topk", "address", lines(
@@ -51,8 +55,7 @@ func rds(t Timings) []Rule {
 		alert(rdsResetting, warning, 0, "round"+in(named("max", "", lines(
 			`increase(fabric_rds_stat_total{stat="conn_reset"}[<recent>]) unless on (instance) min_over_time(`+up+"[<recent>]) == 0",
 			// Over TCP it also counts the resets of a connection to a host that has gone silent, which has its own alert.
-			"unless on (instance) "+in(lines("last_over_time(fabric:pair:failing[<recent>])",
-				"and on (remote) "+copied("last_over_time("+firing(rdsFailing)+"[<recent>])", "remote", "address"))),
+			"unless on (instance) "+silentAt("remote"), "unless on (instance) "+silentAt("local"),
 			"or resets("+up+"[<recent>])")))+" >= 3",
 			"RDS connections of {{ $labels.peer }} were reset {{ $value }} times within <recent>."),
 	}
