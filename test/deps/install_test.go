@@ -44,21 +44,7 @@ func TestInstall(t *testing.T) {
 		{"unknown purpose", "lunch", nil, 2, "no purpose 'lunch'"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			bin := t.TempDir()
-			for _, name := range []string{"awk", "dirname"} {
-				path, err := exec.LookPath(name)
-				if err == nil {
-					err = os.Symlink(path, filepath.Join(bin, name))
-				}
-				if err != nil {
-					t.Fatal(err)
-				}
-			}
-			for name, script := range c.programs {
-				if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
-					t.Fatal(err)
-				}
-			}
+			bin := pretendPath(t, c.programs, "awk", "dirname")
 			cmd := exec.Command("bash", append([]string{script}, strings.Fields(c.args)...)...)
 			cmd.Env = []string{"PATH=" + bin}
 			output, _ := cmd.CombinedOutput()
@@ -67,4 +53,25 @@ func TestInstall(t *testing.T) {
 			}
 		})
 	}
+}
+
+// pretendPath returns a folder for PATH that holds only these scripts, and those of this machine's programs that are named.
+func pretendPath(t *testing.T, scripts map[string]string, programs ...string) string {
+	t.Helper()
+	bin := t.TempDir()
+	for _, name := range programs {
+		path, err := exec.LookPath(name)
+		if err == nil {
+			err = os.Symlink(path, filepath.Join(bin, name))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, script := range scripts {
+		if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return bin
 }

@@ -1,9 +1,7 @@
 package deps
 
 import (
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -25,21 +23,7 @@ func TestToolWithoutConda(t *testing.T) {
 		{"unknown tool", "hammer", nil, 2, "usage"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			bin := t.TempDir()
-			for _, name := range []string{"mkdir", "flock", "rm", "chmod"} {
-				path, err := exec.LookPath(name)
-				if err == nil {
-					err = os.Symlink(path, filepath.Join(bin, name))
-				}
-				if err != nil {
-					t.Fatal(err)
-				}
-			}
-			for name, script := range c.programs {
-				if err := os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script+"\n"), 0o755); err != nil {
-					t.Fatal(err)
-				}
-			}
+			bin := pretendPath(t, c.programs, "mkdir", "flock", "rm", "chmod")
 			cmd := exec.Command("bash", "tool.sh", c.tool)
 			cmd.Env = []string{"PATH=" + bin, "HOME=" + t.TempDir()}
 			output, _ := cmd.CombinedOutput()
