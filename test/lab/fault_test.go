@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 // path is one rail from one guest to another.
@@ -170,6 +172,6 @@ func testDropFlow(t *testing.T, p path) {
 	serve()
 	before := p.to.MustHWCounters(t, p.rail)["rcvd_pkts"]
 	p.from.MustStart(t, pingpong+p.to.Name())
-	eventually(t, "the flow's packet arrives", func() bool { return must(t, arrived.Packets) == 1 })
+	rig.Until(t, "the flow's packet arrives", func() bool { return must(t, arrived.Packets) == 1 })
 	equal(t, "packets that reached the device", p.to.MustHWCounters(t, p.rail)["rcvd_pkts"], before)
 }

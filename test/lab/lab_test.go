@@ -14,6 +14,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 // TestLab boots once for all that needs a guest.
@@ -103,9 +105,9 @@ func testProcess(t *testing.T, g *Guest) {
 		}
 	}
 	p := g.MustStart(t, `trap "echo hup" HUP; trap "exit 3" TERM; echo $$; while :; do sleep 0.1 & wait || :; done`)
-	eventually(t, "it prints its PID", func() bool { return p.Output() == fmt.Sprintln(p.PID()) })
+	rig.Until(t, "it prints its PID", func() bool { return p.Output() == fmt.Sprintln(p.PID()) })
 	signal(p, syscall.SIGHUP)
-	eventually(t, "it sees SIGHUP", func() bool { return strings.Contains(p.Output(), "hup") })
+	rig.Until(t, "it sees SIGHUP", func() bool { return strings.Contains(p.Output(), "hup") })
 	signal(p, syscall.SIGSTOP)
 	g.MustRun(t, fmt.Sprintf("until grep -q stopped /proc/%d/status; do sleep 0.1; done", p.PID()))
 	equal(t, "stop", p.Stop(ctx), nil)
@@ -155,7 +157,7 @@ func testReaders(t *testing.T, a, b *Guest) {
 	awaitListener(t, b, perftestPort)
 	equal(t, "resources in use", b.MustResources(t, 1), want)
 	equal(t, "stop", holder.Stop(t.Context()), nil)
-	eventually(t, "the resources are freed", func() bool { return b.MustResources(t, 1) == idle })
+	rig.Until(t, "the resources are freed", func() bool { return b.MustResources(t, 1) == idle })
 }
 
 func testEnd(t *testing.T, l *Lab) {

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 const ownerVariable = "LAB_TEST_OWNER"
@@ -96,7 +98,7 @@ func TestNothingOutlivesTheOwner(t *testing.T) {
 				t.Log(lines.Text())
 			}
 			var guests []int
-			eventually(t, "both guests run", func() bool { guests = guestsUnder(tmp); return len(guests) == 2 })
+			rig.Until(t, "both guests run", func() bool { guests = guestsUnder(tmp); return len(guests) == 2 })
 
 			if c.signal != 0 {
 				err = owner.Process.Signal(c.signal)
@@ -109,7 +111,7 @@ func TestNothingOutlivesTheOwner(t *testing.T) {
 			_ = owner.Wait() // it fails, as asked
 			for _, pid := range guests {
 				if dying(pid) {
-					eventually(t, "the guest is gone", func() bool { return !alive(pid) })
+					rig.Until(t, "the guest is gone", func() bool { return !alive(pid) })
 					continue
 				}
 				t.Errorf("QEMU %d outlived its owner", pid)

@@ -10,16 +10,9 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
+)
 
 // alive counts a zombie as ended: whether anyone reaps it is up to the machine's process 1.
 func alive(pid int) bool {
@@ -93,13 +86,13 @@ func TestInterruptedDownloadLeavesNothing(t *testing.T) {
 		result <- err
 	}()
 	var pid int
-	eventually(t, "the download starts", func() bool {
+	rig.Until(t, "the download starts", func() bool {
 		text, _ := os.ReadFile(pidFile)
 		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
 		return pid != 0
 	})
 	cancel()
-	eventually(t, "the download ends", func() bool { return !alive(pid) })
+	rig.Until(t, "the download ends", func() bool { return !alive(pid) })
 	if err := <-result; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the context's error", err)
 	}

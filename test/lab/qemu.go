@@ -83,11 +83,14 @@ func (g *Guest) qemuArgs(kernel string) []string {
 		args = append(args, "-accel", "kvm")
 	}
 	args = append(args,
-		"-accel", "tcg", "-cpu", "max", "-smp", strconv.Itoa(g.lab.opts.CPUs), "-m", "2048",
+		// cx16: QEMU 7.2 can leave garbage in the flags when the kernel's allocator retries a cmpxchg16b,
+		// and the guest dies of a double fault. String copies (erms) and five-level paging (la57) are only slow.
+		"-accel", "tcg", "-cpu", "max,cx16=off,erms=off,la57=off", "-smp", strconv.Itoa(g.lab.opts.CPUs), "-m", "2048",
 		"-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
 		"-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", filepath.Join(kernel, "initrd"),
 		// no_timer_check: on a busy machine the boot's test of the timer fails, and the kernel panics.
-		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check cryptomgr.notests net.ifnames=0 fstab=no lab_name="+g.Name(),
+		// norandmaps: QEMU translates a library again for each address that it is loaded at, which doubles a command's time.
+		"-append", "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check norandmaps init_on_alloc=0 cryptomgr.notests net.ifnames=0 fstab=no lab_name="+g.Name(),
 		"-chardev", "file,id=console,append=on,path="+escape(g.consolePath()), "-serial", "chardev:console",
 		"-chardev", fmt.Sprintf("socket,id=monitor,fd=%d", monitorFD), "-mon", "monitor,mode=control",
 		"-chardev", fmt.Sprintf("socket,id=agent,fd=%d", agentFD),

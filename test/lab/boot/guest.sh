@@ -53,5 +53,7 @@ rm -rf /.dockerenv /usr/sbin/policy-rc.d /etc/systemd/system/*.wants
 for unit in timers.target systemd-{tmpfiles-setup,timesyncd,binfmt,modules-load}.service; do
 	ln -sf /dev/null "/etc/systemd/system/$unit"
 done
+# No unit here comes from a generator, and all of them would run again at each daemon-reload.
+rm -rf /lib/systemd/system-generators
 /run/lab-agent "$port" &
 exec /lib/systemd/systemd --unit=basic.target
