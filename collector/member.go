@@ -13,8 +13,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 )
 
-// Grace is how long a scrape waits, after its context has ended, for collectors to send what they have.
-const Grace = 100 * time.Millisecond
+// grace is how long a scrape waits, after its context has ended, for collectors to send what they have.
+const grace = 100 * time.Millisecond
 
 var errStuck = errors.New("it has not returned, and is left out until it does")
 
@@ -72,7 +72,7 @@ func (m *member) update(ctx context.Context) (fixed, outcome) {
 			}
 			metrics = append(metrics, metric)
 		case <-ended:
-			ended, late = nil, time.After(Grace)
+			ended, late = nil, time.After(grace)
 		case <-late:
 			m.overdue.Add(1)
 			go func() {

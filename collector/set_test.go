@@ -105,7 +105,7 @@ func TestAStuckCollectorIsCalledOnceAndComesBack(t *testing.T) {
 				t.Error(diff)
 			}
 		}
-		if took := time.Since(start); calls.Load() != 1 || took != time.Second+collector.Grace {
+		if took := time.Since(start); calls.Load() != 1 || took != 1100*time.Millisecond {
 			t.Errorf("three scrapes made %d calls in %s", calls.Load(), took)
 		}
 		close(release)

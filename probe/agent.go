@@ -21,7 +21,6 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/ofi"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -69,17 +68,6 @@ type Agent struct {
 	pingsAnswered atomic.Uint64
 }
 
-// pinger pings over one transport.
-type pinger interface {
-	// Burst sends a few pings, and fills the result in.
-	Burst(ctx context.Context, r session.Request, result *spec.Result) error
-	// Keep pings until ctx ends.
-	Keep(ctx context.Context, r session.Request, interval time.Duration, report func(spec.Result))
-	// Reconfigured tells it that allow, or the listed peers, have changed.
-	Reconfigured()
-	Close()
-}
-
 // New returns an Agent under [spec.DefaultPolicy]. It opens no device until one is needed.
 func New(options Options) *Agent {
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
@@ -90,15 +78,12 @@ func New(options Options) *Agent {
 	a.env = &session.Env{
 		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
-		Transports: map[spec.Transport]session.Transport{spec.TCP: tcp.New()},
+		Transports: map[spec.Transport]session.Transport{},
 	}
-	a.ofi = ofi.New(machine{a})
-	a.env.Transports[spec.OFI] = a.ofi
 	a.client = control.NewClient(a.env.Allow)
 	a.routes = control.NewServer(a.env.Allow, session.AsFailure)
 	a.sessions = session.NewServer(a.env, a.routes)
-	a.addVerbs()
-	a.addRDS()
+	a.addTransports()
 	a.SetPeers(nil, "")
 	if err := a.Configure(spec.DefaultPolicy(), Client{}); err != nil {
 		panic(err) // the empty client names no file that could fail to load

@@ -1,14 +1,14 @@
 package probe
 
 import (
+	"cmp"
 	"context"
-	"net"
 	"net/netip"
-	"path"
 	"slices"
 
 	"github.com/prometheus/common/version"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -35,21 +35,9 @@ func (m machine) PortFor(ctx context.Context, needs session.Needs) (admit.Port, 
 	if !addr.IsValid() {
 		return admit.Port{ID: needs.Port}, 0
 	}
-	return admit.Port{ID: spec.PortID{Device: interfaceWith(addr)}}, 0
-}
-
-// interfaceWith gives the loopback interface for an address that no other has, so that a caller cannot make up ports.
-func interfaceWith(addr netip.Addr) string {
-	netdevs, _ := net.Interfaces()
-	for _, netdev := range netdevs {
-		addrs, _ := netdev.Addrs()
-		for _, own := range addrs {
-			if prefix, err := netip.ParsePrefix(own.String()); err == nil && prefix.Addr() == addr {
-				return netdev.Name
-			}
-		}
-	}
-	return "lo"
+	// An address that no interface has counts as loopback's, so that a caller cannot make up ports.
+	holder, _ := netif.Holder(addr)
+	return admit.Port{ID: spec.PortID{Device: cmp.Or(holder, "lo")}}, 0
 }
 
 func (m machine) CheckPort(ctx context.Context, id spec.PortID) *spec.Failure {
@@ -66,12 +54,7 @@ func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received 
 	return m.options.PortBytes(ctx, id)
 }
 
-func (m machine) Excluded(device string) bool {
-	return slices.ContainsFunc(m.policy.Load().ExcludeDevices, func(pattern string) bool {
-		matched, _ := path.Match(pattern, device)
-		return matched
-	})
-}
+func (m machine) Exclusions() []string { return m.policy.Load().ExcludeDevices }
 
 func (m machine) Follow(pid int) (stop func()) { return m.env.Lag.Follow(pid) }
 

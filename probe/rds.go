@@ -7,10 +7,10 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/rdsping"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 

@@ -3,10 +3,34 @@
 package probe
 
 import (
+	"fmt"
+
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/udping"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/verbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
+
+func loadLibrary(l Library) error {
+	switch l {
+	case LibIBVerbs:
+		return ibverbs.Load()
+	case LibHNS:
+		return ibverbs.LoadHNS()
+	case LibFabric:
+		return libfabric.Load()
+	}
+	return fmt.Errorf("no probe uses a library %q", l)
+}
+
+func verbsDevices() (names []string) {
+	devices, _ := ibverbs.Devices() // without the list, no device can be used
+	for _, d := range devices {
+		names = append(names, d.Name)
+	}
+	return names
+}
 
 // addVerbs adds what runs over queue pairs.
 func (a *Agent) addVerbs() {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unsafe"
+	"unsafe" //nolint:depguard // one raw getsockopt, in a package that stands alone
 
 	"golang.org/x/sys/unix"
 )

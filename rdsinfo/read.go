@@ -79,11 +79,11 @@ func (r *reader) fetch(option int) (data []byte, recordBytes int, err error) {
 		case errors.Is(err, syscall.ENOPROTOOPT):
 			return nil, 0, ErrUnsupported
 		case errors.Is(err, syscall.ENOSPC):
-			if size > MaxTableBytes {
-				return nil, 0, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, MaxTableBytes)
+			if size > maxTableBytes {
+				return nil, 0, fmt.Errorf("%w: %d bytes, and the limit is %d", ErrTooLarge, size, maxTableBytes)
 			}
 			size = max(size, len(r.buf))
-			r.buf = make([]byte, min(size+size/4, MaxTableBytes))
+			r.buf = make([]byte, min(size+size/4, maxTableBytes))
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return nil, 0, err

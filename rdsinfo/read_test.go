@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"syscall"
 	"testing"
@@ -57,9 +58,33 @@ func TestTableThatGrowsBetweenCalls(t *testing.T) {
 
 func TestTableOverTheLimitIsRefusedAtOnce(t *testing.T) {
 	calls := 0
-	s := Decode(func(int, []byte) (int, int, error) { calls++; return 0, MaxTableBytes + 1, syscall.ENOSPC }, nil, SendQueue)
+	s := Decode(func(int, []byte) (int, int, error) { calls++; return 0, maxTableBytes + 1, syscall.ENOSPC }, nil, SendQueue)
 	if !errors.Is(s.Errors[SendQueue], ErrTooLarge) || calls != 1 {
 		t.Errorf("%v after %d calls", s.Errors, calls)
+	}
+}
+
+func TestATableCostsBoundedMemory(t *testing.T) {
+	const messageBytes = 24
+	for _, c := range []struct{ size, rows, most int }{
+		{1<<31 - 1, 0, 1 << 20},
+		{maxTableBytes / messageBytes * messageBytes, maxTableBytes / messageBytes, 6 * maxTableBytes},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		s := Decode(func(option int, buf []byte) (int, int, error) {
+			switch {
+			case option != 10003:
+				return 0, 0, syscall.ENOPROTOOPT
+			case len(buf) < c.size:
+				return 0, c.size, syscall.ENOSPC
+			}
+			return messageBytes, c.size, nil
+		}, nil, SendQueue)
+		runtime.ReadMemStats(&after)
+		if used := after.TotalAlloc - before.TotalAlloc; len(s.SendQueue) != c.rows || used > uint64(c.most) {
+			t.Errorf("a table of %d bytes gave %d rows and took %d bytes: %v", c.size, len(s.SendQueue), used, s.Errors)
+		}
 	}
 }
 

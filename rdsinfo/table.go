@@ -28,16 +28,16 @@ const (
 	Paths           // UEK only
 )
 
-// MaxTableBytes is the size of the largest table that is read: over 500,000
+// maxTableBytes is the size of the largest table that is read: over 500,000
 // sockets or queued messages. The kernel itself sets no limit.
-const MaxTableBytes = 32 << 20
+const maxTableBytes = 32 << 20
 
 var (
 	// ErrNotLoaded means that the running kernel has no RDS at present.
 	ErrNotLoaded = errors.New("the rds kernel module is not loaded")
 	// ErrUnsupported means that this kernel lacks a table, or that the transport which provides it is not loaded.
 	ErrUnsupported = errors.New("not supported by this kernel or its loaded transports")
-	// ErrTooLarge means that a table is over MaxTableBytes.
+	// ErrTooLarge means that a table is over 32 MiB.
 	ErrTooLarge = errors.New("table is too large")
 )
 

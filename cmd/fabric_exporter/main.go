@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"syscall"
 	"unicode/utf8"
@@ -59,9 +60,16 @@ var subcommands = []struct {
 	{"rds-info", "Print the kernel's RDS tables. With no flag, all of them.", registerRDSInfo},
 }
 
-func main() { os.Exit(run(os.Args[1:], os.Stdout, os.Stderr)) }
+func main() {
+	// With only one, the runtime takes it from a timed loop at each system call.
+	if runtime.GOMAXPROCS(0) == 1 && os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(2)
+	}
+	os.Exit(run(os.Args[1:], os.Stdout, os.Stderr))
+}
 
-func run(args []string, stdout, stderr io.Writer) int {
+// declare returns the whole command line, with the settings of the log and each subcommand's action.
+func declare(stdout, stderr io.Writer) (*kingpin.Application, *promslog.Config, map[string]action) {
 	app := kingpin.New(name, "Probes InfiniBand, RoCE and RDS fabrics, and exports the host's RDMA and RDS statistics to Prometheus.")
 	app.Version(version.Print(name)).UsageTemplate(usage).UsageWriter(stdout).ErrorWriter(stderr)
 	app.HelpFlag.Short('h')
@@ -71,7 +79,11 @@ func run(args []string, stdout, stderr io.Writer) int {
 	for _, sub := range subcommands {
 		actions[sub.name] = sub.register(app.Command(sub.name, sub.help))
 	}
+	return app, logging, actions
+}
 
+func run(args []string, stdout, stderr io.Writer) int {
+	app, logging, actions := declare(stdout, stderr)
 	e := env{stdout: stdout, stderr: stderr}
 	command, err := cli.Parse(app, args)
 	if err != nil {

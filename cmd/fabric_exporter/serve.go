@@ -30,6 +30,7 @@ func registerServe(cmd *kingpin.CmdClause) action {
 		enabled[c.Name] = cmd.Flag("collector."+c.Name, "Export "+c.Help+".").Default("true").Bool()
 	}
 	portFlags(cmd, &opts.Ports)
+	cmd.Flag("collector.rds.queues", "Walk the message queues of RDS at each scrape.").Default("true").BoolVar(&opts.RDSQueues)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		for _, peer := range opts.Peers {
 			if _, err := hostlist.Targets(peer); err != nil {

@@ -55,7 +55,7 @@ func stats(counters []sysfs.Counter) iter.Seq2[string, sysfs.Counter] {
 }
 
 func (f *findings) stat(counterDesc, gaugeDesc *prometheus.Desc, c sysfs.Counter, labels ...string) {
-	if c.Gauge() {
+	if isGauge(c) {
 		f.gauge(gaugeDesc, float64(c.Value), labels...)
 	} else {
 		f.counter(counterDesc, float64(c.Value), labels...)

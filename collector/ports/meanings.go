@@ -1,6 +1,8 @@
 package ports
 
 import (
+	"strings"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
@@ -37,6 +39,13 @@ func hw(names ...string) source { return source{sysfs.Hardware, names, 1} }
 
 // words marks a count of 4-byte words, whatever the width of the link.
 func words(s source) source { return source{s.folder, s.names, 4} }
+
+// isGauge reports whether a file holds a level or a setting, and so can fall.
+func isGauge(c sysfs.Counter) bool {
+	// lifespan is how long the kernel caches the folder. The others are bnxt_re's.
+	return c.Folder == sysfs.Hardware && (c.Name == "lifespan" || c.Name == "db_fifo_register" ||
+		strings.HasPrefix(c.Name, "active_") || strings.HasPrefix(c.Name, "watermark_"))
+}
 
 var (
 	transmitBytes = means("transmit_bytes", "Bytes transmitted.",

@@ -81,8 +81,7 @@ func TestResources(t *testing.T) {
 		return map[string]rdmares.Usage{"a": {"qp": 3, "mr": 0, "\xff": 1}, "b": {"qp": 4}}, unix.EBADMSG
 	}
 	s := scrape(t, c)
-	s.has(`fabric_device_resources{device="a",resource="qp"}`, 3)
-	s.has(`fabric_device_resources{device="a",resource="mr"}`, 0)
+	s.matches("testdata/resources.prom")
 	if len(s.values) != 2 || !errors.Is(s.err, unix.EBADMSG) {
 		t.Errorf("%v\n%s", s.err, s.text)
 	}

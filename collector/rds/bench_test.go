@@ -44,7 +44,8 @@ func busyHost(connections int) *Collector {
 		}
 		return sizes[option], copy(buf, data), nil
 	}
-	c := New(quiet, Options{Timeout: time.Minute})
+	c := New(quiet, Options{})
+	c.timeout = time.Minute
 	c.read = func(visit rdsinfo.Visitor, _ ...rdsinfo.Table) (*rdsinfo.Snapshot, error) {
 		return rdsinfo.Decode(query, visit), nil
 	}

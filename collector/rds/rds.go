@@ -5,11 +5,11 @@
 package rds
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,20 +18,21 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
 
-// DefaultTimeout is the default of Options.Timeout.
-const DefaultTimeout = 3 * time.Second
+// defaultTimeout is how long a scrape waits for the kernel.
+const defaultTimeout = 3 * time.Second
 
 // Options configure the collector. The zero value reads this host.
 type Options struct {
 	Sysfs string // where to look for the RDS module; default /sys
-	// Timeout is how long a scrape waits for the kernel.
-	Timeout time.Duration
+	// NoQueues leaves the message queues unread. While UEK lists a connection's, it refuses that connection's senders.
+	NoQueues bool
 }
 
 // Collector exports RDS counters, connections, sockets and queues.
 type Collector struct {
 	logger  *slog.Logger
 	timeout time.Duration
+	tables  []rdsinfo.Table
 	read    func(rdsinfo.Visitor, ...rdsinfo.Table) (*rdsinfo.Snapshot, error)
 
 	mu      sync.Mutex
@@ -52,7 +53,8 @@ type reading struct {
 func New(logger *slog.Logger, opts Options) *Collector {
 	return &Collector{
 		logger:  logger,
-		timeout: cmp.Or(max(opts.Timeout, 0), DefaultTimeout),
+		tables:  slices.DeleteFunc(rdsinfo.Tables(), func(t rdsinfo.Table) bool { return opts.NoQueues && queueNames[t] != "" }),
+		timeout: defaultTimeout,
 		read:    rdsinfo.Host{Sysfs: opts.Sysfs}.Visit,
 		failing: map[string]time.Time{},
 	}
@@ -97,7 +99,7 @@ func (c *Collector) join() *reading {
 
 func (c *Collector) collect() (series, error) {
 	queued := depths{byKey: map[queueKey]*depth{}}
-	s, err := c.read(queued.add)
+	s, err := c.read(queued.add, c.tables...)
 	if errors.Is(err, rdsinfo.ErrNotLoaded) {
 		return nil, nil
 	}
@@ -107,7 +109,7 @@ func (c *Collector) collect() (series, error) {
 	// Room for the usual number, so that a large host does not copy them as they grow.
 	out := make(series, 0, 32+len(s.Counters)+10*len(s.Connections)+7*len(s.RDMAConnections))
 	var errs []error
-	for _, table := range rdsinfo.Tables() {
+	for _, table := range c.tables {
 		err := s.Errors[table]
 		labels := labelsFor(supportedDesc, table.String())
 		supported := !errors.Is(err, rdsinfo.ErrUnsupported)
@@ -124,7 +126,9 @@ func (c *Collector) collect() (series, error) {
 	out.rdmaConnections(s.RDMAConnections)
 	out.tcpSockets(s.TCPSockets)
 	out.paths(s.Paths)
-	out.queues(s, queued.byKey)
+	if slices.Contains(c.tables, rdsinfo.SendQueue) {
+		out.queues(s, queued.byKey)
+	}
 	if s.Errors[rdsinfo.Sockets] == nil {
 		out.sockets(s.Sockets)
 	}

@@ -206,7 +206,7 @@ func TestScrapesShareOneReadAndOutliveAStuckOne(t *testing.T) {
 			}
 			scrapes.Wait()
 		}
-		if waited := time.Since(start); waited != DefaultTimeout {
+		if waited := time.Since(start); waited != defaultTimeout {
 			t.Errorf("waited %s in all", waited)
 		}
 		close(release)
@@ -215,4 +215,18 @@ func TestScrapesShareOneReadAndOutliveAStuckOne(t *testing.T) {
 			t.Errorf("after it answers: %v, %d reads", err, reads)
 		}
 	})
+}
+
+func TestQueuesCanBeLeftUnread(t *testing.T) {
+	for _, off := range []bool{false, true} {
+		c, read := New(quiet, Options{NoQueues: off}), false
+		c.read = func(_ rdsinfo.Visitor, tables ...rdsinfo.Table) (*rdsinfo.Snapshot, error) {
+			read = len(tables) == 0 || slices.ContainsFunc(tables, func(t rdsinfo.Table) bool { return queueNames[t] != "" })
+			return &rdsinfo.Snapshot{Connections: []rdsinfo.Connection{{Local: a, Remote: b, TOS: tos0, State: up}}}, nil
+		}
+		text, err := scrape(t, c)
+		if err != nil || read == off || strings.Contains(text, "_queue") == off || !strings.Contains(text, "fabric_rds_connection_up") {
+			t.Errorf("NoQueues is %t, the queues were read: %t, and the scrape gave %v:\n%s", off, read, err, text)
+		}
+	}
 }

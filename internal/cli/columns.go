@@ -25,6 +25,7 @@ var columns = []column{
 		return withGID(spec.PortID{Device: r.Route.PeerDevice, Number: r.Route.PeerPort}, r.Route.PeerGID)
 	}},
 	{"VIA", true, func(r row) string { return cmp.Or(string(r.Route.RDSTransport), r.Route.Provider) }},
+	{"TOS", false, func(r row) string { return when(r.Route.RDSTransport != "", strconv.Itoa(r.Route.TOS)) }},
 	{"SIZE", false, func(r row) string { return when(r.size() > 0, r.size().String()) }},
 	{"RESULT", true, outcome},
 	{"BANDWIDTH", false, ofThroughput(func(_ row, t spec.Throughput) string { return formatBandwidth(t.BytesPerSecond) })},

@@ -64,17 +64,23 @@ func (r *runner) localRails() *row {
 	return r.checkRow(checkLocalRails, self, r.plan.expect.judgeRails(r.ports, failureOf(r.portsErr, spec.SideLocal), spec.SideLocal))
 }
 
-// peerRails counts a target's active ports and, where every port here was tried, the rails that it shares.
+// peerRails counts a target's active ports and, where every port here was tried, the rails that it
+// shares and the ports of its own that no probe reached.
 func (r *runner) peerRails(ctx context.Context, target spec.Target, probed []series) *row {
 	want := r.plan.expect.rails
-	if want == 0 || ctx.Err() != nil {
+	reached, known := r.plan.reached(probed)
+	if want == 0 && !known || ctx.Err() != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	host, err := r.env.Agent.Describe(ctx, target)
 	if err != nil {
-		return r.checkRow(checkPeerRails, target, failureOf(err, spec.SidePeer))
+		failure := failureOf(err, spec.SidePeer)
+		if slices.ContainsFunc(probed, func(s series) bool { return s[0].Failure != nil && s[0].Failure.Reason == failure.Reason }) {
+			return nil // a probe has said so already
+		}
+		return r.checkRow(checkPeerRails, target, failure)
 	}
 	if failure := r.plan.expect.judgeRails(host.Ports, host.NoPorts, spec.SidePeer); failure != nil {
 		return r.checkRow(checkPeerRails, target, failure)
@@ -90,7 +96,43 @@ func (r *runner) peerRails(ctx context.Context, target spec.Target, probed []ser
 			"The peer shares %d of the expected %d rails: it has no port on the rail of %s. Check its cabling and addresses, and the rails of both configurations.",
 			shared, want, strings.Join(unmatched, ", ")))
 	}
+	if known && (want == 0 || len(reached) < want) {
+		return r.checkRow(checkPeerRails, target, unreached(host.Ports, reached))
+	}
 	return nil
+}
+
+// reached returns the peer's ports that --device all has probed. They are not known if the command
+// line narrows the ports, or if a probe failed before it chose one.
+func (p plan) reached(probed []series) (ports map[spec.PortID]bool, known bool) {
+	if kind := p.kind(); !p.everyPort() || kind.Port.Set || kind.PeerDevice.Set || kind.PeerPort.Set {
+		return nil, false
+	}
+	ports = map[spec.PortID]bool{}
+	for _, s := range probed {
+		route := s[0].Route
+		if route.PeerDevice == "" {
+			return nil, false
+		}
+		ports[spec.PortID{Device: route.PeerDevice, Number: route.PeerPort}] = true
+	}
+	return ports, true
+}
+
+// unreached keeps a host from passing with a port that was never tested.
+func unreached(ports []spec.Port, reached map[spec.PortID]bool) *spec.Failure {
+	var names []string
+	for _, port := range ports {
+		if !reached[port.PortID] {
+			names = append(names, port.String())
+		}
+	}
+	if names == nil {
+		return nil
+	}
+	return spec.Fail(spec.NoDevice, spec.SideLocal,
+		"No probe reached the peer's %s, since no port of this host pairs with it. Probe from a host that has every rail. If it is no rail, give their number with --expect-rails, or put it in the peer's exclude_devices.",
+		strings.Join(names, ", "))
 }
 
 // judgeRails counts a host's active ports. none says why it has no port at all.

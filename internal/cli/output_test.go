@@ -81,7 +81,7 @@ func TestPromRepeatsNoLabelSet(t *testing.T) {
 	if problems, err := promlint.New(strings.NewReader(got.stdout)).Lint(); err != nil || len(problems) > 0 || got.stderr != "" {
 		t.Errorf("%v, %v, %s", problems, err, got.stderr)
 	}
-	const checks = 1 + 5
+	const checks = 1 + 4 // the probes of gpu3 say that it cannot be asked
 	if n := strings.Count(got.stdout, "\nprobe_success{"); n != len(agent.requests)+checks {
 		t.Errorf("%d series of probe_success for %d probes and %d checks", n, len(agent.requests), checks)
 	}

@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -34,12 +32,11 @@ func (c *Command) plan(cfg *config.Config) (p plan, err error) {
 		return plan{}, asFlag(err)
 	}
 	if c.module != "" {
-		module, ok := cfg.Modules[c.module]
-		if !ok {
-			names := slices.Sorted(maps.Keys(cfg.Modules))
-			return plan{}, fmt.Errorf("--module: %q is unknown%s: the configuration has [%s]", c.module, spec.Suggest(c.module, names), strings.Join(names, ", "))
+		module, err := cfg.Module(c.module)
+		if err != nil {
+			return plan{}, fmt.Errorf("--module: %w", err)
 		}
-		asked = asked.Over(module.Written)
+		asked = asked.Over(module)
 	}
 	if p.steps, err = c.steps(asked, cfg.Defaults); err != nil {
 		return plan{}, err

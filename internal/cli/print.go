@@ -87,6 +87,9 @@ func (p promPrinter) finish(all []series) error {
 		if r.Spec.Port.Set {
 			labels["port"] = strconv.Itoa(r.Spec.Port.Value)
 		}
+		if r.Spec.TOS.Set {
+			labels["tos"] = strconv.Itoa(r.Spec.TOS.Value)
+		}
 		if r.Spec.Size.Set {
 			labels["size"] = strconv.FormatInt(int64(r.Spec.Size.Value), 10)
 		}

@@ -7,7 +7,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// check names a row that is no probe's result, and tells of a shortfall against --expect-rails.
+// check names a row that is no probe's result, and tells of a shortfall against --expect-rails, or of a port that --device all did not reach.
 type check string
 
 const (

@@ -157,6 +157,7 @@ func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID
 			result.Notes = append(result.Notes, note)
 		}
 		r.plan.expect.judgeRate(&result, r.ports)
+		r.plan.expect.addCaveats(&result)
 		rows = append(rows, row{Result: result})
 		r.locked(func() {
 			r.printer.add(rows[len(rows)-1])

@@ -121,6 +121,24 @@ func TestExpectations(t *testing.T) {
 				fail(r, spec.NoDevice, spec.SidePeer, "Not on that rail.")
 			}
 		}}, "-d all --expect-rails 2", 1, "shares 1 of the expected 2 rails"},
+		"a stopped exporter counts once for each rail": {&fakeAgent{ports: ports(400, 400), alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
+			fail(r, spec.AgentUnreachable, spec.SidePeer, "Start it.")
+		}}, "-d all --expect-rails 2", 2, "0 passed, 2 could not be tested."},
+		"a port that nothing reached": {&fakeAgent{ports: ports(400), hosts: peer(400, 400)}, "-d all", 2, "No probe reached the peer's mlx5_1/1"},
+		"a port that is no rail":      {&fakeAgent{ports: ports(400), hosts: peer(400, 25)}, "-d all --expect-rails 1", 0, "ok"},
+		"one port reached twice": {&fakeAgent{ports: ports(400, 400), hosts: peer(400, 400), alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
+			r.Route.PeerDevice = "mlx5_0"
+		}}, "-d all --expect-rails 2", 2, "No probe reached the peer's mlx5_1/1"},
+		"one port that was asked for": {&fakeAgent{ports: ports(400), hosts: peer(400, 400)}, "-d all --peer-device mlx5_0", 0, "ok"},
+		"this host as its own target": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
+			r.Route.PeerGID = r.Route.GID
+		}}, "--test write_bw --min-bandwidth 90%", 2, "unjudged: The target is this very port"},
+		"the same by its LID": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
+			r.Route.GID, r.Route.PeerGID, r.Route.LID, r.Route.PeerLID = nil, nil, 7, 7
+		}}, "", 0, "The target is this very port"},
+		"rds without an exporter": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
+			fail(r, spec.AgentUnreachable, spec.SidePeer, "Start it.")
+		}}, "-c rds", 2, "--test ping needs no exporter"},
 		"half speed passes its own share": {&fakeAgent{ports: ports(400), hosts: peer(200)}, "--test write_bw --min-bandwidth 90% --expect-rate 400Gbit/s", 1, "threshold (peer): The peer's mlx5_0/1 runs at 200Gbit/s"},
 		"slow and busy": {&fakeAgent{ports: ports(200), alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
 			fail(r, spec.Busy, spec.SidePeer, "Later.")

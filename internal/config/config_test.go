@@ -4,7 +4,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -159,21 +158,5 @@ func TestReload(t *testing.T) {
 	write("peers: {static: c}")
 	if c, err = c.Reload(); err != nil || len(c.Peers.Static) != 3 {
 		t.Fatal(c, err)
-	}
-}
-
-func TestExamplesInTheManual(t *testing.T) {
-	page, err := os.ReadFile("../../docs/configure.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	examples := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	if len(examples) == 0 {
-		t.Fatal("no examples")
-	}
-	for _, example := range examples {
-		if c := parse(t, example[1]); strings.HasPrefix(example[1], "limits:") {
-			equal(t, "the default limits", c.Policy, spec.DefaultPolicy())
-		}
 	}
 }

@@ -31,6 +31,7 @@ var refusals = []struct{ text, want string }{
 	{"limits: &a {<<: *a}", ":1: limits: merges with << are nested over 16 deep"},
 	{"modules:\n  a: &a {}\n  b: &b {<<: [" + strings.Repeat("*a,", 999) + "]}\n  c: {<<: [" + strings.Repeat("*b,", 999) + "]}", ":4: with its aliases the file has over 500000 keys"},
 	{strings.Repeat("#", int(MaxFileSize)+1), " is over the limit of 4MiB"},
+	{"modules:\n  a: {tcp: {}, prober: tcp}", ":2: modules.a.prober: a module has a test and a transport in its place"},
 	{"peers: [a, b]", ":1: peers: hosts go under a key of their own"},
 	{"peers:\n  fanout:", ":2: peers.fanout: it has no value"},
 	{"peers: {fanout: [1]}", ":1: peers.fanout: expected a single value"},

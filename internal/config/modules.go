@@ -2,6 +2,8 @@ package config
 
 import (
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -42,6 +44,24 @@ func (m Match) Selects(labels map[string]string) bool {
 		}
 	}
 	return true
+}
+
+// Module returns the options of the module that a request names. A test's name that no module has
+// stands for that test, so that a scrape job needs no configuration.
+func (c *Config) Module(name string) (spec.Spec, error) {
+	if module, ok := c.Modules[name]; ok {
+		return module.Written, nil
+	}
+	if slices.Contains(spec.Tests(), spec.Test(name)) {
+		return spec.Spec{Test: spec.Test(name)}, nil
+	}
+	modules := slices.Sorted(maps.Keys(c.Modules))
+	var tests []string
+	for _, test := range spec.Tests() {
+		tests = append(tests, string(test))
+	}
+	return spec.Spec{}, fmt.Errorf("unknown module %q%s: the configuration has [%s], and any test's name works too: %s",
+		name, spec.Suggest(name, slices.Concat(modules, tests)), strings.Join(modules, ", "), strings.Join(tests, ", "))
 }
 
 func builtIn(name string, written spec.Spec, interval time.Duration, defaults spec.Spec) Module {
@@ -146,6 +166,9 @@ func (c *Config) readModules(v value) error {
 
 func (c *Config) readModule(name string, v value) (Module, error) {
 	m := Module{Name: name}
+	if err := v.entries(refuseProber); err != nil {
+		return m, err
+	}
 	o, err := readOptions(v, fields{"interval": scalar(&m.Interval, spec.ParseDuration), "match": m.readMatch})
 	if err != nil {
 		return m, err
@@ -173,6 +196,14 @@ func (c *Config) readModule(name string, v value) (Module, error) {
 		return m, v.errorf("this name is for the pings of peers.rds_connections: turn that on and give test: ping, transport: rds, an interval and no match, or choose another name")
 	}
 	return m, c.checkDuration(o, m.Spec)
+}
+
+// refuseProber meets a module that was written as for blackbox_exporter.
+func refuseProber(key string, v value) error {
+	if key != "prober" {
+		return nil
+	}
+	return v.errorf("a module has a test and a transport in its place, with the options beside them: {test: send_lat, transport: tcp, timeout: 5s}")
 }
 
 func (m *Module) readMatch(v value) error {

@@ -33,7 +33,7 @@ func Collectors() []Collector {
 		{"pause", "pause frames and PFC", func(d *daemon) collector.Collector { return ports.NewPause(d.logger, d.opts.Ports) }},
 		{"resources", "the QPs, CQs and memory regions in use", func(d *daemon) collector.Collector { return ports.NewResources(d.logger, d.opts.Ports) }},
 		{"rds", "the kernel's RDS counters, connections and queues", func(d *daemon) collector.Collector {
-			return rds.New(d.logger, rds.Options{Sysfs: d.opts.Ports.Sysfs})
+			return rds.New(d.logger, rds.Options{Sysfs: d.opts.Ports.Sysfs, NoQueues: !d.opts.RDSQueues})
 		}},
 	}
 }

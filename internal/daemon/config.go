@@ -6,8 +6,6 @@ import (
 	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
-	toolkit "github.com/prometheus/exporter-toolkit/web"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/probe"
@@ -21,28 +19,17 @@ func load(opts Options) (cfg *config.Config, webTLS bool, err error) {
 	if err = cfg.AddPeers(opts.Peers...); err != nil {
 		return nil, false, fmt.Errorf("--peer: %w", err)
 	}
-	if webTLS, err = servesTLS(*opts.Web.WebConfigFile); err != nil {
+	web, err := readAccess(*opts.Web.WebConfigFile)
+	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", *opts.Web.WebConfigFile, err)
 	}
-	if err = client(cfg, webTLS).Validate(); err != nil {
+	if err = client(cfg, web.tls).Validate(); err != nil {
 		return nil, false, fmt.Errorf("%s: %w", cfg.File, err)
 	}
-	return cfg, webTLS, nil
-}
-
-func servesTLS(webConfigFile string) (bool, error) {
-	if err := toolkit.Validate(webConfigFile); err != nil || webConfigFile == "" {
-		return false, err
+	for _, warning := range web.mismatches(cfg) {
+		opts.Logger.Warn(warning)
 	}
-	text, err := os.ReadFile(webConfigFile)
-	if err != nil {
-		return false, err
-	}
-	var web struct {
-		TLS toolkit.TLSConfig `yaml:"tls_server_config"`
-	}
-	err = yaml.Unmarshal(text, &web)
-	return web.TLS.IsEnabled(), err
+	return cfg, web.tls, nil
 }
 
 // client calls peers over https where this host serves it, since a fleet shares its web configuration.

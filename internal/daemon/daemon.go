@@ -36,8 +36,9 @@ type Options struct {
 	Responder  bool
 	Web        *toolkit.FlagConfig
 	// Disabled names those of [Collectors] that are turned off.
-	Disabled []string
-	Ports    ports.Options
+	Disabled  []string
+	Ports     ports.Options
+	RDSQueues bool
 }
 
 type daemon struct {
@@ -69,6 +70,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	opts.Logger.Info("Starting fabric_exporter", "version", version.Info(), "host", opts.HostName)
+	stayLean()
 	d := newDaemon(opts, webTLS)
 	ctx, cancel := context.WithCancel(ctx)
 	var workers sync.WaitGroup
@@ -108,7 +110,7 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 	d.opts = opts
 	d.ports = ports.New(d.logger, opts.Ports)
 	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, PortBytes: d.portBytes})
-	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(*opts.Web.WebListenAddresses), Logger: d.logger})
+	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(opts.Web), Logger: d.logger})
 	return d
 }
 

@@ -20,16 +20,16 @@ const (
 	largestHeaders = 64 << 10
 )
 
-// newServer returns a server whose requests end with ctx. It calls listening once its sockets are bound.
-func newServer(ctx context.Context, handler http.Handler, listening func()) *http.Server {
+// newServer returns a server whose requests end with ctx. It calls listening for each socket, once all are bound.
+func newServer(ctx context.Context, handler http.Handler, listening func(net.Addr)) *http.Server {
 	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: headerTimeout,
 		ReadTimeout:       requestTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    largestHeaders,
-		BaseContext: func(net.Listener) context.Context {
-			listening()
+		BaseContext: func(l net.Listener) context.Context {
+			listening(l.Addr())
 			return ctx
 		},
 	}
@@ -37,7 +37,11 @@ func newServer(ctx context.Context, handler http.Handler, listening func()) *htt
 
 // serve returns when ctx has ended and the replies under way are out, or when it cannot serve.
 func (d *daemon) serve(ctx context.Context, handler http.Handler, listening func()) error {
-	server := newServer(ctx, handler, listening)
+	server := newServer(ctx, handler, func(address net.Addr) {
+		d.listensOn(address)
+		listening()
+	})
+	server.ConnState = newConnections(mostConnections(), d.logger).track
 	drained := make(chan struct{})
 	context.AfterFunc(ctx, func() {
 		defer close(drained)

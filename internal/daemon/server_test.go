@@ -45,7 +45,7 @@ func TestSlowAndIdleConnectionsAreClosed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				server, listener := newServer(t.Context(), handler, func() {}), make(pipes)
+				server, listener := newServer(t.Context(), handler, func(net.Addr) {}), make(pipes)
 				go func() { _ = server.Serve(listener) }()
 				defer server.Close()
 				near, far := net.Pipe()

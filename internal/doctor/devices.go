@@ -5,17 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
-
-var errNoCgo = errors.New("this build was made without cgo")
 
 // device is what sysfs tells of one.
 type device struct {
@@ -60,10 +58,7 @@ func (e *exam) readDevice(name string) device {
 func (e *exam) readDevices(ctx context.Context) (excluded []string) {
 	all, _ := e.sysfs.DeviceNames()
 	for _, name := range all {
-		if slices.ContainsFunc(e.config.Policy.ExcludeDevices, func(pattern string) bool {
-			matched, _ := path.Match(pattern, name)
-			return matched
-		}) {
+		if glob.Any(e.config.Policy.ExcludeDevices, name) {
 			excluded = append(excluded, name)
 		} else {
 			e.devices = append(e.devices, device{Device: sysfs.Device{Name: name}, stuck: true})
@@ -104,19 +99,6 @@ func (e *exam) checkDevices(ctx context.Context) {
 	for _, d := range e.devices {
 		e.checkHardware(d)
 	}
-}
-
-func (e *exam) checkLibibverbs() (loaded bool) {
-	switch err := e.system.loadLibrary("libibverbs.so.1"); {
-	case err == nil:
-		return true
-	case errors.Is(err, errNoCgo):
-		e.add(fixIf(e.needsVerbs()), "library", "libibverbs", "libibverbs cannot be used: %v.", err).Fix = "Build with CGO_ENABLED=1."
-	default:
-		e.add(fixIf(e.needsVerbs()), "library", "libibverbs", "libibverbs cannot be loaded (%v).", err).
-			Fix = "`apt install libibverbs1 ibverbs-providers` or `dnf install libibverbs`"
-	}
-	return false
 }
 
 func (e *exam) checkOpening(ctx context.Context) {
@@ -192,22 +174,5 @@ func (e *exam) checkHardware(d device) {
 			d.Name, link.Speed/giga, link.Width, link.MaxSpeed/giga, link.MaxWidth).
 			Fix = fmt.Sprintf("Reseat the card, or move it to a slot that is as fast and wide. `lspci -vv -s %s` shows the link.", d.PCIAddress)
 	}
-	if e.uses(func(s spec.Spec) bool { return s.CongestType.Set }) && strings.HasPrefix(d.Driver, "hns") {
-		if err := e.system.loadLibrary("libhns.so.1"); err != nil {
-			e.add(Fix, "library", "libhns", "libhns cannot be loaded (%v), and congest_type on %s needs it.", err, d.Name).Fix = "Install a newer rdma-core, or leave congest_type out."
-		}
-	}
-}
-
-func (e *exam) checkLibfabric() {
-	if err := e.system.loadLibrary("libfabric.so.1"); err == nil {
-		e.add(OK, "library", "libfabric", "libfabric loads, for probes over ofi.")
-	} else {
-		used := e.uses(func(s spec.Spec) bool { return s.Transport == spec.OFI })
-		fix := "`apt install libfabric1` or `dnf install libfabric`"
-		if errors.Is(err, errNoCgo) {
-			fix = "Build with CGO_ENABLED=1."
-		}
-		e.add(fixIf(used), "library", "libfabric", "libfabric cannot be loaded (%v). Only probes over ofi need it.", err).Fix = fix
-	}
+	e.checkLibHNS(d)
 }

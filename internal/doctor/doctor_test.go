@@ -17,6 +17,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest"
+	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
@@ -77,7 +78,7 @@ func newHost(t *testing.T) *host {
 	sys := filepath.Join(tree.Root, "sys")
 	h.exam = &exam{Options: Options{HostName: "gpu1", Peers: []string{"gpu[1-4]"}}, sysfs: sysfs.New(sys), agent: h.agent, system: system{
 		sys: sys, proc: filepath.Join(tree.Root, "proc"), dev: "/dev",
-		loadLibrary: func(string) error { return nil },
+		loadLibrary: func(probe.Library) error { return nil },
 		provided:    func() []string { return []string{"mlx5_0"} },
 		access:      func(string) error { return nil },
 		memlock:     func() (uint64, bool) { return math.MaxUint64, false },
@@ -107,8 +108,8 @@ func (h *host) setMemlock(limit spec.Size, exempt bool) {
 	h.system.memlock = func() (uint64, bool) { return uint64(limit), exempt }
 }
 
-func (h *host) lack(library string) {
-	h.system.loadLibrary = func(name string) error {
+func (h *host) lack(library probe.Library) {
+	h.system.loadLibrary = func(name probe.Library) error {
 		if name == library {
 			return fs.ErrNotExist
 		}
@@ -138,8 +139,8 @@ func TestFindings(t *testing.T) {
 		"bad source": {func(h *host) { h.Write("p.json", "{"); h.config = "peers: {files: [p.json]}" },
 			[]string{"fix peers|p.json"}},
 
-		"no libfabric":         {func(h *host) { h.lack("libfabric.so.1") }, []string{"note library|apt install libfabric1"}},
-		"no libfabric, in use": {func(h *host) { h.lack("libfabric.so.1"); h.config = "modules: {m: {transport: ofi, test: send_lat}}" }, []string{"fix library|libfabric"}},
+		"no libfabric":         {func(h *host) { h.lack(probe.LibFabric) }, []string{"note library|apt install libfabric1"}},
+		"no libfabric, in use": {func(h *host) { h.lack(probe.LibFabric); h.config = "modules: {m: {transport: ofi, test: send_lat}}" }, []string{"fix library|libfabric"}},
 		"no device":            {func(h *host) { h.Vacate("sys/class/infiniband") }, []string{"fix device|no RDMA device"}},
 		"no device, and none needed": {func(h *host) { h.Vacate("sys/class/infiniband"); h.config = rdsModule + "}}" },
 			[]string{"note device|no RDMA device"}},
@@ -179,7 +180,11 @@ func TestFindings(t *testing.T) {
 		"memlock of 64 KiB":       {func(h *host) { h.setMemlock(64*spec.KiB, false) }, []string{"fix memlock|64KiB|ulimit -l"}},
 		"memlock that is ignored": {func(h *host) { h.setMemlock(64*spec.KiB, true) }, []string{"note memlock|64KiB|CAP_IPC_LOCK"}},
 		"memlock of 8 MiB":        {func(h *host) { h.setMemlock(8*spec.MiB, false) }, []string{"note memlock|8MiB"}},
-		"memlock that is enough":  {func(h *host) { h.setMemlock(spec.GiB, false) }, nil},
+		"memlock of 8 MiB for 8 ports": {func(h *host) {
+			h.setMemlock(8*spec.MiB, false)
+			h.agent.ports = slices.Repeat(h.agent.ports, 8)
+		}, []string{"fix memlock|8MiB"}},
+		"memlock that is enough": {func(h *host) { h.setMemlock(spec.GiB, false) }, nil},
 
 		"no counters": {func(h *host) { h.Vacate("sys/class/infiniband/mlx5_0/ports/1/counters") }, []string{"note container|not zero|container"}},
 		"no counters in a container": {func(h *host) { h.Vacate("sys/class/infiniband/mlx5_0/ports/1/counters"); h.leaveNetwork() },

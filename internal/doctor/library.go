@@ -1,60 +1,43 @@
-//go:build cgo
-
 package doctor
-
-/*
-#cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
-#cgo LDFLAGS: -ldl
-#include <dlfcn.h>
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
-#include <infiniband/verbs.h>
-
-// Returns why a library does not load, which the caller frees, or NULL. Libraries under libfabric
-// take signals over as they load, so Go's handlers are put back.
-static char *try_library(const char *name) {
-	struct sigaction before[32];
-	for (int s = 1; s < 32; s++)
-		sigaction(s, NULL, &before[s]);
-	char *why = dlopen(name, RTLD_NOW | RTLD_LOCAL) ? NULL : strdup(dlerror());
-	for (int s = 1; s < 32; s++)
-		sigaction(s, &before[s], NULL);
-	return why;
-}
-
-// The list is never freed: the command asks once.
-static struct ibv_device **list_devices(int *n) {
-	void *library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_LOCAL);
-	struct ibv_device **(*list)(int *) = library ? dlsym(library, "ibv_get_device_list") : NULL;
-	return list ? list(n) : NULL;
-}
-*/
-import "C"
 
 import (
 	"errors"
-	"unsafe"
+	"strings"
+
+	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// loadLibrary calls nothing in the library, since listing devices can make the kernel load modules.
-func loadLibrary(name string) error {
-	text := C.CString(name)
-	defer C.free(unsafe.Pointer(text))
-	why := C.try_library(text)
-	if why == nil {
-		return nil
+func (e *exam) checkLibibverbs() (loaded bool) {
+	switch err := e.system.loadLibrary(probe.LibIBVerbs); {
+	case err == nil:
+		return true
+	case errors.Is(err, errors.ErrUnsupported):
+		e.add(fixIf(e.needsVerbs()), "library", "libibverbs", "libibverbs cannot be used: %v.", err).Fix = "Build with CGO_ENABLED=1."
+	default:
+		e.add(fixIf(e.needsVerbs()), "library", "libibverbs", "libibverbs cannot be loaded (%v).", err).
+			Fix = "`apt install libibverbs1 ibverbs-providers` or `dnf install libibverbs`"
 	}
-	defer C.free(unsafe.Pointer(why))
-	return errors.New(C.GoString(why))
+	return false
 }
 
-func providedDevices() (names []string) {
-	var n C.int
-	if list := C.list_devices(&n); list != nil {
-		for _, d := range unsafe.Slice(list, n) {
-			names = append(names, C.GoString(&d.name[0]))
+func (e *exam) checkLibHNS(d device) {
+	if e.uses(func(s spec.Spec) bool { return s.CongestType.Set }) && strings.HasPrefix(d.Driver, "hns") {
+		if err := e.system.loadLibrary(probe.LibHNS); err != nil {
+			e.add(Fix, "library", "libhns", "libhns cannot be loaded (%v), and congest_type on %s needs it.", err, d.Name).Fix = "Install a newer rdma-core, or leave congest_type out."
 		}
 	}
-	return names
+}
+
+func (e *exam) checkLibfabric() {
+	if err := e.system.loadLibrary(probe.LibFabric); err == nil {
+		e.add(OK, "library", "libfabric", "libfabric loads, for probes over ofi.")
+	} else {
+		used := e.uses(func(s spec.Spec) bool { return s.Transport == spec.OFI })
+		fix := "`apt install libfabric1` or `dnf install libfabric`"
+		if errors.Is(err, errors.ErrUnsupported) {
+			fix = "Build with CGO_ENABLED=1."
+		}
+		e.add(fixIf(used), "library", "libfabric", "libfabric cannot be loaded (%v). Only probes over ofi need it.", err).Fix = fix
+	}
 }

@@ -12,10 +12,20 @@ import (
 // leastMemlock is the kernel's default since Linux 5.16. Before, it was 64 KiB, which one buffer of a bandwidth test fills.
 const leastMemlock = 8 * spec.MiB
 
+// pingMemlock is what the pings of one port lock: 1 MiB of buffers at an MTU of 4096, and room for
+// the rings of 17 QPs, which an adapter pins and Soft-RoCE does not.
+const pingMemlock = 2 * spec.MiB
+
 func (e *exam) checkMemlock() {
 	const fix = "`ulimit -l unlimited`, `LimitMEMLOCK=infinity` in a unit, or `--ulimit memlock=-1` for a container."
 	bytes, exempt := e.system.memlock()
 	limit, most := spec.Size(min(bytes, math.MaxInt64)), e.config.Policy.Limits.MaxMemory
+	var pings spec.Size
+	for _, port := range e.ports {
+		if port.Active() {
+			pings += pingMemlock
+		}
+	}
 	switch {
 	case limit == math.MaxInt64:
 		e.add(OK, "memlock", "", "Locked memory is unlimited.")
@@ -23,7 +33,7 @@ func (e *exam) checkMemlock() {
 		e.add(OK, "memlock", "", "The memlock limit of %s covers limits.max_memory.", limit)
 	case exempt:
 		e.add(Note, "memlock", "", "The memlock limit is %s. This process has CAP_IPC_LOCK and ignores it, but one of another user would not.", limit).Fix = fix
-	case limit >= leastMemlock:
+	case limit >= max(leastMemlock, pings):
 		e.add(Note, "memlock", "", "The memlock limit of %s is under limits.max_memory (%s), so large tests can fail as resources.", limit, most).Fix = fix
 	default:
 		e.add(fixIf(e.needsVerbs()), "memlock", "", "The memlock limit of %s is too low for the buffers and queues of RDMA probes.", limit).Fix = fix

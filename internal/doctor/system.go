@@ -10,7 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
+	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
 
@@ -18,7 +20,7 @@ import (
 type system struct {
 	sys, proc, dev string
 
-	loadLibrary func(name string) error
+	loadLibrary func(probe.Library) error
 	// provided lists the devices that libibverbs has a provider for.
 	provided   func() []string
 	access     func(path string) error
@@ -31,7 +33,7 @@ type system struct {
 func thisSystem(sys string) system {
 	return system{
 		sys: cmp.Or(sys, "/sys"), proc: "/proc", dev: "/dev",
-		loadLibrary: loadLibrary, provided: providedDevices, memlock: memlock, hasAddress: hasAddress, pfc: nic.ReadPFC,
+		loadLibrary: probe.Library.Load, provided: probe.VerbsDevices, memlock: memlock, hasAddress: hasAddress, pfc: nic.ReadPFC,
 		// The kernel applies a cgroup's device rules here too.
 		access: func(path string) error {
 			return unix.Faccessat(unix.AT_FDCWD, path, unix.R_OK|unix.W_OK, unix.AT_EACCESS)
@@ -57,11 +59,8 @@ func hasAddress(name string) bool {
 	if err != nil {
 		return false
 	}
-	addrs, _ := netdev.Addrs()
-	return slices.ContainsFunc(addrs, func(addr net.Addr) bool {
-		ip, ok := addr.(*net.IPNet)
-		return ok && ip.IP.IsGlobalUnicast()
-	})
+	all, _ := netif.Addresses()
+	return slices.ContainsFunc(all, func(a netif.Address) bool { return a.Interface == netdev.Index && a.Addr().IsGlobalUnicast() })
 }
 
 // ownNetwork reports whether the process is outside the host's first network namespace, which

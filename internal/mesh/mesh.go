@@ -7,6 +7,7 @@ import (
 	"context"
 	"log/slog"
 	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,6 +58,7 @@ type Mesh struct {
 	told     *Listing        // what the agent was last told
 
 	mu       sync.Mutex
+	listen   []netip.AddrPort // those of the options, and those added since
 	listing  Listing
 	aliases  map[spec.Target]bool // listed names that turned out to be this host
 	ports    localPorts
@@ -71,7 +73,7 @@ func New(agent Agent, o Options) *Mesh {
 	m := &Mesh{
 		agent: agent, options: o, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		collector: pairs.New(), changed: make(chan struct{}, 1), config: &config.Config{},
-		aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{},
+		listen: slices.Clone(o.Listen), aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{},
 	}
 	m.watcher = discovery.NewWatcher(o.Discovery, m.logger, m.poke)
 	m.collector.SetMesh(pairs.Mesh{Host: o.Name})

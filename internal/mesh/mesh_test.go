@@ -228,3 +228,46 @@ func BenchmarkPlan(b *testing.B) {
 		}
 	}
 }
+
+func TestAPortThatVanishesIsRemembered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := start(t, Options{}, rails(3), "peers: {static: b}")
+		expect := func(ports int, vanished string) {
+			t.Helper()
+			pass(time.Second)
+			if s := b.Snapshot(); len(s.Ports) != ports || fmt.Sprint(s.Vanished) != vanished {
+				t.Errorf("%d ports, and %v have vanished; want %d and %s", len(s.Ports), s.Vanished, ports, vanished)
+			}
+		}
+		expect(3, "[]")
+		b.changePorts(rails(2), nil)
+		expect(2, "[d2/1]")
+		b.changePorts(nil, spec.Fail(spec.NoDevice, spec.SideLocal, "None."))
+		expect(0, "[d2/1 d0/1 d1/1]")
+		back := rails(1)
+		back[0].State, back[0].WasActive = spec.StateDown, false
+		for range 2 {
+			b.changePorts(back, nil)
+			expect(1, "[d2/1 d1/1]")
+		}
+		b.Apply(parse(t, "exclude_devices: ['*2']"))
+		expect(1, "[d1/1]")
+	})
+}
+
+// An alert fires for a scheduled module without pairs.
+func TestAHostThatOnlyPingsItsRDSConnectionsHasNoIdleModule(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		none := func() ([]rdsinfo.Connection, error) { return nil, nil }
+		b := start(t, Options{Discovery: discovery.Options{Connections: none}}, nil, "peers: {rds_connections: true}")
+		pass(time.Second)
+		b.expect(1, "fabric_mesh_pairs{")
+		b.expect(1, `fabric_mesh_pairs{module="rds_connections"}`)
+		if notices := b.Snapshot().Notices; len(notices) > 0 {
+			t.Error(notices)
+		}
+		b.Apply(parse(t, "peers: {rds_connections: true, static: b}"))
+		pass(time.Second)
+		b.expect(3, "fabric_mesh_pairs{")
+	})
+}

@@ -47,7 +47,7 @@ func makePlan(c *config.Config, name string, listing Listing, ports localPorts) 
 	}
 	for _, moduleName := range slices.Sorted(maps.Keys(c.Modules)) {
 		switch module := c.Modules[moduleName]; {
-		case module.Interval == 0:
+		case !scheduled(c, module, len(others)):
 		case moduleName == config.ConnectionsModule:
 			p.addConnections(module, listing.Connections)
 		default:
@@ -55,6 +55,12 @@ func makePlan(c *config.Config, name string, listing Listing, ports localPorts) 
 		}
 	}
 	return p
+}
+
+// scheduled reports whether a module is meant to probe. On a host that pings its RDS connections and
+// lists no peer, the other modules are not idle by mistake.
+func scheduled(c *config.Config, module config.Module, peers int) bool {
+	return module.Interval > 0 && (peers > 0 || !c.Peers.RDSConnections || module.Name == config.ConnectionsModule)
 }
 
 func node(p discovery.Peer) graph.Node { return graph.NewNode(p.Target.String(), p.Labels["rack"]) }

@@ -6,17 +6,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// portsRetry is how soon the ports are asked for again after an error.
-const portsRetry = 30 * time.Second
+const (
+	// portsRetry is how soon the ports are asked for again after an error.
+	portsRetry = 30 * time.Second
+	// vanishedKept bounds what a host remembers whose virtual functions come and go.
+	vanishedKept = 64
+)
 
 // localPorts is the ports that probes start from: those that have been active.
 type localPorts struct {
 	known bool
 	ports []spec.Port
 	none  *spec.Failure // why ports is empty
+	// vanished were among ports, and are no longer on the host. The latest is last.
+	vanished []spec.PortID
 }
 
 func (l localPorts) find(id spec.PortID) (spec.Port, bool) {
@@ -64,7 +71,8 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 		}
 	}
 	for _, port := range all {
-		if !port.WasActive {
+		// A device that comes back is new to the agent.
+		if _, known := m.ports.find(port.PortID); !port.WasActive && !known && !slices.Contains(m.ports.vanished, port.PortID) {
 			continue
 		}
 		if old, ok := m.ports.find(port.PortID); ok {
@@ -84,7 +92,28 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 			next.none = spec.Fail(spec.PortDown, spec.SideLocal, "No RDMA port has been active since the start. Check the cables and, on InfiniBand, the subnet manager.")
 		}
 	}
+	next.vanished = m.ports.missingFrom(next)
 	m.ports = next
+}
+
+// missingFrom lists the ports that l has or had, and next lacks.
+func (l localPorts) missingFrom(next localPorts) []spec.PortID {
+	ids := slices.Clone(l.vanished)
+	for _, port := range l.ports {
+		ids = append(ids, port.PortID)
+	}
+	ids = slices.DeleteFunc(ids, func(id spec.PortID) bool {
+		_, found := next.find(id)
+		return found
+	})
+	return ids[max(0, len(ids)-vanishedKept):]
+}
+
+// withoutExcluded drops the ports that went because the configuration says so.
+func withoutExcluded(ids []spec.PortID, patterns []string) []spec.PortID {
+	return slices.DeleteFunc(slices.Clone(ids), func(id spec.PortID) bool {
+		return glob.Any(patterns, id.Device)
+	})
 }
 
 // wakePairs has a port's light tests run soon, and not at the end of their interval.

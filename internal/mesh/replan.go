@@ -13,11 +13,12 @@ import (
 // replan brings the running pairs in line with the configuration, the list and the ports. The caller holds planning.
 func (m *Mesh) replan() {
 	m.mu.Lock()
+	m.ports.vanished = withoutExcluded(m.ports.vanished, m.config.Policy.ExcludeDevices)
 	aliases, ports := maps.Clone(m.aliases), m.ports
 	m.mu.Unlock()
 
 	listing := Listing{List: m.watcher.List()}
-	listing.Self = m.options.identity().find(listing.Peers, aliases)
+	listing.Self = m.identity().find(listing.Peers, aliases)
 	m.tellAgent(listing)
 	p := makePlan(m.config, m.options.Name, listing, ports)
 
@@ -104,7 +105,7 @@ func (m *Mesh) describe(p plan, ports localPorts) pairs.Mesh {
 		d.NoPorts = ports.none.Reason
 	}
 	for name, module := range m.config.Modules {
-		d.Modules = append(d.Modules, pairs.Module{Name: name, Spec: module.Spec, Scheduled: module.Interval > 0})
+		d.Modules = append(d.Modules, pairs.Module{Name: name, Spec: module.Spec, Scheduled: scheduled(m.config, module, d.Peers)})
 	}
 	for _, s := range l.Sources {
 		d.Sources = append(d.Sources, pairs.Source{Kind: string(s.Kind), Name: s.Name, OK: s.Err == nil, Targets: s.Targets, Failures: s.Failures})

@@ -34,10 +34,15 @@ func (m *Mesh) run(ctx context.Context, p *pair, j job) {
 	request := probe.Request{Target: p.key.target, Spec: j.spec, Origin: probe.FromSchedule}
 	report := func(r spec.Result) { m.record(ctx, p, r) }
 	if j.spec.Test != spec.Ping {
-		repeat(ctx, j, p.wake, func() spec.Result {
-			r := m.agent.Run(ctx, request)
-			report(r)
-			return r
+		repeat(ctx, j, p.wake, func() bool {
+			// A probe grows a deep stack, which this goroutine would keep for the whole interval.
+			again := make(chan bool)
+			go func() {
+				r := m.agent.Run(ctx, request)
+				report(r)
+				again <- worthRetrying(r)
+			}()
+			return <-again
 		})
 		return
 	}
@@ -54,7 +59,7 @@ func (m *Mesh) run(ctx context.Context, p *pair, j job) {
 
 // repeat runs a test once in each interval, at a random phase, so that neither a host's pairs nor a
 // fleet that started together run in step. A run that overruns skips its turns, and never catches up.
-func repeat(ctx context.Context, j job, wake <-chan struct{}, run func() spec.Result) {
+func repeat(ctx context.Context, j job, wake <-chan struct{}, run func() (again bool)) {
 	soon := func() time.Time { return time.Now().Add(rand.N(min(lightStagger, j.interval))) }
 	turn := time.Now().Add(rand.N(j.interval))
 	next, retry := turn, firstRetry
@@ -74,13 +79,13 @@ func repeat(ctx context.Context, j job, wake <-chan struct{}, run func() spec.Re
 			return
 		}
 		start := time.Now()
-		r := run()
+		again := run()
 		// A run out of turn takes the place of a turn that is less than half an interval away.
 		if passed := max(time.Since(turn), start.Add(j.interval/2).Sub(turn)); passed >= 0 {
 			turn = turn.Add((passed/j.interval + 1) * j.interval)
 		}
 		next = turn
-		if !worthRetrying(r) {
+		if !again {
 			retry = firstRetry
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -52,13 +53,29 @@ func (o Options) identity() identity {
 		id.addresses = o.Addresses()
 		return id
 	}
-	addrs, _ := net.InterfaceAddrs() // without them the host still knows its name and loopback
-	for _, a := range addrs {
-		if prefix, err := netip.ParsePrefix(a.String()); err == nil {
-			id.addresses = append(id.addresses, prefix.Addr().Unmap())
-		}
+	own, _ := netif.Prefixes() // without them the host still knows its name and loopback
+	for _, prefix := range own {
+		id.addresses = append(id.addresses, prefix.Addr())
 	}
 	return id
+}
+
+// Listening adds an address that the exporter has turned out to listen on, such as that of a socket from systemd.
+func (m *Mesh) Listening(address netip.AddrPort) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !slices.Contains(m.listen, address) {
+		m.listen = append(m.listen, address)
+		m.poke()
+	}
+}
+
+func (m *Mesh) identity() identity {
+	o := m.options
+	m.mu.Lock()
+	o.Listen = slices.Clone(m.listen)
+	m.mu.Unlock()
+	return o.identity()
 }
 
 // serves reports whether a call to this address and port would reach this process.
@@ -137,7 +154,7 @@ func (m *Mesh) checkAlias(ctx context.Context, target spec.Target) {
 	if !isAddress {
 		addrs, _ = resolver.LookupNetIP(ctx, "ip", target.Host) // with no answer it stays a peer
 	}
-	id := m.options.identity()
+	id := m.identity()
 	if !slices.ContainsFunc(addrs, func(a netip.Addr) bool { return id.serves(a, target.Port) }) {
 		m.logger.Warn("A peer has this host's name, so their series cannot be told apart: set --host.name", "target", target.String())
 		return

@@ -24,6 +24,8 @@ type Snapshot struct {
 	Ports   []spec.Port   // those that probes start from
 	NoPorts *spec.Failure // why there are none
 	Notices []string      // sentences that say why a module probes nothing
+	// Vanished are the ports that probes started from, and that the host no longer has.
+	Vanished []spec.PortID
 	// Pairs is sorted by port, peer and module.
 	Pairs []Pair
 	// Failures is the recent ones, newest first. Successes do not push them out.
@@ -172,7 +174,8 @@ func (m *Mesh) Snapshot() Snapshot {
 	snapshot := Snapshot{
 		Host: m.options.Name, Listed: m.listing.Listed(), Peers: len(m.listing.Peers) - len(m.listing.Self),
 		Sources: slices.Clone(m.listing.Sources), Ports: slices.Clone(m.ports.ports), NoPorts: m.ports.none,
-		Notices: slices.Clone(m.notices), Failures: slices.Concat(m.failures.fabric, m.failures.other),
+		Notices: slices.Clone(m.notices), Vanished: slices.Clone(m.ports.vanished),
+		Failures: slices.Concat(m.failures.fabric, m.failures.other),
 	}
 	for _, p := range m.pairs {
 		s := &p.status

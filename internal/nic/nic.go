@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unsafe"
+	"unsafe" //nolint:depguard // ethtool's buffers lie in a mapping
 
 	"github.com/safchain/ethtool"
 	"golang.org/x/sys/unix"

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,16 +26,6 @@ type Counter struct {
 	Name   string
 	Value  uint64
 	Valid  bool // false if it was left out, is unsupported or failed
-}
-
-// Gauge reports whether the file holds a level or a setting, and so can fall.
-func (c Counter) Gauge() bool {
-	if c.Folder != Hardware {
-		return false
-	}
-	// lifespan is how long the kernel caches the folder. The others are bnxt_re's.
-	return c.Name == "lifespan" || c.Name == "db_fifo_register" ||
-		strings.HasPrefix(c.Name, "active_") || strings.HasPrefix(c.Name, "watermark_")
 }
 
 // narrowBits holds the widths of the standard counters that are never extended.

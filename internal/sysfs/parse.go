@@ -53,15 +53,6 @@ func quantity(text, unit string) (float64, bool) {
 	return n, err == nil
 }
 
-// parseLID reads a hexadecimal LID, such as "0x1a". Those of Omni-Path pass 16 bits.
-func parseLID(text string) (uint32, error) {
-	n, err := strconv.ParseUint(text, 0, 32)
-	if err != nil {
-		return 0, unexpected(text, "a LID")
-	}
-	return uint32(n), nil
-}
-
 // positive gives 0 for anything but a number above 0.
 func positive(text string) int {
 	n, err := strconv.ParseInt(text, 10, 32)

@@ -2,8 +2,6 @@ package sysfs
 
 import (
 	"fmt"
-	"net/netip"
-	"slices"
 )
 
 // State is a port's logical state. Zero is unknown.
@@ -67,7 +65,10 @@ type Port struct {
 	Netdev Netdev // the Ethernet or IPoIB interface
 }
 
-// Port describes a port, without its counters and addresses.
+// unknownEthernetRate is what the kernel shows for an interface of unknown speed, and for any of up to 1 Gbit/s.
+const unknownEthernetRate = 2.5e9 / 8
+
+// Port describes a port, without its counters.
 func (f FS) Port(device string, number int) (Port, Failures) {
 	var failed Failures
 	dir := f.portPath(device, number) + "/"
@@ -86,60 +87,9 @@ func (f FS) Port(device string, number int) (Port, Failures) {
 		// On Ethernet, rate is only the nearest speed that InfiniBand has.
 		p.Rate = p.Netdev.Speed
 	default:
-		p.Rate = parsed(&failed, dir+"rate", parseRate)
+		if p.Rate = parsed(&failed, dir+"rate", parseRate); p.LinkLayer == Ethernet && p.Rate == unknownEthernetRate {
+			p.Rate = 0
+		}
 	}
 	return p, failed
-}
-
-// LIDs are an InfiniBand port's own LID and that of its subnet manager. Both are 0 until one has configured it.
-type LIDs struct{ Port, SubnetManager uint32 }
-
-// LIDs reads a port's LIDs.
-func (f FS) LIDs(device string, port int) (LIDs, Failures) {
-	var failed Failures
-	lids := LIDs{
-		Port:          parsed(&failed, f.portPath(device, port, "lid"), parseLID),
-		SubnetManager: parsed(&failed, f.portPath(device, port, "sm_lid"), parseLID),
-	}
-	return lids, failed
-}
-
-// GIDType is the protocol of a GID, in the kernel's spelling.
-type GIDType string
-
-// The GID types.
-const (
-	GIDTypeV1 GIDType = "IB/RoCE v1"
-	GIDTypeV2 GIDType = "RoCE v2"
-)
-
-// GID is a used slot of a port's GID table.
-type GID struct {
-	Index  int
-	Addr   netip.Addr // 16 bytes: an IPv4 address is in its mapped form
-	Type   GIDType
-	Netdev string
-}
-
-// GIDs returns the used slots of a port's GID table, in order. Empty slots read
-// as zeros, as a prefix alone or not at all, so none of those is a failure.
-func (f FS) GIDs(device string, port int) ([]GID, Failures) {
-	var failed Failures
-	indexes := numbered(failed.list(f.portPath(device, port, "gids")))
-	slices.Sort(indexes)
-	var gids []GID
-	for _, index := range indexes {
-		slot := fmt.Sprint(index)
-		addr, err := netip.ParseAddr(hint(f.portPath(device, port, "gids", slot)))
-		if raw := addr.As16(); err != nil || !addr.Is6() || [8]byte(raw[8:]) == [8]byte{} {
-			continue
-		}
-		gids = append(gids, GID{
-			Index:  index,
-			Addr:   addr,
-			Type:   GIDType(hint(f.portPath(device, port, "gid_attrs/types", slot))),
-			Netdev: hint(f.portPath(device, port, "gid_attrs/ndevs", slot)),
-		})
-	}
-	return gids, failed
 }

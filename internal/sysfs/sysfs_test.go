@@ -78,8 +78,6 @@ func TestPort(t *testing.T) {
 		phys_state = 5: LinkUp
 		link_layer = InfiniBand
 		rate = 2.5 Gb/sec (1X SDR)
-		lid = 0x1a
-		sm_lid = 0x1
 		[class/infiniband/d/ports/3]
 		state = 1: DOWN
 		link_layer = Ethernet
@@ -94,27 +92,7 @@ func TestPort(t *testing.T) {
 		got, failed := f.Port("d", want.Number)
 		check(t, want, got, failed)
 	}
-	lids, failed := f.LIDs("d", 2)
-	check(t, LIDs{26, 1}, lids, failed)
 	check(t, "active, link up, state 9", StateActive.String()+", "+PhysicalLinkUp.String()+", "+State(9).String(), nil)
-}
-
-func TestGIDsSkipEmptySlots(t *testing.T) {
-	got, failed := tree(t, `
-		[class/infiniband/d/ports/1]
-		gids/0 = 0000:0000:0000:0000:0000:0000:0000:0000
-		gids/1 = fe80:0000:0000:0000:0000:0000:0000:0000
-		gids/2 =
-		gids/9 = fe80:0000:0000:0000:5054:00ff:fe00:0001
-		gids/10 = 0000:0000:0000:0000:0000:ffff:c000:0201
-		gid_attrs/types/9 = IB/RoCE v1
-		gid_attrs/types/10 = RoCE v2
-		gid_attrs/ndevs/10 = eth0
-	`).GIDs("d", 1)
-	check(t, []GID{
-		{9, netip.MustParseAddr("fe80::5054:ff:fe00:1"), GIDTypeV1, ""},
-		{10, netip.MustParseAddr("::ffff:192.0.2.1"), GIDTypeV2, "eth0"},
-	}, got, failed)
 }
 
 func TestCounterFolders(t *testing.T) {

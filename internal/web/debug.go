@@ -49,9 +49,12 @@ func (l *debugLog) String() string {
 // explain writes the reply to debug=true.
 func explain(w io.Writer, request probe.Request, r spec.Result, log *debugLog) {
 	fmt.Fprintf(w, "%s over %s to %s ", request.Spec.Test, request.Spec.Transport, request.Target)
-	if f := r.Failure; f == nil {
+	switch f := r.Failure; {
+	case f == nil && r.Unjudged != "":
+		fmt.Fprintln(w, "ran, and has no verdict.")
+	case f == nil:
 		fmt.Fprintln(w, "passed.")
-	} else {
+	default:
 		blame := "That says nothing about the fabric."
 		if r.FabricFault() {
 			blame = "That is a fault of the fabric."

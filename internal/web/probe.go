@@ -21,16 +21,19 @@ import (
 const shortestTimeout = 10 * time.Millisecond
 
 // ownParameters are those of /probe that are no option of a probe.
-var ownParameters = []string{"target", "module", "debug"}
+var ownParameters = []string{"target", "module", "debug", "format"}
+
+// replyForm is how the caller of /probe wants its answer.
+type replyForm struct{ debug, json bool }
 
 func (s server) probe(w http.ResponseWriter, r *http.Request) {
-	request, debug, err := s.readProbe(r)
+	request, form, err := s.readProbe(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
 	var log debugLog
-	if debug {
+	if form.debug {
 		request.Logger = log.logger()
 	}
 	res := s.Prober.Run(r.Context(), request)
@@ -44,7 +47,13 @@ func (s server) probe(w http.ResponseWriter, r *http.Request) {
 		status = http.StatusForbidden
 	}
 	switch {
-	case debug:
+	case form.json:
+		var explanation strings.Builder
+		if form.debug {
+			explain(&explanation, request, res, &log)
+		}
+		writeJSON(w, status, res, explanation.String())
+	case form.debug:
 		plainText(w)
 		w.WriteHeader(status)
 		explain(w, request, res, &log)
@@ -57,31 +66,42 @@ func (s server) probe(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s server) readProbe(r *http.Request) (request probe.Request, debug bool, err error) {
+func (s server) readProbe(r *http.Request) (request probe.Request, form replyForm, err error) {
 	values, err := parameters(r.URL.RawQuery)
 	if err != nil {
-		return request, false, err
+		return request, form, err
 	}
-	if text, given := values["debug"]; given {
-		if debug, err = spec.ParseBool(text); err != nil {
-			return request, false, fmt.Errorf("debug: %w", err)
-		}
+	if form, err = readForm(values); err != nil {
+		return request, form, err
 	}
 	if values["target"] == "" {
-		return request, false, errors.New("target is missing: add target=host, host:port or [v6]:port")
+		return request, form, errors.New("target is missing: add target=host, host:port or [v6]:port")
 	}
 	request.Origin = probe.FromHTTP
 	if request.Target, err = spec.ParseTarget(values["target"]); err != nil {
-		return request, false, err
+		return request, form, err
 	}
 	if request.Spec, err = s.resolve(values); err != nil {
-		return request, false, err
+		return request, form, err
 	}
 	if err = s.Prober.Check(request.Spec); err != nil {
-		return request, false, err
+		return request, form, err
 	}
 	request.Spec, err = s.fit(request.Spec, r)
-	return request, debug, err
+	return request, form, err
+}
+
+func readForm(values spec.Values) (form replyForm, err error) {
+	if text, given := values["debug"]; given {
+		if form.debug, err = spec.ParseBool(text); err != nil {
+			return form, fmt.Errorf("debug: %w", err)
+		}
+	}
+	format, given := values["format"]
+	if form.json = format == "json"; given && !form.json {
+		return form, fmt.Errorf("format: %q is unknown: give json, or leave it out for metrics", format)
+	}
+	return form, nil
 }
 
 // parameters reads a query in which each name is known, and stands once.
@@ -112,12 +132,10 @@ func (s server) resolve(values spec.Values) (spec.Spec, error) {
 	cfg := s.Config()
 	var base spec.Spec
 	if name, given := values["module"]; given {
-		module, ok := cfg.Modules[name]
-		if !ok {
-			names := slices.Sorted(maps.Keys(cfg.Modules))
-			return spec.Spec{}, fmt.Errorf("unknown module %q%s: the configuration has [%s]", name, spec.Suggest(name, names), strings.Join(names, ", "))
+		var err error
+		if base, err = cfg.Module(name); err != nil {
+			return spec.Spec{}, err
 		}
-		base = module.Written
 	}
 	options := maps.Clone(values)
 	maps.DeleteFunc(options, func(name, _ string) bool { return slices.Contains(ownParameters, name) })

@@ -2,6 +2,8 @@ package web_test
 
 import (
 	"context"
+	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,6 +18,7 @@ const scrapeTimeout = "X-Prometheus-Scrape-Timeout-Seconds"
 
 type fakeProber struct {
 	failure  *spec.Failure
+	unjudged string
 	logLines int
 	ran      []probe.Request
 }
@@ -39,7 +42,7 @@ func (p *fakeProber) Run(_ context.Context, r probe.Request) spec.Result {
 	for range p.logLines {
 		r.Logger.Debug("Chose a port")
 	}
-	return spec.Result{Spec: r.Spec, Target: r.Target, Failure: p.failure}
+	return spec.Result{Spec: r.Spec, Target: r.Target, Failure: p.failure, Unjudged: p.unjudged}
 }
 
 func TestParametersGoOverTheModuleAndTheDefaults(t *testing.T) {
@@ -59,8 +62,10 @@ func TestBadRequests(t *testing.T) {
 		"target=http://b":                     "write host, host:port",
 		"target=a&target=b":                   "target is given 2 times",
 		"target=b&size=8&size=8":              "size is given 2 times",
-		"taregt=b":                            "(did you mean target?): choose from target, module, debug, test",
+		"taregt=b":                            "(did you mean target?): choose from target, module, debug, format, test",
 		"target=b&module=bluk":                "the configuration has [bulk]",
+		"target=b&module=write_bv":            "(did you mean write_bw?)",
+		"target=b&format=yaml":                "give json",
 		"target=b&test=nope":                  "choose send_lat",
 		"target=b&test=read_lat&transport=ud": "choose rc or rds",
 		"target=b&tasks=2":                    "tasks: it does not apply",
@@ -136,5 +141,32 @@ func TestOnlyMetricsAreCompressed(t *testing.T) {
 		if got := get(t.Context(), h, path, "Accept-Encoding", "gzip").Header().Get("Content-Encoding"); got != want {
 			t.Errorf("%s is encoded as %q, want %q", path, got, want)
 		}
+	}
+}
+
+func TestATestsNameIsAModule(t *testing.T) {
+	p := &fakeProber{}
+	expect(t, get(t.Context(), routes(t, web.Options{Prober: p}, nil), "/probe?target=b&module=send_bw"), 200, "probe_success 1")
+	if diff := cmp.Diff(spec.Values{"test": "send_bw", "transport": "rc", "dscp": "26"}, p.ran[0].Spec.Values()); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestWhatWasNotJudgedIsNotSaidToPass(t *testing.T) {
+	h := routes(t, web.Options{Prober: &fakeProber{unjudged: "Too short."}}, nil)
+	expect(t, get(t.Context(), h, "/probe?target=b&debug=true"), 200, "has no verdict.\nNot judged: Too short.", "!b passed")
+}
+
+func TestTheResultAsJSON(t *testing.T) {
+	p := &fakeProber{}
+	h := routes(t, web.Options{Prober: p}, nil)
+	expect(t, get(t.Context(), h, "/probe?target=b&format=json"), 200, `{"target":"b","success":true,`, "!explanation")
+
+	p.failure, p.logLines = spec.Fail(spec.Denied, spec.SideLocal, "Add it to allow."), 1
+	w := get(t.Context(), h, "/probe?target=b&format=json&debug=true")
+	var got struct{ Reason, Advice, Explanation string }
+	if err := json.Unmarshal(w.Body.Bytes(), &got); err != nil || w.Code != 403 || w.Header().Get("Content-Type") != "application/json" ||
+		got.Reason != "denied" || got.Advice != "Add it to allow." || !strings.Contains(got.Explanation, "Chose a port") {
+		t.Errorf("status %d, %v: %s", w.Code, err, w.Body)
 	}
 }

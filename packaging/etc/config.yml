@@ -9,6 +9,8 @@ peers:
   files: [/etc/fabric_exporter/peers/*]
   ## Names and Slurm ranges. A host skips itself.
   #static: ["gpu[001-064]"]
+  ## Ping each RDS connection that the kernel has, on its own TOS. The other end needs no exporter.
+  #rds_connections: true
   ## How many peers each port probes.
   #fanout: 8
 

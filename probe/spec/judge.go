@@ -14,14 +14,18 @@ func (r *Result) Judge() {
 	if r.Failure != nil {
 		return
 	}
-	if limit := r.Spec.LossLimit(); limit.Set && r.Loss != nil && r.Loss.Ratio() > limit.Value {
+	if limit := r.Spec.lossLimit(); limit.Set && r.Loss != nil && r.Loss.Ratio() > limit.Value {
 		r.Failure = Fail(Threshold, SidePath, "%d of %d were lost, which is over max_loss of %s. Look at the error and discard counters of both ports and of the switches between them.",
 			r.Loss.Lost, r.Loss.Sent, formatShare(limit.Value))
 		return
 	}
 	if limit := r.Spec.MaxRTT; limit.Set && r.RTT != nil && r.RTT.Quantile(0.5) > limit.Value {
-		r.Failure = Fail(Threshold, SidePath, "The median round trip of %s is over max_rtt of %s. Look for congestion or retransmissions, and probe over tcp to rule out a slow host.",
-			r.RTT.Quantile(0.5), limit.Value)
+		control := "probe over tcp to rule out a slow host"
+		if r.Spec.Test == Ping && r.Spec.Transport == RDSSocket { // the peer may have no exporter to answer that
+			control = "compare with this peer's other TOS values, and with other peers"
+		}
+		r.Failure = Fail(Threshold, SidePath, "The median round trip of %s is over max_rtt of %s. Look for congestion or retransmissions, and %s.",
+			r.RTT.Quantile(0.5), limit.Value, control)
 		return
 	}
 	if r.Throughput != nil && r.Spec.Heavy() {

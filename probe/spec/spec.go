@@ -176,9 +176,9 @@ func (s Spec) Heavy() bool {
 	return s.Test.Bandwidth() || s.Test == Stress || s.Size.Value > heavySize
 }
 
-// LossLimit returns the share of messages that may be lost before the probe fails.
+// lossLimit returns the share of messages that may be lost before the probe fails.
 // Only pings have one by default.
-func (s Spec) LossLimit() Opt[float64] {
+func (s Spec) lossLimit() Opt[float64] {
 	if s.Test == Ping && !s.MaxLoss.Set {
 		return Some(defaultPingLoss)
 	}

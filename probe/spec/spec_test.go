@@ -242,3 +242,13 @@ func TestJSONLeavesOutWhatWasNotMeasured(t *testing.T) {
 	r.Failure, r.RTT = nil, NewRoundTrips([]time.Duration{4 * time.Second, time.Second, 2 * time.Second, 3 * time.Second})
 	check(`{"target":"b","success":true,"fabric_fault":false,"test":"read_lat","transport":"rc","size":8,"rtt_seconds":{"min":1,"p50":2,"p90":4,"p99":4,"max":4,"mean":2.5,"count":4},"duration_seconds":0}`)
 }
+
+func TestTheAdviceOnASlowRDSPingNeedsNoExporter(t *testing.T) {
+	for transport, want := range map[Transport]string{RDSSocket: "other TOS values", UD: "probe over tcp"} {
+		r := Result{Spec: Spec{Test: Ping, Transport: transport}, RTT: NewRoundTrips([]time.Duration{time.Second})}
+		r.Spec.MaxRTT = Some(time.Millisecond)
+		if r.Judge(); r.Failure == nil || !strings.Contains(r.Failure.Advice, want) {
+			t.Errorf("over %s: got %v, want %q", transport, r.Failure, want)
+		}
+	}
+}

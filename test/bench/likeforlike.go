@@ -91,6 +91,11 @@ func (b *bench) inLab(ctx context.Context) (err error) {
 	if err := l.Put(ctx, b.program); err != nil {
 		return err
 	}
+	if b.yield {
+		if err := errors.Join(near.YieldToNetwork(ctx), far.YieldToNetwork(ctx)); err != nil {
+			return err
+		}
+	}
 	// qperf's server names a TCP port before it listens there. Without the reset, its client tries again.
 	const noResets = `nft 'add table inet qperf; add chain inet qperf out { type filter hook output priority 0; }; add rule inet qperf out tcp flags & rst == rst drop'`
 	for _, script := range []string{"echo " + lab.Quote(unlimited) + " >/etc/exporter.yml; exec fabric_exporter --config.file /etc/exporter.yml", noResets + "; exec qperf"} {

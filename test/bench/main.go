@@ -22,6 +22,7 @@ type bench struct {
 	*table
 	program string // the product
 	scratch string
+	yield   bool
 	// Of the comparison between real hosts:
 	peer, remoteShell, device string
 }
@@ -46,6 +47,7 @@ func run() error {
 	b := &bench{table: &table{out: os.Stdout}}
 	flag.IntVar(&b.pairs, "pairs", 20, "alternating runs of each comparison")
 	only := flag.String("only", "", "run only the rows that match this regular expression")
+	flag.BoolVar(&b.yield, "yield", false, "for lab: have both tools give way to the emulated network")
 	flag.StringVar(&b.peer, "peer", "", "for hosts: the other host, where the daemon runs and perftest is installed")
 	flag.StringVar(&b.remoteShell, "rsh", "ssh", "for hosts: how to run a command there")
 	flag.StringVar(&b.device, "device", "", "for hosts: the RDMA device at both ends")

@@ -113,7 +113,7 @@ func (h *Host) AddDevice(d Device) *Adapter {
 	d.PCI = cmp.Or(d.PCI, fmt.Sprintf("0000:%02x:00.0", 0x10+place))
 	require(index < maxDevices, "more than %d devices", maxDevices)
 	require(len(d.Ports) >= 1 && len(d.Ports) <= maxPorts, "%s: 1 to %d ports are possible", d.Name, maxPorts)
-	require(d.MaxWR <= maxWR && d.MaxReadAtomic <= 255, "%s: MaxWR or MaxReadAtomic is too large", d.Name)
+	require(d.MaxWR <= maxWR && d.MaxSGE <= maxSGE && d.MaxReadAtomic <= 255, "%s: MaxWR, MaxSGE or MaxReadAtomic is too large", d.Name)
 	require(h.find(d.Name) == nil, "%s already has a device %s", h.name, d.Name)
 
 	a := &Adapter{host: h, device: d, shared: &f.shared.device[index]}
@@ -141,6 +141,7 @@ func (a *Adapter) settings(index uint64) deviceSettings {
 		maxInline: uint32(d.MaxInline), maxReadAtomic: uint32(d.MaxReadAtomic), maxWR: uint32(d.MaxWR),
 		atomics: flag(d.Atomics), bigEndianAtomics: flag(d.BigEndianAtomics), extendedCQ: flag(d.ExtendedCQ),
 		udFlowLabels: flag(d.UDFlowLabels), multicast: flag(d.Multicast), hns: flag(d.HNS), congestion: uint32(d.Congestion),
+		maxSGE: uint32(cmp.Or(d.MaxSGE, maxSGE)), clampsInline: flag(d.ClampsInline), forgetsErrno: flag(d.ForgetsErrno), signalledOnly: flag(d.SignalledOnly),
 		guid:      0x0200_00ff_fe00_0000 | (index+1)<<8,
 		clockMask: cmp.Or(d.ClockMask, 1<<48-1), clockStart: cmp.Or(d.ClockStart, (index+1)*0x1234567890),
 	}

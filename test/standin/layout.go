@@ -16,6 +16,7 @@ const (
 	maxProcesses = 512
 	maxTallies   = 1 << 20
 	maxWR        = 16384
+	maxSGE       = 4
 	objectKinds  = 8
 
 	// The file is sparse: a window for the tables, and one for each process's registered memory.
@@ -58,6 +59,7 @@ type deviceSettings struct {
 
 	host, ports, iwarp, qpTypes, vendor, part, maxInline, maxReadAtomic, maxWR      uint32
 	atomics, bigEndianAtomics, extendedCQ, udFlowLabels, multicast, hns, congestion uint32
+	maxSGE, clampsInline, forgetsErrno, signalledOnly                               uint32
 	guid, clockKHz, clockMask, clockStart                                           uint64
 }
 
@@ -66,7 +68,7 @@ type sharedEvent struct{ typ, port uint32 }
 type sharedDevice struct {
 	deviceSettings
 	life, eventCount atomic.Uint32
-	_                [3]uint64
+	_                uint64
 	events           [maxEvents]sharedEvent
 	port             [maxPorts]sharedPort
 }

@@ -14,6 +14,10 @@ type Device struct {
 	IWARP            bool // reports that transport, and refuses to be connected by hand
 	QPTypes          []QPType
 	MaxInline        int
+	ClampsInline     bool // grants MaxInline to a QP that asks for more, and does not refuse it
+	ForgetsErrno     bool // refuses a QP that is over its limits without setting errno
+	SignalledOnly    bool // refuses a send that asks for no completion
+	MaxSGE           int  // default and at most 4
 	MaxReadAtomic    int
 	MaxWR            int // at most 16384
 	Atomics          bool
@@ -143,7 +147,7 @@ func MLX5RoCE() Device { return mlx5(Port{LinkLayer: Ethernet, GIDTypes: []GIDTy
 func HNS() Device {
 	return Device{
 		Prefix: "hns_", VendorID: 0x19e5, PartID: 0xa228, Ports: roceV2Port(), QPTypes: []QPType{RC, UD},
-		MaxInline: 1024, MaxReadAtomic: 128, MaxWR: maxWR, Atomics: true, UDFlowLabels: true, ExtendedCQ: true,
+		MaxInline: 1024, ClampsInline: true, MaxReadAtomic: 128, MaxWR: maxWR, Atomics: true, UDFlowLabels: true, ExtendedCQ: true,
 		HNS: true, Congestion: DCQCN | LDCP | HC3 | DIP,
 	}
 }
@@ -156,11 +160,19 @@ func IRDMA() Device {
 	}
 }
 
-// EFA is Amazon's adapter: UD alone, one link-local GID, and no link layer.
+// BNXT is a Broadcom adapter: no UC, multicast or extended CQs, and it ignores UD flow labels.
+func BNXT() Device {
+	return Device{
+		Prefix: "bnxt_re", VendorID: 0x14e4, PartID: 0x1750, Ports: roceV2Port(), QPTypes: []QPType{RC, UD},
+		MaxInline: 96, ForgetsErrno: true, MaxReadAtomic: 126, MaxWR: maxWR, Atomics: true,
+	}
+}
+
+// EFA is Amazon's adapter: UD alone, one link-local GID, no link layer, and a completion for every send.
 func EFA() Device {
 	return Device{
 		Prefix: "efa_", VendorID: 0x1d0f, PartID: 0xefa1, Ports: []Port{{GIDSlots: 1}}, QPTypes: []QPType{UD},
-		MaxInline: 32, MaxWR: 4096, ExtendedCQ: true,
+		MaxInline: 32, MaxWR: 4096, SignalledOnly: true, ExtendedCQ: true,
 	}
 }
 

@@ -18,6 +18,11 @@ import (
 
 const groupForm = `write a list of groups, as in [{"targets": ["gpu001"], "labels": {"rack": "r1"}}]`
 
+// maxValues bounds a list before it is decoded, which takes up to a hundred times its size.
+const maxValues = 1_000_000
+
+var errTooManyValues = fmt.Errorf("the list is over the limit of %d values", maxValues)
+
 // group is one entry of Prometheus's file_sd and http_sd.
 type group struct {
 	targets []string
@@ -50,6 +55,9 @@ func lineAt(data []byte, offset int) int {
 func (l *listing) readJSON(data []byte) error {
 	if len(bytes.TrimSpace(data)) == 0 {
 		return l.errorAt(1, errors.New("it is empty: to list no hosts, write []"))
+	}
+	if bytes.Count(data, []byte(",")) >= maxValues {
+		return l.errorAt(1, errTooManyValues)
 	}
 	var entries []json.RawMessage
 	if err := json.Unmarshal(data, &entries); err != nil || entries == nil {
@@ -117,6 +125,9 @@ func jsonGroup(entry json.RawMessage) (group, error) {
 }
 
 func (l *listing) readYAML(data []byte) error {
+	if bytes.Count(data, []byte(","))+bytes.Count(data, []byte("\n")) > maxValues {
+		return l.errorAt(1, errTooManyValues)
+	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {

@@ -58,6 +58,8 @@ var refusals = []struct{ name, text, want string }{
 	{"p.json", `[{"labels": {"a": []}}]`, `:1: label "a" must have a single value`},
 	{"p.json", `[{"labels": {"": "x"}}]`, `:1: label "" needs a name`},
 	{"p.yml", "- targets: [a]\n- targets: [b", ":2: not valid YAML"},
+	{"p.json", "[" + strings.Repeat("0,", maxValues) + "0]", ":1: the list is over the limit of 1000000 values"},
+	{"p.yml", strings.Repeat("- a\n", maxValues+1), ":1: the list is over the limit of 1000000 values"},
 	{"p.yml", "a", ":1: write a list of groups"},
 	{"p.yml", "- [a]", ":1: write a list of groups"},
 	{"p.yml", "- targets: [a]\n  lables: {}", `:2: unknown key "lables" (did you mean labels?)`},

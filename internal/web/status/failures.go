@@ -29,7 +29,7 @@ func (f failure) To() string { return some(f.peers) }
 // recentFailures puts those that go on first, and among them the fabric's faults.
 func recentFailures(s mesh.Snapshot, now time.Time) (list []failure) {
 	for _, f := range s.Failures { // newest first
-		entry := failure{look: looks[mesh.Untested], Failure: f.Failure, Module: f.Module, first: f.First, last: f.Last}
+		entry := failure{look: looks[mesh.Untested], Failure: f.Failure, Module: title(f.PairID, f.Route.RDSTransport != ""), first: f.First, last: f.Last}
 		if f.Failure.Reason.FabricFault() {
 			entry.look = looks[mesh.Failing]
 		}
@@ -37,7 +37,8 @@ func recentFailures(s mesh.Snapshot, now time.Time) (list []failure) {
 			entry.From = f.Port.String()
 		}
 		entry.Ongoing = slices.ContainsFunc(s.Pairs, func(p mesh.Pair) bool {
-			return p.Module == f.Module && p.Port == f.Port && p.Target == f.Target && p.Failure != nil && p.Failure.Reason == f.Failure.Reason
+			return p.Module == f.Module && p.Port == f.Port && p.Target == f.Target && p.Route.TOS == f.Route.TOS &&
+				p.Failure != nil && p.Failure.Reason == f.Failure.Reason
 		})
 		i := slices.IndexFunc(list, func(e failure) bool {
 			return e.Module == entry.Module && e.From == entry.From && e.Reason == entry.Reason && e.Side == entry.Side && e.Ongoing == entry.Ongoing

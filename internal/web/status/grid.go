@@ -65,6 +65,9 @@ func newGrid(s mesh.Snapshot, now time.Time) (g grid) {
 		}
 		g.Columns = append(g.Columns, c)
 	}
+	for _, id := range s.Vanished {
+		g.Columns = append(g.Columns, column{Name: id.String(), State: "vanished"})
+	}
 	byTarget := map[spec.Target][]mesh.Pair{}
 	for _, p := range s.Pairs {
 		if !slices.ContainsFunc(g.Columns, func(c column) bool { return c.Name == columnOf(p) }) {
@@ -104,8 +107,16 @@ func newCell(pairs []mesh.Pair, now time.Time) (c cell) {
 	return c
 }
 
+// title names a pair's module and, since one module may ping several RDS connections to a peer, the TOS.
+func title(p mesh.PairID, rds bool) string {
+	if rds {
+		return fmt.Sprintf("%s, TOS %d", p.Module, p.Route.TOS)
+	}
+	return p.Module
+}
+
 func newLine(p mesh.Pair, now time.Time) line {
-	l := line{look: looks[p.State], Module: p.Module, Figure: figure(p), Test: p.Spec.Test, Transport: p.Spec.Transport, Options: "module=" + p.Module}
+	l := line{look: looks[p.State], Module: title(p.PairID, p.Spec.Transport == spec.RDSSocket), Figure: figure(p), Test: p.Spec.Test, Transport: p.Spec.Transport, Options: "module=" + p.Module}
 	switch route := p.Route; {
 	case p.Spec.Transport.IsVerbs():
 		l.Options += fmt.Sprintf(" device=%s port=%d", p.Port.Device, p.Port.Number)
@@ -113,6 +124,9 @@ func newLine(p mesh.Pair, now time.Time) line {
 		l.Options += fmt.Sprintf(" source=%s peer_address=%s tos=%d", route.Local, route.Remote, route.TOS)
 	}
 	tip := []string{fmt.Sprintf("%s over %s to %s, every %s.", l.Test, l.Transport, strings.TrimSpace(p.Peer+" "+peerPort(p.Route)), p.Interval)}
+	if p.Route.Local.IsValid() && p.Route.Remote.IsValid() {
+		tip = append(tip, fmt.Sprintf("From %s to %s.", p.Route.Local, p.Route.Remote))
+	}
 	if p.State != mesh.Waiting {
 		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", l.Class, age(now.Sub(p.Since)), age(now.Sub(p.Updated))))
 	}

@@ -76,6 +76,7 @@ function figures(result) {
     loss !== undefined && ["Loss", `${Number((loss * 100).toPrecision(3))}%`],
     result.peer_device && ["Ports", `${result.device}/${result.port} to ${result.peer_device}/${result.peer_port}`],
     result.remote && ["Address", result.remote],
+    result.rds_transport && ["RDS", `over ${result.rds_transport}, TOS ${result.tos ?? 0}`],
   ].filter(Boolean);
 }
 
@@ -94,10 +95,20 @@ function show(state, outcome, list = [], explanation = "") {
   $("#explanation pre").textContent = explanation;
 }
 
-// The reply to debug=true opens with a paragraph for people, and has the result as JSON further down.
+// verdict gives a result's class, and its words.
+function verdict(result) {
+  const probe = `${result.test} over ${result.transport} to ${result.target}`;
+  const failed = `${probe} failed: ${result.reason} (${result.side}).`;
+  if (result.fabric_fault) return ["failing", `✕ ${failed} That is a fault of the fabric.`, result.advice];
+  if (!result.success) return ["untested", `? ${failed} That says nothing about the fabric.`, result.advice];
+  if (result.unjudged) return ["untested", `? ${probe} ran, and has no verdict.`, result.unjudged];
+  return ["passing", `✓ ${probe} passed.`];
+}
+
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const query = new URLSearchParams(new FormData(form));
+  query.set("format", "json");
   for (const word of $("#options").value.split(/[\s&]+/).filter(Boolean)) {
     const [name, ...value] = word.split("=");
     query.append(name, value.length ? value.join("=") : "true");
@@ -105,12 +116,11 @@ form.addEventListener("submit", async (event) => {
   $("#run").disabled = true;
   show("waiting", "Running…");
   try {
-    const text = await (await fetch(`${base}probe?${query}`)).text();
-    const json = text.match(/^Result:\n(\{\n[^]*?^\})$/m);
-    if (!json) return show("untested", `The probe was not run.\n${text}`);
-    const result = JSON.parse(json[1]);
-    const [state, mark] = result.success ? ["passing", "✓"] : result.fabric_fault ? ["failing", "✕"] : ["untested", "?"];
-    show(state, `${mark} ${text.split("\n\n")[0]}`, figures(result), text);
+    const reply = await fetch(`${base}probe?${query}`);
+    if (reply.headers.get("Content-Type") !== "application/json") return show("untested", `The probe was not run.\n${await reply.text()}`);
+    const result = await reply.json();
+    const [state, ...lines] = verdict(result);
+    show(state, lines.concat(result.notes ?? []).join("\n"), figures(result), result.explanation);
   } catch (error) {
     show("untested", `The exporter gave no result.\n${error.message}`);
   } finally {

@@ -42,6 +42,13 @@ func TestVerdict(t *testing.T) {
 		}
 	}
 	check(down, "✕ Port d1/1 of this host is not active.")
+	gone := snapshot("PP")
+	gone.Vanished = []spec.PortID{{Device: "d1", Number: 1}}
+	check(gone, "✕ Port d1/1 of this host has vanished. Pairs: 2 passing. Read dmesg")
+	if columns := newGrid(gone, epoch).Columns; len(columns) != 2 || columns[1] != (column{Name: "d1/1", State: "vanished"}) {
+		t.Errorf("the columns are %+v", columns)
+	}
+	check(mesh.Snapshot{Peers: 2, NoPorts: &spec.Failure{}, Vanished: append(gone.Vanished, spec.PortID{Device: "d2", Number: 1})}, "✕ Ports d1/1 and d2/1 of this host have vanished.")
 	withRDS := snapshot("FF")
 	withRDS.Pairs = append(withRDS.Pairs, mesh.Pair{PairID: mesh.PairID{Peer: "h8"}, Spec: spec.Spec{Transport: spec.RDSSocket}, State: mesh.Failing})
 	check(withRDS, "✕ Port d0/1 of this host fails to all 2 of its peers.")
@@ -125,6 +132,26 @@ func TestOnePortsFailuresAreOneEntry(t *testing.T) {
 	}
 	want := []string{"d1/1; h10, h8 and h9; ongoing, first seen 5 min ago; 6 times", "d0/1; h10, h8 and h9; last seen 5 min ago; 6 times"}
 	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEachTOSStandsApart(t *testing.T) {
+	var s mesh.Snapshot
+	silent := spec.Failure{Reason: spec.NoAnswer}
+	for tos, f := range []*spec.Failure{nil, &silent} {
+		id := mesh.PairID{Module: "m", Peer: "db", Route: spec.Route{TOS: tos, RDSTransport: spec.RDSOverRDMA}}
+		s.Pairs = append(s.Pairs, mesh.Pair{PairID: id, Spec: spec.Spec{Transport: spec.RDSSocket}, Failure: f})
+		s.Failures = append(s.Failures, mesh.Failure{PairID: id, Failure: silent})
+	}
+	var got []string
+	for _, l := range newGrid(s, epoch).Rows[0].Cells[0].Lines {
+		got = append(got, l.Module)
+	}
+	for _, f := range recentFailures(s, epoch) {
+		got = append(got, fmt.Sprint(f.Module, " ", f.Ongoing))
+	}
+	if diff := cmp.Diff([]string{"m, TOS 0", "m, TOS 1", "m, TOS 1 true", "m, TOS 0 false"}, got); diff != "" {
 		t.Error(diff)
 	}
 }

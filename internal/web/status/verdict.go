@@ -32,6 +32,8 @@ func judge(s mesh.Snapshot) verdict {
 	}
 	passing, untested := len(in[mesh.Passing]), in[mesh.Untested]
 	switch tally := tally(in); {
+	case len(s.Vanished) > 0:
+		return vanished(s.Vanished, tally)
 	case len(down) == 1:
 		return say(mesh.Failing, tally+" Check its cable, its switch port and, on InfiniBand, the subnet manager.", "Port %s of this host is not active.", down[0])
 	case len(down) > 1:
@@ -55,6 +57,18 @@ func judge(s mesh.Snapshot) verdict {
 		return say(mesh.Untested, "", "Nothing is probed, because this host has no RDMA port that it can use.")
 	}
 	return say(mesh.Waiting, "A module runs by itself when it has an interval, and a port and a peer that fit it.", "Nothing is scheduled.")
+}
+
+func vanished(ids []spec.PortID, tally string) verdict {
+	names := make([]string, len(ids))
+	for i, id := range ids {
+		names[i] = id.String()
+	}
+	detail := tally + " Read dmesg and lspci for an adapter that fell off the bus, or a driver that was unloaded. If that was meant, restart the exporter."
+	if len(names) == 1 {
+		return say(mesh.Failing, detail, "Port %s of this host has vanished.", names[0])
+	}
+	return say(mesh.Failing, detail, "Ports %s of this host have vanished.", some(names))
 }
 
 func tally(in map[mesh.State][]mesh.Pair) string {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -205,13 +206,7 @@ func (a *Allow) ownPrefixes() []netip.Prefix {
 }
 
 func interfacePrefixes() []netip.Prefix {
-	addrs, _ := net.InterfaceAddrs() // with none, only the configuration allows anything
-	var prefixes []netip.Prefix
-	for _, addr := range addrs {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-			prefixes = append(prefixes, prefix)
-		}
-	}
+	prefixes, _ := netif.Prefixes() // with none, only the configuration allows anything
 	return prefixes
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// Caller is whoever asked for a probe. Each gets at most half of the sessions and of a port's budget.
+// Caller is whoever asked for a probe. Each gets at most half of the sessions, the pollers, the memory
+// and a port's budget, except that a single session may take what is free.
 type Caller string
 
 // Sole is the caller of a process that has no other, and so shares nothing.
@@ -52,6 +53,7 @@ type Limiter struct {
 	limits  spec.Limits
 	tickets map[*Ticket]struct{}
 	ports   map[spec.PortID]*portState
+	turn    turn
 }
 
 // NewLimiter returns a Limiter whose budgets are full.
@@ -97,6 +99,8 @@ type Ticket struct {
 	start   time.Time
 	calm    Calm
 	unlock  func() // set while it holds the port
+	// keptOut is the first other caller that found no room while this ticket held over half of a limit.
+	keptOut Caller
 }
 
 // Admit grants a claim or says why not. A refusal that clears by itself is a [*Wait].
@@ -127,30 +131,10 @@ func (l *Limiter) Admit(c Claim) (*Ticket, error) {
 		return nil, Busy(0, "A heavy test is running on %s, and would distort this one. It ends within limits.max_duration (%s).", c.Port, l.limits.MaxDuration)
 	}
 	l.tickets[t] = struct{}{}
+	if c.Caller == l.turn.next {
+		l.turn = turn{}
+	}
 	return t, nil
-}
-
-func (l *Limiter) checkCounts(c Claim) error {
-	const clears = "It clears when one ends, within %s."
-	used, own := l.usage(), 0
-	for t := range l.tickets {
-		if t.claim.Caller == c.Caller {
-			own++
-		}
-	}
-	switch limits := l.limits; {
-	case c.Memory > limits.MaxMemory:
-		return spec.Fail(spec.Resources, spec.SideLocal, "The test needs %s of buffers, and limits.max_memory is %s. Raise that, or lower size, depth or qps.", c.Memory, limits.MaxMemory)
-	case used.Sessions >= limits.MaxSessions:
-		return Busy(0, "All %d sessions of limits.max_sessions are in use. "+clears, limits.MaxSessions, limits.MaxDuration)
-	case c.Caller != Sole && own >= (limits.MaxSessions+1)/2:
-		return Busy(0, "One caller gets half of limits.max_sessions (%d), and this one has them. "+clears, limits.MaxSessions, limits.MaxDuration)
-	case c.Polls && used.Pollers >= limits.MaxPollers:
-		return Busy(0, "All %d polling threads of limits.max_pollers are in use. "+clears, limits.MaxPollers, limits.MaxDuration)
-	case used.Memory+c.Memory > limits.MaxMemory:
-		return Busy(0, "Other sessions hold %s of limits.max_memory (%s). "+clears, used.Memory, limits.MaxMemory, limits.MaxDuration)
-	}
-	return nil
 }
 
 // CheckCPU refuses a core that a peer may not ask for.
@@ -173,35 +157,14 @@ func (t *Ticket) Release() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	delete(l.tickets, t)
+	if t.keptOut != Sole {
+		l.turn, t.keptOut = turn{last: t.claim.Caller, next: t.keptOut, until: time.Now().Add(turnKept)}, Sole
+	}
 	if t.unlock != nil {
 		t.unlock()
 		t.unlock = nil
 		l.port(t.claim.Port.ID).budget.charge(l.limits, t.claim.Caller, time.Since(t.start))
 	}
-}
-
-// Usage is what the running sessions hold.
-type Usage struct {
-	Sessions, Pollers int
-	Memory            spec.Size
-}
-
-// Usage returns what the running sessions hold.
-func (l *Limiter) Usage() Usage {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.usage()
-}
-
-func (l *Limiter) usage() Usage {
-	u := Usage{Sessions: len(l.tickets)}
-	for t := range l.tickets {
-		u.Memory += t.claim.Memory
-		if t.claim.Polls {
-			u.Pollers++
-		}
-	}
-	return u
 }
 
 // Budgets returns the heavy time left on each port that has been used.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"io"
@@ -96,7 +97,7 @@ func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) (
 	switch {
 	case err != nil:
 		return nil, p.unreachable(err, true, true)
-	case len(reply) > maxReply:
+	case len(reply) > maxReply || bytes.Count(reply, []byte(",")) >= maxValues:
 		return nil, p.garbled()
 	}
 	p.Local, p.Remote, p.Addrs = local, remote, []netip.Addr{remote}
@@ -119,7 +120,7 @@ func (p *Peer) refusal(reply []byte) error {
 }
 
 func (p *Peer) garbled() error {
-	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s. Run the same release at both ends.", p.Target, spec.Size(maxReply))
+	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s or %d values. Run the same release at both ends.", p.Target, spec.Size(maxReply), maxValues)
 }
 
 func (p *Peer) stranger(status int, sentSecrets bool) error {
@@ -148,7 +149,7 @@ func (p *Peer) unreachable(err error, connected, sent bool) error {
 	case errors.Is(err, unix.ECONNREFUSED):
 		return Refused{fail("%s refuses connections on port %d. Start fabric_exporter there.", p.Target.Host, p.Target.Port)}
 	case untrusted && len(certificate.UnverifiedCertificates) > 0:
-		return fail("The certificate of %s is not trusted, has expired or is for another name. Check http_client.tls_config.", p.Target)
+		return fail("The certificate of %s %s.", p.Target, flaw(certificate.Err))
 	case op != nil && op.Op == "remote error":
 		return spec.Fail(spec.Denied, spec.SidePeer, "%s ended the TLS handshake. Check the client certificate in http_client.tls_config.", p.Target)
 	case dialling || (expired && !connected && !sent):
@@ -159,4 +160,15 @@ func (p *Peer) unreachable(err error, connected, sent bool) error {
 		return spec.Fail(spec.Resources, spec.SideLocal, "The call to %s could not be prepared. Check that the files named under http_client can be read.", p.Target)
 	}
 	return fail("The connection to %s broke, or does not speak the exporter's protocol. Check the port, and that both ends use TLS or neither.", p.Target)
+}
+
+// flaw says what is wrong with a certificate, and quotes nothing from it.
+func flaw(err error) string {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return "is for another name. Add the name that is dialled to it, or set server_name in http_client.tls_config"
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return "has expired, or is not valid yet. Renew it, or check the clocks"
+	}
+	return "is not trusted. Check ca_file in http_client.tls_config"
 }

@@ -26,7 +26,9 @@ const (
 	// maxRequest and maxReply bound a body. A session of 256 QPs takes 8 KiB, and a host of 64 ports with 256 GIDs each 1 MiB.
 	maxRequest = 256 << 10
 	maxReply   = 4 << 20
-	maxText    = 1000
+	// maxValues bounds a reply once it is decoded, when the three bytes of an empty port become hundreds. That host has 50,000.
+	maxValues = 1 << 17
+	maxText   = 1000
 )
 
 // refusal is the body of every reply but a 200.

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -54,10 +55,15 @@ func portRate(dir string, attr ibverbs.PortAttr, netdevs []net.Interface) float6
 			return max(0, mbits) * 1e6 / 8
 		}
 	}
-	if gbits, ok := readNumber(dir, "rate"); ok && gbits > 0 {
-		return gbits * 1e9 / 8
+	const madeUp = 2.5 // also seen while the interface is going down, or has no GID yet
+	gbits, ok := readNumber(dir, "rate")
+	if !ok || gbits <= 0 {
+		gbits = attr.Gbits
 	}
-	return attr.Gbits * 1e9 / 8
+	if attr.Ethernet && gbits == madeUp {
+		return 0
+	}
+	return gbits * 1e9 / 8
 }
 
 // netdevsOf returns the interfaces that a port's GIDs belong to. One of IP over InfiniBand has the
@@ -76,11 +82,11 @@ func netdevsOf(gids []ibverbs.GID) []net.Interface {
 // to be in a /24 or /64.
 func addressesOf(p spec.Port, netdevs []net.Interface) []netip.Prefix {
 	var prefixes []netip.Prefix
+	all, _ := netif.Addresses()
 	for _, netdev := range netdevs {
-		addrs, _ := netdev.Addrs()
-		for _, addr := range addrs {
-			if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-				prefixes = append(prefixes, prefix)
+		for _, own := range all {
+			if own.Interface == netdev.Index {
+				prefixes = append(prefixes, own.Prefix)
 			}
 		}
 	}

@@ -7,19 +7,18 @@ import (
 	"context"
 	"log/slog"
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 const (
-	// scanInterval is how often the device list is read. Soft-RoCE sends no event when it is removed,
-	// and its removal waits for as long as the device is held open.
+	// scanInterval is how often the device list is read, for devices that come and for a removal that [removals] cannot see.
 	scanInterval = 2 * time.Second
 	// firstLook is how long a device that is slow to open holds up the first answer about the others.
 	firstLook = 10 * time.Second
@@ -68,6 +67,10 @@ func (m *Manager) Configure(rails []spec.Rail, exclude []string) {
 			}
 		}
 	})
+	m.scanSoon()
+}
+
+func (m *Manager) scanSoon() {
 	select {
 	case m.rescan <- struct{}{}:
 	default:
@@ -82,15 +85,15 @@ func (m *Manager) Close() {
 }
 
 func (m *Manager) excluded(name string) bool {
-	return slices.ContainsFunc(m.exclude, func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	})
+	return glob.Any(m.exclude, name)
 }
 
 func (m *Manager) follow() {
 	ticker := time.NewTicker(scanInterval)
 	defer ticker.Stop()
+	removed := removals{dir: deviceFiles, tell: m.scanSoon}
+	defer removed.close()
+	removed.watch()
 	ctx, cancel := context.WithTimeout(m.life, firstLook)
 	for _, a := range m.scan() {
 		select {
@@ -107,6 +110,7 @@ func (m *Manager) follow() {
 		case <-ticker.C:
 		case <-m.rescan:
 		}
+		removed.watch()
 		m.scan()
 	}
 }

@@ -1,4 +1,4 @@
-// Package payload makes and checks the bytes of a test with verify, for transports written in Go.
+// Package payload makes what a probe sends: tokens, and for transports written in Go the bytes of a test with verify.
 package payload
 
 import (

@@ -17,7 +17,7 @@ func (e *Env) Burst(ctx context.Context, r Request, run func(ctx context.Context
 	blank := spec.Result{Spec: r.Spec, Target: r.Target, Start: time.Now(), Timeout: Timeout(r.Spec, e.Limiter.Limits())}
 	ctx, cancel := context.WithTimeout(ctx, blank.Timeout-teardown(blank.Timeout))
 	defer cancel()
-	return e.attend(ctx, blank, func() spec.Result {
+	return e.attend(ctx, r.Caller, blank, func() spec.Result {
 		result := blank
 		ticket, err := e.Limiter.Admit(admit.Claim{Caller: r.Caller})
 		for err != nil && time.Since(blank.Start) < (blank.Timeout-r.Spec.Duration.Value)/2 && sleep(ctx, rand.N(lastRetry)) {

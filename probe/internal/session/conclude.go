@@ -21,7 +21,7 @@ func conclude(r *spec.Result, outcome Outcome, own, theirs report, closeErr erro
 		return closeErr
 	case closeErr != nil:
 		r.Notes = append(r.Notes, "The peer did not confirm the end of the session.")
-	case own.Failure != nil && theirs.Port != nil:
+	case (own.Failure != nil || theirs.Failure != nil) && theirs.Port != nil:
 		return theirs.Port
 	}
 	failure := own.Failure
@@ -61,7 +61,7 @@ func needsPeer(s spec.Spec, outcome Outcome) bool {
 
 func measure(r *spec.Result, outcome Outcome, theirs Tally) error {
 	r.RTT, r.Loss, r.Stress = outcome.RTT, outcome.Loss, outcome.Stress
-	if outcome.CPU != nil && theirs.CPU != nil {
+	if outcome.CPU != nil && theirs.CPU != nil && *theirs.CPU >= 0 {
 		r.CPU = &spec.CPUUse{Local: *outcome.CPU, Peer: *theirs.CPU}
 	}
 	var sum spec.Throughput

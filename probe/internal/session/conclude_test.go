@@ -26,6 +26,7 @@ func TestWhoseFaultItIs(t *testing.T) {
 		"silence while we were frozen":  {Outcome{}, report{Failure: silent.Failure, Stalled: true}, report{}, nil, "busy local"},
 		"silence from a port":           {Outcome{}, silent, report{Port: fail(spec.PortDown, spec.SidePeer)}, nil, "port_down peer"},
 		"our port took control with it": {Outcome{}, report{Failure: silent.Failure, Port: fail(spec.PortDown, spec.SideLocal)}, report{}, dead, "port_down local"},
+		"the peer's device went last":   {timed, report{}, report{Failure: fail(spec.CompletionError, spec.SidePath), Port: fail(spec.NoDevice, spec.SidePeer)}, nil, "no_device peer"},
 		"the peer broke off":            {Outcome{}, silent, report{Failure: fail(spec.Resources, spec.SidePeer)}, nil, "resources peer"},
 		"the peer saw damage":           {timed, report{}, report{Failure: fail(spec.Corrupt, spec.SidePath), Stalled: true}, nil, "corrupt path"},
 		"the peer went after the test":  {timed, report{}, report{}, dead, "pass"},

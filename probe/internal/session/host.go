@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -41,6 +42,8 @@ type Env struct {
 	Initiated, Answered, Traffic atomic.Uint64
 	// Overdue counts the workers that are past their deadline, in a call that has not returned.
 	Overdue atomic.Int64
+
+	underWay underWay
 }
 
 // loadWindow is how long a port's counters are watched before a scheduled heavy test.
@@ -124,9 +127,11 @@ func (e *Env) checkOverdue() error {
 }
 
 // attend runs a probe on a worker, and gives up on it soon after blank's timeout. ctx ends [teardown] before that.
-func (e *Env) attend(ctx context.Context, blank spec.Result, work func() spec.Result) spec.Result {
+func (e *Env) attend(ctx context.Context, caller admit.Caller, blank spec.Result, work func() spec.Result) spec.Result {
 	result := blank
-	if result.Failure = AsFailure(e.checkOverdue()); result.Failure == nil {
+	leave, err := e.underWay.enter(caller)
+	defer leave()
+	if result.Failure = AsFailure(cmp.Or(e.checkOverdue(), err)); result.Failure == nil {
 		sofar, release := e.Lag.Hold(false)
 		defer release()
 		var finished bool

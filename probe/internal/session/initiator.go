@@ -4,15 +4,16 @@ import (
 	"cmp"
 	"context"
 	crand "crypto/rand"
-	"encoding/binary"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -46,6 +47,8 @@ type initiation struct {
 	testEnd, end time.Time
 	phase        spec.Phase
 	phaseStart   time.Time
+	// verdict is set when the result is known, and too little time is left to tell a slow Close from a stuck one.
+	verdict atomic.Pointer[spec.Result]
 }
 
 // Run runs one probe. After ctx is cancelled it still frees the peer's side.
@@ -60,12 +63,21 @@ func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.R
 
 	ctx, cancel := context.WithDeadline(ctx, in.testEnd)
 	defer cancel()
-	return e.attend(ctx, blank, func() spec.Result {
-		err := in.run(ctx, client)
-		in.enter("")
-		in.result.Failure, in.result.Unreachable = AsFailure(err), control.IsSilent(err)
-		return in.result
-	})
+	result := e.attend(ctx, r.Caller, blank, func() spec.Result { return in.finish(in.run(ctx, client)) })
+	if verdict := in.verdict.Load(); verdict != nil {
+		elapsed := result.Elapsed
+		result = *verdict
+		result.Elapsed = elapsed
+	}
+	return result
+}
+
+// finish ends the last phase, and returns the result of a probe that ended in err.
+func (in *initiation) finish(err error) spec.Result {
+	in.enter("")
+	result := in.result
+	result.Failure, result.Unreachable = AsFailure(err), control.IsSilent(err)
+	return result
 }
 
 // enter ends the current phase and starts another.
@@ -135,15 +147,8 @@ func (in *initiation) describe(ctx context.Context) (spec.Host, error) {
 	}
 	in.Request.Logger.Debug("The peer described itself", "name", host.Name, "version", host.Version, "ports", len(host.Ports))
 	in.result.Peer, in.job.Local, in.job.Remote = host.Name, in.peer.Local, in.peer.Remote
-	in.job.Token = NewToken()
+	in.job.Token = payload.NewToken()
 	return host, in.CheckPeerAddress(in.Spec, in.peer, host)
-}
-
-// NewToken returns a random number that is not 0.
-func NewToken() uint64 {
-	var b [8]byte
-	_, _ = crand.Read(b[:]) // it never fails
-	return binary.LittleEndian.Uint64(b[:]) | 1
 }
 
 // attempt builds both ends, runs the test and closes them. It holds nothing when it returns.
@@ -163,11 +168,8 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	if err != nil {
 		return in.explain(ctx, port.ID, err)
 	}
-	defer func() {
-		if err := end.Close(); err != nil {
-			in.Request.Logger.Warn("Closing a probe failed", "err", err)
-		}
-	}()
+	held := hold(end, in.Request.Logger)
+	defer held.close()
 	if ctx.Err() != nil {
 		return in.outOfTime()
 	}
@@ -177,8 +179,11 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
 	}
 	path, asked := sessionsPath+crand.Text(), time.Now()
-	opened, err := control.Do[openReply](ctx, in.peer, http.MethodPut, path, request)
-	if err != nil {
+	opening, stop := held.whilePresent(ctx)
+	opened, err := control.Do[openReply](opening, in.peer, http.MethodPut, path, request)
+	if stop(); err != nil && held.device.Err() != nil {
+		return in.explain(ctx, port.ID, err)
+	} else if err != nil {
 		return in.unlessRushed(asked, err)
 	}
 	in.Initiated.Add(1)
@@ -189,6 +194,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 		err = failure
 	}
 	stop()
+	defer held.closeOnRemoval()()
 	if remote, ok := portWith(host, in.result.Route.Remote); ok && in.result.Route.LinkRate == 0 {
 		in.result.Route.LinkRate = min(rate, remote.Rate)
 	}
@@ -196,15 +202,28 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	in.Traffic.Add(outcome.Traffic)
 	own := report{Tally: outcome.Tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls, Lag: lag()}
 
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), in.closingTime(ctx))
+	closing := in.closingTime(ctx)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closing)
 	defer cancel()
+	// A silent peer takes all of that time, and an end that closed only afterwards would seem stuck.
+	// A test that passed late keeps its end, since the peer may still be using it.
+	last := teardown(in.result.Timeout)
+	if own.Failure != nil || closing >= 2*last {
+		defer time.AfterFunc(closing-min(closing, last)/2, held.close).Stop()
+	}
 	if own.Failure != nil {
 		own.Port = in.Machine.CheckPort(ctx, port.ID)
 	}
 	theirs, err := control.Do[report](ctx, in.peer, http.MethodDelete, path, closeRequest{Failed: own.Failure != nil})
 	in.Request.Logger.Debug("Closed the session", "own", string(Encode(own)), "peer", string(Encode(theirs)), "err", err)
 	theirs.Failure, theirs.Port = control.FromPeer(theirs.Failure, in.Target), control.FromPeer(theirs.Port, in.Target)
-	return conclude(&in.result, outcome, own, theirs, err)
+	if own.Failure == nil && theirs.Failure != nil {
+		own.Port = in.Machine.CheckPort(ctx, port.ID)
+	}
+	if err = conclude(&in.result, outcome, own, theirs, err); time.Until(in.end) < last/2 {
+		in.verdict.Store(new(in.finish(err)))
+	}
+	return err
 }
 
 func (in *initiation) closingTime(ctx context.Context) time.Duration {

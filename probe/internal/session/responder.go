@@ -163,6 +163,8 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 		return
 	}
 	defer ticket.Release()
+	held := hold(end, env.Logger)
+	defer held.close()
 	env.Answered.Add(1)
 	session.reply.Answer = end.Answer()
 	close(session.ready)
@@ -170,6 +172,7 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 	ctx, cancel := ticket.UntilPaused(ctx)
 	defer cancel()
 	tally, err := end.Serve(ctx)
+	defer held.closeOnRemoval()()
 	<-ctx.Done()
 	env.Traffic.Add(tally.Traffic)
 	session.report = &report{Tally: tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls, Lag: lag(), port: port}
@@ -177,9 +180,6 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 		session.report.Failure = failure
 	} else if !errors.Is(ctx.Err(), context.Canceled) || s.life.Err() != nil {
 		session.report.Failure = AsFailure(gone())
-	}
-	if err := end.Close(); err != nil {
-		env.Logger.Warn("Closing a responder failed", "err", err)
 	}
 }
 

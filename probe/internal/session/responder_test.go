@@ -27,10 +27,11 @@ type bed struct {
 	routes  *control.Server
 	ended   <-chan struct{}
 	hanging atomic.Int64
+	timeout time.Duration // that its callers ask for
 }
 
 func newBed(t *testing.T) *bed {
-	b := &bed{ended: t.Context().Done()}
+	b := &bed{ended: t.Context().Done(), timeout: 1}
 	b.env = &Env{Machine: b, Transports: map[spec.Transport]Transport{spec.TCP: b}, Allow: admit.NewAllow(nil),
 		Limiter: admit.NewLimiter(spec.DefaultPolicy().Limits), Stalls: &stall.Watch{}, Logger: slog.New(slog.DiscardHandler)}
 	b.env.Lag.read = func([]int) map[int]threadWait { return nil }
@@ -66,7 +67,7 @@ func (idler) Serve(context.Context) (Tally, error) { return Tally{Sent: 7}, nil 
 func (idler) Close() error                         { return nil }
 
 func (b *bed) call(caller int, method, path, offer string) string {
-	body := fmt.Sprintf(`{"options":{"transport":"tcp"},"token":"1","duration_ns":1,"timeout_ns":1,"offer":%q}`, offer)
+	body := fmt.Sprintf(`{"options":{"transport":"tcp"},"token":"1","duration_ns":1,"timeout_ns":%d,"offer":%q}`, b.timeout, offer)
 	request, reply := httptest.NewRequest(method, control.Prefix+path, strings.NewReader(body)), httptest.NewRecorder()
 	request.RemoteAddr = fmt.Sprintf("127.0.0.%d:1", caller)
 	b.routes.ServeHTTP(reply, request)
@@ -158,6 +159,41 @@ func TestAFloodFromOneCallerLeavesRoom(t *testing.T) {
 		wantIn(t, b.call(2, http.MethodPut, "sessions/x", ""), "answer")
 		if time.Sleep(leaseMargin + ms); b.env.Limiter.Usage().Sessions != 0 {
 			t.Errorf("after the lease: %+v", b.env.Limiter.Usage())
+		}
+	})
+}
+
+func TestTheLeaseEndsOnTimeWhateverTimeoutIsAskedFor(t *testing.T) {
+	longest := spec.DefaultPolicy().Limits.MaxDuration + spec.TimeoutMargin
+	for asked, lease := range map[time.Duration]time.Duration{7 * time.Second: 9 * time.Second, 1000 * time.Hour: longest + 2*time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			b := newBed(t)
+			b.timeout = asked
+			wantIn(t, b.call(1, http.MethodPut, "sessions/x", ""), "answer")
+			time.Sleep(lease - ms)
+			before := b.env.Limiter.Usage().Sessions
+			time.Sleep(2 * ms)
+			if after := b.env.Limiter.Usage().Sessions; before != 1 || after != 0 {
+				t.Errorf("with a timeout of %s, %d sessions just before %s, and %d just after", asked, before, lease, after)
+			}
+		})
+	}
+}
+
+func TestOneCallersProbesAreBoundedWhileTheyWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBed(t)
+		ask := func(caller admit.Caller, takes time.Duration) *spec.Failure {
+			return b.env.attend(t.Context(), caller, spec.Result{}, func() spec.Result { time.Sleep(takes); return spec.Result{} }).Failure
+		}
+		for range maxUnderWay {
+			go func() { _ = ask("http", time.Second) }()
+		}
+		synctest.Wait()
+		wantIn(t, fmt.Sprint(ask("http", 0)), "busy (local): 1024 probes")
+		other := ask("schedule", 2*time.Second)
+		if later := ask("http", 0); other != nil || later != nil {
+			t.Errorf("another caller got %v, and this one afterwards %v", other, later)
 		}
 	})
 }

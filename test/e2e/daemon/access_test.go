@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 const password = "xq7zv2k-9fw3m8hd"
@@ -45,8 +47,8 @@ func (id identity) renew(t *testing.T) {
 		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
-	write(t, id.cert, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})))
-	write(t, id.key, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
+	rig.WriteFile(t, id.cert, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))})))
+	rig.WriteFile(t, id.key, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))})))
 }
 
 // trust has the test call d over https, as id.
@@ -81,7 +83,7 @@ func TestClientCertificates(t *testing.T) {
 	id := newIdentity(t)
 	b := start(t, "b", "", "--web.config.file", file(t, id.mutualServer()))
 	a := start(t, "a", schedule(b)+id.mutualClient())
-	a.await(1, "fabric_probe_success", `peer="b"`)
+	a.await(1, "fabric_probe_success", "peer=b")
 	probe(t, id.mutualClient(), b.address, "-c", "tcp").exits(0)
 
 	for _, config := range []string{"", fmt.Sprintf("http_client: {tls_config: {ca_file: %q}}", id.cert), newIdentity(t).mutualClient()} {
@@ -116,19 +118,19 @@ func TestBasicAuthShowsNoSecret(t *testing.T) {
 	b := start(t, "b", "", "--web.config.file", file(t, users()))
 	b.expect(http.StatusUnauthorized, http.MethodGet, "/metrics")
 	a := start(t, "a", schedule(b)+login(password))
-	a.await(1, "fabric_probe_success", `peer="b"`)
+	a.await(1, "fabric_probe_success", "peer=b")
 	debug := a.get(a.probeOf(b) + "&debug=true")
 	contains(t, debug, "probe_success 1")
 	refused := probe(t, login(password+"-wrong"), b.address, "-c", "tcp", "--log.level", "debug").exits(2)
 	contains(t, refused, "denied (peer)")
 	shown := []string{debug, refused, a.get("/config"), a.get("/metrics"), a.get("/"), probe(t, login(password), b.address, "-c", "tcp", "--log.level", "debug").exits(0)}
 
-	write(t, a.config, fmt.Sprintf("peers: {http: ['http://peer:%[1]s@%[2]s/sd?token=%[1]s']}\nhttp_client: {authorization: {credentials: %[1]s}, tls_config: {cert_file: %[3]q, key: %[4]q}}\n",
+	rig.WriteFile(t, a.config, fmt.Sprintf("peers: {http: ['http://peer:%[1]s@%[2]s/sd?token=%[1]s']}\nhttp_client: {authorization: {credentials: %[1]s}, tls_config: {cert_file: %[3]q, key: %[4]q}}\n",
 		password, b.address, id.cert, key))
 	a.expect(http.StatusOK, http.MethodPost, "/-/reload")
 	shown = append(shown, a.get("/config"), a.get(a.probeOf(b)+"&debug=true"), a.get("/metrics"))
-	write(t, a.config, "http_client: {basic_auth: "+password+"}\n")
-	shown = append(shown, a.expect(http.StatusInternalServerError, http.MethodPost, "/-/reload"), a.stderr.String(), b.stderr.String())
+	rig.WriteFile(t, a.config, "http_client: {basic_auth: "+password+"}\n")
+	shown = append(shown, a.expect(http.StatusInternalServerError, http.MethodPost, "/-/reload"), a.Output(), b.Output())
 
 	for _, text := range shown {
 		contains(t, text, "!"+password[:7], "!"+base64.StdEncoding.EncodeToString([]byte("peer:"+password)), "!"+strings.Split(key, "\n")[1])
@@ -139,4 +141,18 @@ func TestAPasswordGoesOnlyToListedPeers(t *testing.T) {
 	b := start(t, "b", "", "--web.config.file", file(t, users()))
 	a := start(t, "a", login(password))
 	contains(t, a.get(a.probeOf(b)), `probe_failure_info{reason="denied",side="peer"} 1`)
+}
+
+func TestAForgottenHalfIsPointedOut(t *testing.T) {
+	id := newIdentity(t)
+	for _, c := range []struct{ web, config, want string }{
+		{id.server(""), "", "trusts only the system's authorities"},
+		{"", id.mutualClient(), "set --web.config.file"},
+		{id.mutualServer(), "http_client: {tls_config: {}}", "has none to show its peers"},
+		{users(), "", "Set http_client.basic_auth"},
+		{id.mutualServer(), id.mutualClient(), "!WARN"},
+		{users(), login(password), "!WARN"},
+	} {
+		contains(t, launch(t, nil, "--config.check", "--config.file", file(t, c.config), "--web.config.file", file(t, c.web)).exits(0), c.want)
+	}
 }

@@ -3,19 +3,23 @@ package daemon_test
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
+	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
 
 func TestTheProbeCommand(t *testing.T) {
 	b, mute := start(t, "b", ""), start(t, "mute", "", "--no-responder")
-	table := probe(t, "", b.address, "--test", "tcp_lat", "-H")
-	contains(t, table.exits(0), "P50/2", "  ok  ", "Round trips to")
-	if text := table.stderr.String(); text != "" {
-		t.Errorf("a pipe got %q", text)
-	}
+	var errs strings.Builder
+	table := exec.CommandContext(t.Context(), product.Path(t), "probe", "--config.file", file(t, ""), b.address, "--test", "tcp_lat", "-H")
+	table.Stderr = &errs
+	contains(t, string(must(table.Output())), "P50/2", "  ok  ", "Round trips to")
+	rig.Equal(t, "what a pipe got", errs.String(), "")
 	contains(t, probe(t, "", b.address, mute.address, "-c", "tcp").exits(2), "1 passed, 1 could not be tested")
 	contains(t, probe(t, "", b.address, mute.address, "-c", "tcp", "--max-rtt", "1ns").exits(1), "threshold (path)")
 
@@ -51,7 +55,7 @@ func TestCtrlCPrintsWhatWasFinishedAndFreesThePeer(t *testing.T) {
 	command := probe(t, "limits: {max_pollers: 1}", mute.address, b.address, "-c", "tcp", "-D", "25")
 	b.await(1, "fabric_exporter_active_sessions")
 	begun := time.Now()
-	command.signal(syscall.SIGINT)
+	command.Signal(syscall.SIGINT)
 	contains(t, command.exits(2), mute.address, "!"+b.address, "interrupted after 1 of 2")
 	b.await(0, "fabric_exporter_active_sessions")
 	if took := time.Since(begun); took > 20*time.Second {

@@ -2,35 +2,15 @@
 package daemon_test
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"net/http"
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
-	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/test/product"
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
-
-// patience bounds every wait. Only a failing test uses it up.
-const patience = time.Minute
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
-}
 
 // contains wants each of parts in text or, if the part starts with "!", not in it.
 func contains(t *testing.T, text string, parts ...string) {
@@ -42,87 +22,26 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-// write replaces a file in one step.
-func write(t *testing.T, path, text string) string {
-	t.Helper()
-	for _, err := range []error{os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path+".new", []byte(text), 0o600), os.Rename(path+".new", path)} {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	return path
-}
-
 func file(t *testing.T, text string) string {
 	t.Helper()
-	return write(t, filepath.Join(t.TempDir(), "config.yml"), text)
+	return rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), text)
 }
 
-type syncBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
-// process is one run of the binary, which ends with the test at the latest.
 type process struct {
-	t              *testing.T
-	cmd            *exec.Cmd
-	stdout, stderr syncBuffer
-	ended          chan struct{}
+	*rig.Process
+	t *testing.T
 }
 
 func launch(t *testing.T, env []string, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.Command(product.Path(t), args...), ended: make(chan struct{})}
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.Env = &p.stdout, &p.stderr, append([]string{"PATH=" + os.Getenv("PATH")}, env...)
-	if err := p.cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	go func() {
-		_ = p.cmd.Wait() // wait gives the exit code
-		close(p.ended)
-	}()
-	t.Cleanup(func() {
-		_ = p.cmd.Process.Kill() // it may have ended
-		<-p.ended
-		if t.Failed() {
-			t.Logf("%v wrote:\n%s%s", args, &p.stdout, &p.stderr)
-		}
-	})
-	return p
-}
-
-func (p *process) signal(s syscall.Signal) {
-	p.t.Helper()
-	if err := p.cmd.Process.Signal(s); err != nil {
-		p.t.Fatal(err)
-	}
+	return &process{rig.Launch(t, env, args...), t}
 }
 
 // exits waits for the exit code, and returns all that the process wrote.
 func (p *process) exits(want int) string {
 	p.t.Helper()
-	select {
-	case <-p.ended:
-	case <-time.After(patience):
-		p.t.Fatalf("%v has not ended", p.cmd.Args)
-	}
-	if code := p.cmd.ProcessState.ExitCode(); code != want {
-		p.t.Errorf("%v: exit code %d, want %d", p.cmd.Args, code, want)
-	}
-	return p.stdout.String() + p.stderr.String()
+	rig.Equal(p.t, "the exit code", p.Wait(), want)
+	return p.Output()
 }
 
 // probe starts the probe command with a configuration of its own, so that the host's plays no part.
@@ -139,8 +58,6 @@ type daemon struct {
 	client  *http.Client
 }
 
-var listening = regexp.MustCompile(`msg="Listening on" address=(\S+)\n`)
-
 func start(t *testing.T, name, config string, args ...string) *daemon {
 	t.Helper()
 	return startWith(t, nil, name, config, args...)
@@ -148,19 +65,8 @@ func start(t *testing.T, name, config string, args ...string) *daemon {
 
 func startWith(t *testing.T, env []string, name, config string, args ...string) *daemon {
 	t.Helper()
-	d := &daemon{config: file(t, config), client: &http.Client{Timeout: patience, Transport: &http.Transport{}}}
-	d.process = launch(t, env, append([]string{"--host.name", name, "--config.file", d.config, "--web.listen-address", "127.0.0.1:0", "--log.level", "debug"}, args...)...)
-	eventually(t, name+" to listen", func() bool {
-		select {
-		case <-d.ended:
-			t.Fatalf("%s has ended", name)
-		default:
-		}
-		return listening.MatchString(d.stderr.String())
-	})
-	d.address = listening.FindStringSubmatch(d.stderr.String())[1]
-	d.base = "http://" + d.address
-	return d
+	d := rig.Serve(t, env, name, "", config, append([]string{"--log.level", "debug"}, args...)...)
+	return &daemon{&process{d.Process, t}, d.Config, d.Address, d.URL(""), &http.Client{Timeout: rig.Patience, Transport: &http.Transport{}}}
 }
 
 // call sends a request, with headers as names and values in turn. Any goroutine may use it.
@@ -199,35 +105,18 @@ func (d *daemon) probeOf(peer *daemon) string {
 	return "/probe?target=" + peer.address + "&transport=tcp"
 }
 
+func (d *daemon) metrics() rig.Metrics {
+	d.t.Helper()
+	return must(rig.Parse(d.get("/metrics")))
+}
+
 // await waits until a series of /metrics has a value.
 func (d *daemon) await(want float64, name string, labels ...string) {
 	d.t.Helper()
-	eventually(d.t, fmt.Sprint(name, labels, " to be ", want), func() bool {
-		got, found := value(d.get("/metrics"), name, labels...)
-		return found && got == want
-	})
+	rig.Until(d.t, fmt.Sprint(name, labels, " to be ", want), func() bool { return d.metrics().Is(want, name, labels...) })
 }
 
-// value finds the first series of a name that has these labels, written as name="value".
-func value(metrics, name string, labels ...string) (float64, bool) {
-	for line := range strings.Lines(metrics) {
-		matches := strings.HasPrefix(line, name+" ") || strings.HasPrefix(line, name+"{")
-		for _, label := range labels {
-			matches = matches && strings.Contains(line, label)
-		}
-		if matches {
-			v, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
-			return v, err == nil
-		}
-	}
-	return 0, false
-}
-
-func promtool(t *testing.T, metrics string) {
+func promtool(t *testing.T, text string) {
 	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
-	cmd.Stdin = strings.NewReader(metrics)
-	if output, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("promtool check metrics: %v\n%s", err, output)
-	}
+	rig.Metrics{Text: text}.Promtool(t)
 }

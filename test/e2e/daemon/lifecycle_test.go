@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 const reloadOK = "fabric_exporter_config_last_reload_successful"
@@ -16,13 +18,10 @@ const reloadOK = "fabric_exporter_config_last_reload_successful"
 func TestReloads(t *testing.T) {
 	b := start(t, "b", "")
 	a := start(t, "a", schedule(b))
-	runs := func() float64 {
-		n, _ := value(a.get("/metrics"), "fabric_probe_runs_total", `module="lat"`)
-		return n
-	}
-	eventually(t, "two runs", func() bool { return runs() >= 2 })
+	runs := func() float64 { return a.metrics().Sum("fabric_probe_runs_total", "module=lat") }
+	rig.Until(t, "two runs", func() bool { return runs() >= 2 })
 
-	write(t, a.config, schedule(b)+"defaults: {size: 24}\n")
+	rig.WriteFile(t, a.config, schedule(b)+"defaults: {size: 24}\n")
 	a.expect(http.StatusOK, http.MethodPost, "/-/reload")
 	if runs() < 2 {
 		t.Error("the pair lost its counters")
@@ -33,15 +32,15 @@ func TestReloads(t *testing.T) {
 		"defaults: {size: 32}\nalow: []\n":                                    "did you mean allow?",
 		"defaults: {size: 32}\nhttp_client: {proxy_from_environment: true}\n": "proxy",
 	} {
-		write(t, a.config, bad)
+		rig.WriteFile(t, a.config, bad)
 		contains(t, a.expect(http.StatusInternalServerError, http.MethodPost, "/-/reload"), want, a.config)
 		a.await(0, reloadOK)
 		contains(t, a.get(a.probeOf(b)), `size="24"`)
 		contains(t, a.get("/config"), b.address)
 	}
 
-	write(t, a.config, "defaults: {size: 40}\n")
-	a.signal(syscall.SIGHUP)
+	rig.WriteFile(t, a.config, "defaults: {size: 40}\n")
+	a.Signal(syscall.SIGHUP)
 	a.await(1, reloadOK)
 	contains(t, a.get(a.probeOf(b)), `size="40"`)
 	contains(t, a.get("/metrics"), "!fabric_probe_runs_total")
@@ -68,7 +67,7 @@ func TestSIGTERMInMidProbe(t *testing.T) {
 			b.await(1, "fabric_exporter_active_sessions")
 
 			begun := time.Now()
-			ending.signal(syscall.SIGTERM)
+			ending.Signal(syscall.SIGTERM)
 			contains(t, ending.exits(0), "!stuck")
 			if took := time.Since(begun); took > 2*time.Second {
 				t.Errorf("it took %s to end", took)
@@ -95,7 +94,7 @@ func TestSystemdIsNotified(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer systemd.Close()
-	if err := systemd.SetDeadline(time.Now().Add(patience)); err != nil {
+	if err := systemd.SetDeadline(time.Now().Add(rig.Patience)); err != nil {
 		t.Fatal(err)
 	}
 	hear := func(want string) {
@@ -114,11 +113,11 @@ func TestSystemdIsNotified(t *testing.T) {
 	hear("READY=1")
 	hear("WATCHDOG=1")
 	hear("WATCHDOG=1")
-	write(t, a.config, "a bad file must not leave systemd waiting")
-	a.signal(syscall.SIGHUP)
+	rig.WriteFile(t, a.config, "a bad file must not leave systemd waiting")
+	a.Signal(syscall.SIGHUP)
 	hear("RELOADING=1\nMONOTONIC_USEC=")
 	hear("READY=1")
-	a.signal(syscall.SIGTERM)
+	a.Signal(syscall.SIGTERM)
 	hear("STOPPING=1")
 	a.exits(0)
 }

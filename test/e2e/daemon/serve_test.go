@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 const scrapeTimeout = "X-Prometheus-Scrape-Timeout-Seconds"
@@ -35,13 +37,13 @@ func TestItServesWithNoDeviceAndNoRDS(t *testing.T) {
 func TestTheScheduleReachesMetrics(t *testing.T) {
 	b := start(t, "b", "")
 	a := start(t, "a", schedule(b))
-	a.await(1, "fabric_probe_success", `module="lat"`, `peer="b"`)
+	a.await(1, "fabric_probe_success", "module=lat", "peer=b")
 	metrics := a.get("/metrics")
 	promtool(t, metrics)
-	if rtt, _ := value(metrics, "fabric_probe_rtt_seconds", `quantile="0.5"`); rtt <= 0 {
+	if must(rig.Parse(metrics)).Sum("fabric_probe_rtt_seconds") <= 0 {
 		t.Errorf("no round trip in:\n%s", metrics)
 	}
-	if answered, _ := value(b.get("/metrics"), "fabric_exporter_sessions_total", `role="responder"`); answered < 1 {
+	if b.metrics().Sum("fabric_exporter_sessions_total", "role=responder") < 1 {
 		t.Error("b answered no session")
 	}
 }
@@ -72,7 +74,7 @@ func TestCollectorFlags(t *testing.T) {
 	sysfs := t.TempDir()
 	for _, device := range []string{"one", "two", "other"} {
 		for name, text := range map[string]string{"state": "4: ACTIVE", "counters/symbol_error": "1", "counters/link_downed": "2", "counters/port_xmit_wait": "3"} {
-			write(t, filepath.Join(sysfs, "class/infiniband", device, "ports/1", name), text+"\n")
+			rig.WriteFile(t, filepath.Join(sysfs, "class/infiniband", device, "ports/1", name), text+"\n")
 		}
 	}
 	a := start(t, "a", "", "--path.sysfs", sysfs, "--no-collector.rds",
@@ -101,7 +103,7 @@ func TestDiscoveryGivesTheWholeListOrNone(t *testing.T) {
 	a := start(t, "a", fmt.Sprintf("peers: {http: [%[1]q, %[1]q]}", source.URL), "--peer", b.address)
 	a.expect(http.StatusServiceUnavailable, http.MethodGet, "/sd")
 	release()
-	eventually(t, "the list", func() bool {
+	rig.Until(t, "the list", func() bool {
 		status, _, _ := a.call(http.MethodGet, "/sd")
 		return status == http.StatusOK
 	})
@@ -116,18 +118,16 @@ func TestOverload(t *testing.T) {
 		go func() {
 			test := []string{"send_lat", "send_bw"}[i%2]
 			status, body, err := a.call(http.MethodGet, a.probeOf(b)+"&test="+test, scrapeTimeout, fmt.Sprint(timeout))
-			replies <- fmt.Sprintf("status %d, error %v\n%s", status, err, body)
+			replies <- fmt.Sprintf("# status %d, error %v\n%s", status, err, body)
 		}()
 	}
-	eventually(t, "a scrape during the load", func() bool {
-		running, _ := value(a.get("/metrics"), "fabric_exporter_active_sessions")
-		return running > 0
-	})
+	rig.Until(t, "a scrape during the load", func() bool { return a.metrics().Sum("fabric_exporter_active_sessions") > 0 })
 	passed, busy := 0, 0
 	for range requests {
 		reply := <-replies
-		switch took, timed := value(reply, "probe_duration_seconds"); {
-		case !timed || took >= timeout:
+		m, err := rig.Parse(reply)
+		switch took := m.Values("probe_duration_seconds"); {
+		case err != nil || len(took) != 1 || took[0] >= timeout:
 			t.Fatalf("no result in time: %s", reply)
 		case strings.Contains(reply, "\nprobe_success 1"):
 			passed++

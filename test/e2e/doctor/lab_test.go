@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/doctor"
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
@@ -32,7 +33,7 @@ func TestLab(t *testing.T) {
 	a.MustWriteFile(t, "/run/closed.yml", "allow_local_subnets: false")
 	b.MustWriteFile(t, "/run/config.yml", "allow_local_subnets: false")
 	daemon := b.MustStart(t, "exec fabric_exporter --config.file /run/config.yml")
-	eventually(t, "the daemon", func() bool { return strings.Contains(daemon.Output(), "Listening on") })
+	rig.Until(t, "the daemon", func() bool { return strings.Contains(daemon.Output(), "Listening on") })
 	modules := func(t *testing.T) string { return a.MustRun(t, "cut -d' ' -f1 /proc/modules") }
 
 	t.Run("allow", func(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/doctor"
 )
@@ -56,13 +55,4 @@ func (o outcome) says(level doctor.Level, check string, parts ...string) outcome
 		o.t.Errorf("no %s of %s with %q:\n%s", level, check, parts, o.output)
 	}
 	return o
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
 }

@@ -3,68 +3,34 @@
 package doctor_test
 
 import (
-	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/doctor"
-	"github.com/fabric-exporter/fabric_exporter/test/product"
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
 
-func newFabric(t *testing.T) *standin.Fabric {
-	fabric, err := standin.New(t.TempDir(), standin.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { fabric.Close() })
-	return fabric
-}
+// small keeps limits.max_memory under any memlock limit of the machine that runs the test.
+const small = "limits: {max_memory: 64KiB}\n"
 
-// command keeps limits.max_memory under any memlock limit of the machine that runs the test.
-func command(t *testing.T, host *standin.Host, config string, args ...string) *exec.Cmd {
-	file := filepath.Join(t.TempDir(), "config.yml")
-	if err := os.WriteFile(file, []byte("limits: {max_memory: 64KiB}\n"+config), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	cmd := exec.CommandContext(t.Context(), product.Path(t), append(args, "--config.file", file, "--host.name", host.Name(), "--path.sysfs", host.Sysfs())...)
-	cmd.Env = append(os.Environ(), host.Env()...)
-	return cmd
+func launch(t *testing.T, host *standin.Host, config string, args ...string) *rig.Process {
+	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), small+config)
+	return rig.Launch(t, host.Env(), append(args, "--config.file", file, "--host.name", host.Name(), "--path.sysfs", host.Sysfs())...)
 }
 
 func examine(t *testing.T, host *standin.Host, config string, args ...string) outcome {
 	t.Helper()
-	cmd := command(t, host, config, append([]string{"doctor", "--json"}, args...)...)
-	output, _ := cmd.CombinedOutput() // read checks the exit code
-	return read(t, string(output), cmd.ProcessState.ExitCode())
+	p := launch(t, host, config, append([]string{"doctor", "--json"}, args...)...)
+	code := p.Wait()
+	return read(t, p.Output(), code)
 }
 
 // serve starts a daemon, and returns its address.
 func serve(t *testing.T, host *standin.Host) (address string) {
-	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer log.Close()
-	cmd := command(t, host, "", "serve", "--web.listen-address", "127.0.0.1:0")
-	cmd.Stderr = log
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-	listening := regexp.MustCompile(`"Listening on" address=(\S+)\n`)
-	eventually(t, "the daemon", func() bool {
-		text, _ := os.ReadFile(log.Name())
-		if match := listening.FindSubmatch(text); match != nil {
-			address = string(match[1])
-		}
-		return address != ""
-	})
-	return address
+	return rig.Serve(t, host.Env(), host.Name(), "", small, "--path.sysfs", host.Sysfs()).Address
 }
 
 func with(d standin.Device, edit func(*standin.Port)) standin.Device {
@@ -73,7 +39,7 @@ func with(d standin.Device, edit func(*standin.Port)) standin.Device {
 }
 
 func TestOneHost(t *testing.T) {
-	fabric := newFabric(t)
+	fabric := rig.Fabric(t, standin.Options{})
 	roce := fabric.AddHost("roce", standin.MLX5RoCE(), with(standin.MLX5RoCE(), func(p *standin.Port) { p.MTU = 1024 }))
 	examine(t, roce, "").toFix().
 		says(doctor.OK, "port", "mlx5_0/1 is active", "400Gbit/s", "MTU 4096", "GID 3 (198.18.1.1, roce_v2)").
@@ -124,7 +90,7 @@ func TestTwoHosts(t *testing.T) {
 		"no device there": {list(roce()), nil, func(o outcome) { o.toFix("rail").says(doctor.Fix, "rail", "no RDMA port") }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			fabric := newFabric(t)
+			fabric := rig.Fabric(t, standin.Options{})
 			a, b := fabric.AddHost("a", c.ours...), fabric.AddHost("b", c.theirs...)
 			c.check(examine(t, a, "", serve(t, b)))
 		})
@@ -132,7 +98,7 @@ func TestTwoHosts(t *testing.T) {
 }
 
 func TestCommandLine(t *testing.T) {
-	host := newFabric(t).AddHost("a", standin.MLX5RoCE())
+	host := rig.Fabric(t, standin.Options{}).AddHost("a", standin.MLX5RoCE())
 	for args, want := range map[string]struct {
 		code int
 		text string
@@ -141,9 +107,9 @@ func TestCommandLine(t *testing.T) {
 		"doctor 127.0.0.1:1":       {1, "refuses connections"},
 		"doctor http://127.0.0.1/": {2, "host:port"},
 	} {
-		cmd := command(t, host, "", strings.Fields(args)...)
-		if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != want.code || !strings.Contains(string(output), want.text) {
-			t.Errorf("%s: %v, want %v:\n%s", args, cmd.ProcessState, want, output)
+		p := launch(t, host, "", strings.Fields(args)...)
+		if code := p.Wait(); code != want.code || !strings.Contains(p.Output(), want.text) {
+			t.Errorf("%s: exit code %d, want %v:\n%s", args, code, want, p.Output())
 		}
 	}
 }

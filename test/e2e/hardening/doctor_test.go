@@ -13,7 +13,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
-func TestDoctorReachesAPeerOverTLSWithAPassword(t *testing.T) {
+func TestDoctorReachesAPeerOverTLSWithACertificateAndAPassword(t *testing.T) {
 	t.Parallel()
 	const password = "xq7zv2k-9fw3m8hd"
 	source := httptest.NewTLSServer(nil) // for its certificate, which covers loopback
@@ -24,12 +24,12 @@ func TestDoctorReachesAPeerOverTLSWithAPassword(t *testing.T) {
 	must(t, err)
 	cert := file(t, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: source.Certificate().Raw})))
 	key := file(t, string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
-	web := file(t, fmt.Sprintf("tls_server_config: {cert_file: %q, key_file: %q}\nbasic_auth_users: {peer: %q}", cert, key, hash))
+	web := file(t, fmt.Sprintf("tls_server_config: {cert_file: %q, key_file: %q, client_auth_type: RequireAnyClientCert}\nbasic_auth_users: {peer: %q}", cert, key, hash))
 
 	h := hosts(t, 2)
 	b := rig.Serve(t, h[1].Env(), "far-end", "", roomy, "--web.config.file", web)
 	for given, reached := range map[string]bool{password: true, password + "x": false} {
-		config := file(t, fmt.Sprintf("http_client: {tls_config: {ca_file: %q}, basic_auth: {username: peer, password: %s}}", cert, given))
+		config := file(t, fmt.Sprintf("http_client: {tls_config: {ca_file: %q, cert_file: %[1]q, key_file: %q}, basic_auth: {username: peer, password: %s}}", cert, key, given))
 		p := rig.Launch(t, h[0].Env(), "doctor", b.Address, "--config.file", config, "--path.sysfs", h[0].Sysfs())
 		p.Wait()
 		if output := p.Output(); strings.Contains(output, "far-end") != reached || strings.Contains(output, "credentials") == reached || strings.Contains(output, password) {

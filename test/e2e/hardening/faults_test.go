@@ -126,3 +126,12 @@ func TestAChangedAddressIsFollowed(t *testing.T) {
 		rig.Equal(t, "the pings lost", m.Sum("fabric_probe_pings_lost_total"), 0)
 	}
 }
+
+// Without the kernel's connection manager the verbs provider gets no further than listing the devices.
+func TestLibfabricIsNotShownAnExcludedDevice(t *testing.T) {
+	t.Parallel()
+	h := hosts(t, 2)
+	b := serve(t, h[1], roomy)
+	r := result(t, command(t, h[0].PreloadEnv(), "exclude_devices: ['mlx5_*']", b.Address, "transport=ofi&timeout=60s"))
+	r.Failed(t, spec.NoDevice, spec.SideLocal, "not shown mlx5_0", "exclude_devices")
+}

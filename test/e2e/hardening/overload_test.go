@@ -67,6 +67,11 @@ func TestInputPastItsLimitIsRefusedUnderACap(t *testing.T) {
 		_, _ = io.CopyN(w, spaces{}, 4<<30) // until the reader leaves
 	}))
 	defer endless.Close()
+	dense := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Fabric-Exporter-Protocol", "1")
+		fmt.Fprintf(w, `{"ports":[%s0]}`, strings.Repeat("0,", 2_000_000))
+	}))
+	defer dense.Close()
 	huge := file(t, "")
 	must(t, exec.Command("truncate", "-s", "8G", huge).Run())
 	config := func(text string) string { return "--config.check --config.file " + file(t, text) }
@@ -79,9 +84,12 @@ func TestInputPastItsLimitIsRefusedUnderACap(t *testing.T) {
 		config(aliases):                                   "over 500000 keys",
 		config("allow: " + strings.Repeat("[", 1<<20)):    "not valid YAML",
 		config("peers: {static: 'a[1-99999]b[1-99999]'}"): "100000",
-		"doctor --path.sysfs " + t.TempDir() + " --config.file " + file(t, "peers: {files: "+huge+"}"): "over the limit of 32MiB",
-		"--config.check --peer 'a[0-999999999]'":                                                       "100000",
-		"probe -c tcp " + endless.Listener.Addr().String():                                             "over 4MiB",
+		"doctor --path.sysfs " + t.TempDir() + " --config.file " + file(t, "peers: {files: "+huge+"}"):         "over the limit of 32MiB",
+		"doctor --path.sysfs " + t.TempDir() + " --config.file " + file(t, "peers: {http: '"+endless.URL+"'}"): "over the limit of 32MiB",
+		"doctor --path.sysfs " + t.TempDir() + " --config.file " + file(t, "peers: {http: '"+dense.URL+"'}"):   "1000000 values",
+		"--config.check --peer 'a[0-999999999]'":                                                               "100000",
+		"probe -c tcp " + dense.Listener.Addr().String():                                                       "131072 values",
+		"probe -c tcp " + endless.Listener.Addr().String():                                                     "over 4MiB",
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 		output, err := exec.CommandContext(ctx, "sh", "-c", `ulimit -s 1024; ulimit -d 524288; ulimit -t 10; exec "$0" `+arguments, product.Path(t)).CombinedOutput()
@@ -89,6 +97,26 @@ func TestInputPastItsLimitIsRefusedUnderACap(t *testing.T) {
 			t.Errorf("%s: %v, want %q in:\n%.1000s", arguments, err, want, output)
 		}
 	}
+}
+
+func TestRequestsPastTheirLimitAreRefusedUnderACap(t *testing.T) {
+	t.Parallel()
+	d := serveUnder(t, "ulimit -s 1024; ulimit -d 524288")
+	for head, want := range map[string]string{
+		"PUT /peer/v1/sessions/x HTTP/1.1\r\nHost: a\r\nContent-Length: 4000000000\r\n\r\n": "over 256KiB",
+		"GET /metrics HTTP/1.1\r\nHost: a\r\nPadding: x":                                    "431 Request Header Fields Too Large",
+	} {
+		conn := connect(t, "127.0.0.1", d, head)
+		sent := make(chan int64)
+		go func() {
+			n, _ := io.CopyN(conn, spaces{}, 4e9) // until the daemon hangs up
+			sent <- n
+		}()
+		reply, _ := io.ReadAll(conn) // it ends with a reset
+		rig.Within(t, "the bytes that it let in", float64(<-sent), 64<<10, 64<<20)
+		rig.Equal(t, fmt.Sprintf("whether %q says %q", reply, want), strings.Contains(string(reply), want), true)
+	}
+	pass(t, d, d.Address, "transport=tcp")
 }
 
 type spaces struct{}

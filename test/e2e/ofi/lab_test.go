@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
@@ -25,11 +24,15 @@ func boot(t testing.TB) (a, b *lab.Guest, daemon *lab.Process) {
 	l := lab.New(t, lab.Options{RDS: lab.RDSNone})
 	l.MustPut(t, program)
 	a, b = l.Guest("a"), l.Guest("b")
-	daemon = b.MustStart(t, memlock(2048)+" fabric_exporter")
+	return a, b, startDaemon(t, b)
+}
+
+func startDaemon(t testing.TB, b *lab.Guest) *lab.Process {
+	daemon := b.MustStart(t, memlock(2048)+" fabric_exporter")
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(100 * time.Millisecond) {
 		_, err := get(b.URL() + "/-/ready")
 		if err == nil {
-			return a, b, daemon
+			return daemon
 		}
 		if daemon.Exited() || time.Now().After(deadline) {
 			t.Fatalf("the daemon does not answer: %v", err)
@@ -68,6 +71,12 @@ func TestLab(t *testing.T) {
 			}
 		}
 	})
+
+	// The verbs provider searches the kernel's symbols for GPU memory support, which rxe lacks.
+	// Under emulation that is over half of a probe's setup, and the probes above have been through it.
+	for _, g := range []*lab.Guest{a, b} {
+		g.MustRun(t, "mount --bind /dev/null /proc/kallsyms")
+	}
 
 	t.Run("verbs has no tagged messages", func(t *testing.T) {
 		if r := probe(t, a, "", "--transport ofi --tagged"); r.Reason != "unsupported" || !strings.Contains(r.Advice, "verbs provider has no") || !strings.Contains(r.Advice, "tcp") {
@@ -115,12 +124,13 @@ func TestLab(t *testing.T) {
 		}
 	})
 
-	t.Run("nothing is left", func(t *testing.T) {
-		rig.Eventually(t, func() (bool, string) {
-			left := b.MustResources(t, 0)
-			return left == idle, fmt.Sprintf("before the probes %+v, and after them %+v", idle, left)
-		})
-	})
+	t.Run("nothing is left", func(t *testing.T) { awaitResources(t, b, idle) })
+
+	harmInMidTest(t, a, b, daemon, idle)
+	daemon = startDaemon(t, b)
+	if r := probe(t, a, "", "--transport ofi --iterations 3"); !r.Success {
+		t.Errorf("after a restart: %+v", r)
+	}
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

@@ -7,19 +7,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
-
-// patience bounds every wait. Only a failing test uses it up.
-const patience = 90 * time.Second
 
 // bed is a lab whose guests each run a daemon with no peers.
 type bed struct {
@@ -53,9 +48,9 @@ func (b *bed) start(t testing.TB, g *lab.Guest) {
 
 func awaitReady(t testing.TB, url string) {
 	t.Helper()
-	eventually(t, "a daemon to be ready", func() bool {
-		_, err := get(url + "/-/ready")
-		return err == nil
+	rig.Until(t, "a daemon to be ready", func() bool {
+		status, _, err := rig.Fetch(url + "/-/ready")
+		return err == nil && status == http.StatusOK
 	})
 }
 
@@ -81,79 +76,15 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(200 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
-}
-
-// metrics maps each series, as it is written, to its value.
-type metrics map[string]float64
-
-func get(url string) (string, error) {
-	client := http.Client{Timeout: patience}
-	response, err := client.Get(url)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("%s: %s: %s", url, response.Status, body)
-	}
-	return string(body), err
-}
-
-func scrape(t testing.TB, url string) metrics {
-	t.Helper()
-	body, err := get(url)
-	must(t, err)
-	return parseMetrics(t, body)
-}
-
-func parseMetrics(t testing.TB, body string) metrics {
-	t.Helper()
-	m := metrics{}
-	for line := range strings.Lines(body) {
-		if i := strings.LastIndexByte(line, ' '); i > 0 && line[0] != '#' {
-			value, err := strconv.ParseFloat(strings.TrimSpace(line[i:]), 64)
-			must(t, err)
-			m[line[:i]] = value
-		}
-	}
-	return m
-}
-
-// sum adds up the series of a name that hold all the labels, and says how many there are.
-func (m metrics) sum(name string, labels ...string) (total float64, series int) {
-next:
-	for key, value := range m {
-		if key != name && !strings.HasPrefix(key, name+"{") {
-			continue
-		}
-		for _, label := range labels {
-			if !strings.Contains(key, label) {
-				continue next
-			}
-		}
-		total, series = total+value, series+1
-	}
-	return total, series
-}
-
 // counters starts watching a guest's RDS counters. Its result reads by how much each has grown.
 func counters(t testing.TB, g *lab.Guest) func() map[string]uint64 {
 	t.Helper()
-	before := scrape(t, g.URL()+"/metrics")
+	before := rig.Scrape(t, g.URL()+"/metrics")
 	return func() map[string]uint64 {
-		grown := map[string]uint64{}
-		for key, value := range scrape(t, g.URL()+"/metrics") {
-			if name, ok := strings.CutPrefix(key, `fabric_rds_stat_total{stat="`); ok {
-				grown[strings.TrimSuffix(name, `"}`)] = uint64(value - before[key])
-			}
+		const name = "fabric_rds_stat_total"
+		grown, now := map[string]uint64{}, rig.Scrape(t, g.URL()+"/metrics")
+		for _, stat := range now.Labels(name, "stat") {
+			grown[stat] = uint64(now.Sum(name, "stat="+stat) - before.Sum(name, "stat="+stat))
 		}
 		return grown
 	}

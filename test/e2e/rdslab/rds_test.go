@@ -4,10 +4,12 @@ package rdslab_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 )
 
@@ -30,6 +32,7 @@ func TestRDS(t *testing.T) {
 		t.Run("routes", b.routes)
 		t.Run("delay", b.delay)
 		t.Run("schedule", b.schedule)
+		t.Run("each step", func(t *testing.T) { eachStep(t, b.Lab) })
 		t.Run("killed peer", b.killedPeer)
 		t.Run("dropped traffic", b.droppedTraffic)
 	})
@@ -48,7 +51,7 @@ func (b *bed) withoutRDS(t *testing.T) {
 	for _, test := range []string{"ping", "send_lat"} {
 		b.probe(t, "b --test "+test).wantFailure(t, "unsupported", "rds kernel module is not loaded")
 	}
-	scrape(t, b.a.URL()+"/metrics")
+	rig.Scrape(t, b.a.URL()+"/metrics")
 	b.wantModules(t, "")
 
 	// From here, naming a transport to the kernel would make it load that module.
@@ -65,13 +68,13 @@ func (b *bed) withoutRDS(t *testing.T) {
 
 func (b *bed) tcpTables(t *testing.T) {
 	b.pass(t, "--test ping --iterations 3")
-	m := scrape(t, b.a.URL()+"/metrics")
+	m := rig.Scrape(t, b.a.URL()+"/metrics")
 	for table, want := range map[string]float64{"rdma_connections": 0, "counters": 1, "connections": 1, "sockets": 1, "tcp_sockets": 1, "send_queue": 1} {
-		if got, series := m.sum("fabric_rds_table_supported", `table="`+table+`"`); got != want || series != 1 {
-			t.Errorf("table %s: %v in %d series", table, got, series)
+		if got := m.Values("fabric_rds_table_supported", "table="+table); !slices.Equal(got, []float64{want}) {
+			t.Errorf("table %s: %v", table, got)
 		}
 	}
-	if up, _ := m.sum("fabric_rds_connection_up", `remote="192.0.2.2"`, `transport="tcp"`); up != 1 {
+	if up := m.Sum("fabric_rds_connection_up", "remote=192.0.2.2", "transport=tcp"); up != 1 {
 		t.Errorf("%v connections are up", up)
 	}
 }
@@ -105,16 +108,16 @@ func (b *bed) damage(t *testing.T) {
 
 func (b *bed) unload(t *testing.T) {
 	for _, test := range []string{"ping", "send_lat"} {
-		if m := scrape(t, b.a.URL()+"/probe?target=b&transport=rds&iterations=3&test="+test); m["probe_success"] != 1 {
-			t.Errorf("%s: %v", test, m)
+		if m := rig.Scrape(t, b.a.URL()+"/probe?target=b&transport=rds&iterations=3&test="+test); m.Sum("probe_success") != 1 {
+			t.Errorf("%s: %v", test, m.Text)
 		}
 	}
-	eventually(t, "the daemons to close their sockets", func() bool {
+	rig.Until(t, "the daemons to close their sockets", func() bool {
 		const users = "cat /sys/module/rds_tcp/refcnt"
 		return b.a.MustRun(t, users) == "0\n" && b.b.MustRun(t, users) == "0\n"
 	})
 	b.onBoth(t, "rmmod rds_tcp rds")
-	if _, series := scrape(t, b.a.URL()+"/probe?target=b&transport=rds&test=ping").sum("probe_failure_info", `reason="unsupported"`); series != 1 {
+	if len(rig.Scrape(t, b.a.URL()+"/probe?target=b&transport=rds&test=ping").Values("probe_failure_info", "reason=unsupported")) != 1 {
 		t.Error("the daemon did not notice that RDS has gone")
 	}
 	b.wantModules(t, "")
@@ -132,10 +135,10 @@ func (b *bed) probes(t *testing.T) {
 			url += "&verify=true"
 		}
 		grown := counters(t, b.a)
-		m := scrape(t, url)
+		m := rig.Scrape(t, url)
 		kernel := grown()
-		if _, named := m.sum("probe_info", `rds_transport="rdma"`); m["probe_success"] != 1 || named != 1 {
-			t.Errorf("%s: %v", test, m)
+		if m.Sum("probe_success") != 1 || len(m.Values("probe_info", "rds_transport=rdma")) != 1 {
+			t.Errorf("%s: %v", test, m.Text)
 		}
 		if kernel[counter] < count || kernel["ib_tx_cq_event"] == 0 || kernel["tcp_data_ready_calls"] != 0 {
 			t.Errorf("%s: the kernel counted %v", test, kernel)
@@ -199,7 +202,7 @@ func (b *bed) routes(t *testing.T) {
 	if r := b.pass(t, "--test read_lat --iterations 10 --tos 104"); r.TOS != 104 || r.Transport != "rdma" || marked() < 10 {
 		t.Errorf("%+v, with %d marked packets", r, marked())
 	}
-	if up, _ := scrape(t, b.b.URL()+"/metrics").sum("fabric_rds_connection_up", `tos="104"`); up != 1 {
+	if up := rig.Scrape(t, b.b.URL()+"/metrics").Sum("fabric_rds_connection_up", "tos=104"); up != 1 {
 		t.Errorf("the peer has %v connections with that TOS", up)
 	}
 	for flags, transport := range map[string]string{
@@ -223,11 +226,11 @@ func (b *bed) delay(t *testing.T) {
 	tests := []string{"ping", "send_lat", "write_lat", "read_lat", "stress&one_way=true"}
 	least := func() (seconds []float64) {
 		for _, test := range tests {
-			m := scrape(t, b.a.URL()+"/probe?target=b&transport=rds&timeout=60s&iterations=40&test="+test)
-			if m["probe_success"] != 1 {
-				t.Fatalf("%s: %v", test, m)
+			m := rig.Scrape(t, b.a.URL()+"/probe?target=b&transport=rds&timeout=60s&iterations=40&test="+test)
+			if m.Sum("probe_success") != 1 {
+				t.Fatalf("%s: %v", test, m.Text)
 			}
-			seconds = append(seconds, m[`probe_rtt_seconds{quantile="0"}`])
+			seconds = append(seconds, m.Quantile("probe_rtt_seconds", 0))
 		}
 		return seconds
 	}

@@ -1,38 +1,19 @@
-// Package rig holds what black-box tests of the program share: reading its metrics and results, and waiting for them.
 package rig
 
 import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 )
-
-// Patience bounds every wait. Only a failing test uses it up.
-const Patience = 90 * time.Second
-
-// Eventually waits until done. When that takes too long, the test ends with the text that done last returned.
-func Eventually(t testing.TB, done func() (ok bool, state string)) {
-	t.Helper()
-	for deadline, pause := time.Now().Add(Patience), 20*time.Millisecond; ; pause = min(2*pause, 400*time.Millisecond) {
-		ok, state := done()
-		if ok {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting after %s: %s", Patience, state)
-		}
-		time.Sleep(pause)
-	}
-}
 
 var client = &http.Client{Timeout: Patience, Transport: &http.Transport{DisableKeepAlives: true}}
 
@@ -59,6 +40,11 @@ func Read(url string) (Metrics, error) {
 	if err != nil || status != http.StatusOK {
 		return Metrics{}, errors.Join(err, fmt.Errorf("GET %s: status %d\n%s", url, status, body))
 	}
+	return Parse(body)
+}
+
+// Parse reads the text format.
+func Parse(body string) (Metrics, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(body))
 	return Metrics{body, families}, err
@@ -95,6 +81,30 @@ func (m Metrics) Values(name string, labels ...string) []float64 {
 		for _, q := range series.GetSummary().GetQuantile() {
 			if q.GetQuantile() == 0.5 {
 				values = append(values, q.GetValue())
+			}
+		}
+	}
+	return values
+}
+
+// Quantile returns that of the first summary of a name, or NaN.
+func (m Metrics) Quantile(name string, quantile float64) float64 {
+	for _, series := range m.families[name].GetMetric() {
+		for _, q := range series.GetSummary().GetQuantile() {
+			if q.GetQuantile() == quantile {
+				return q.GetValue()
+			}
+		}
+	}
+	return math.NaN()
+}
+
+// Labels returns the values that a label has in the series of a name.
+func (m Metrics) Labels(name, label string) (values []string) {
+	for _, series := range m.families[name].GetMetric() {
+		for _, pair := range series.GetLabel() {
+			if pair.GetName() == label {
+				values = append(values, pair.GetValue())
 			}
 		}
 	}

@@ -9,16 +9,13 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/fabric-exporter/fabric_exporter/test/product"
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
 
@@ -30,12 +27,7 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T) cluster {
-	fabric, err := standin.New(t.TempDir(), standin.Options{RoundTrip: 4 * time.Microsecond})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { fabric.Close() })
-	return cluster{t, fabric, fmt.Sprintf("127.%d.%d.", 1+rand.IntN(250), rand.IntN(250))}
+	return cluster{t, rig.Fabric(t, standin.Options{RoundTrip: 4 * time.Microsecond}), fmt.Sprintf("127.%d.%d.", 1+rand.IntN(250), rand.IntN(250))}
 }
 
 // The port is under those that the kernel hands out, and not the default, which a daemon of this machine may hold.
@@ -47,33 +39,13 @@ func (c cluster) start(n, listed, rails int, config string) *standin.Host {
 	for i := range devices {
 		devices[i] = standin.MLX5RoCE()
 	}
-	host, file := c.fabric.AddHost(fmt.Sprintf("gpu%03d", n), devices...), filepath.Join(c.t.TempDir(), "config.yml")
-	if err := os.WriteFile(file, []byte(config), 0o600); err != nil {
-		c.t.Fatal(err)
-	}
-	args := []string{"--host.name", host.Name(), "--web.listen-address", c.address(n), "--config.file", file, "--path.sysfs", host.Sysfs()}
+	host := c.fabric.AddHost(fmt.Sprintf("gpu%03d", n), devices...)
+	args := []string{"--path.sysfs", host.Sysfs()}
 	for peer := range listed {
 		args = append(args, "--peer", c.address(peer+1))
 	}
-	var log strings.Builder
-	cmd := exec.CommandContext(c.t.Context(), product.Path(c.t), args...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), host.Env()...), &log
-	if err := cmd.Start(); err != nil {
-		c.t.Fatal(err)
-	}
-	c.t.Cleanup(func() {
-		if _ = cmd.Wait(); c.t.Failed() { // the test's context has killed it
-			c.t.Logf("%s:\n%s", host.Name(), &log)
-		}
-	})
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
-		if reply, err := http.Get("http://" + c.address(n) + "/-/ready"); err == nil {
-			reply.Body.Close()
-			return host
-		} else if time.Now().After(deadline) {
-			c.t.Fatal(err)
-		}
-	}
+	rig.Serve(c.t, host.Env(), host.Name(), c.address(n), config, args...)
+	return host
 }
 
 func TestNoPeerAndNoDevice(t *testing.T) {
@@ -111,6 +83,12 @@ func TestTheFormBehindAPathPrefix(t *testing.T) {
 	run("iterations=10 verify")
 	b.shows("#result.passing", "read_lat over rc", "passed", "Median round trip", "mlx5_0/1 to mlx5_0/1")
 	b.picture("form")
+	if !strings.Contains(eval[string](b, `document.querySelector("#explanation pre").textContent`), "Both ends are ready") {
+		t.Error("the steps are not shown")
+	}
+	eval[string](b, `document.forms[0].test.value = "send_bw"`)
+	run("iterations=2 min_bandwidth=90%")
+	b.shows("#result.untested", "send_bw over rc", "has no verdict")
 	run("<b>sise</b>=1")
 	b.shows("#result.untested", "was not run", `unknown parameter "<b>sise</b>"`)
 

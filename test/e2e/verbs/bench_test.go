@@ -22,20 +22,6 @@ type bench struct {
 	config string // the command's file
 }
 
-func newFabric(t *testing.T, options standin.Options) *standin.Fabric {
-	t.Helper()
-	fabric, err := standin.New(t.TempDir(), options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := fabric.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return fabric
-}
-
 func serve(t *testing.T, host *standin.Host, address, config string) *rig.Daemon {
 	t.Helper()
 	return rig.Serve(t, host.Env(), host.Name(), address, config, "--path.sysfs", host.Sysfs())
@@ -56,7 +42,7 @@ func newBench(t *testing.T, a, b standin.Device) *bench {
 
 func newBenchOn(t *testing.T, options standin.Options, a, b []standin.Device, config string) *bench {
 	t.Helper()
-	f := newFabric(t, options)
+	f := rig.Fabric(t, options)
 	bn := &bench{fabric: f, a: f.AddHost("a", a...), b: f.AddHost("b", b...), config: rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), config)}
 	bn.b.SetLibHNS(len(b) > 0 && b[0].HNS)
 	bn.a.SetLibHNS(len(a) > 0 && a[0].HNS)

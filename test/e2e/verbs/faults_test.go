@@ -131,7 +131,7 @@ func TestADeviceIsRemovedInMidProbeAndComesBack(t *testing.T) {
 		p := midProbe(t, bn, "--test send_lat -D 20s -u 10")
 		host.Device("mlx5_0").Remove()
 		results(t, p)[0].Failed(t, spec.NoDevice, side)
-		rig.Eventually(t, func() (bool, string) { return host.Live() == standin.Counts{}, "the device is still open" })
+		rig.AwaitReleased(t, host)
 		rig.Scrape(t, bn.daemon.URL("/metrics"))
 		host.Device("mlx5_0").Restore()
 		rig.Eventually(t, func() (bool, string) { r := bn.probe(t, "-n 5"); return r.Success, r.Line })

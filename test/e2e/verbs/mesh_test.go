@@ -146,7 +146,7 @@ func TestPortEventsTakeEffectAndAreCounted(t *testing.T) {
 	}
 	w.await(t, "the flaps", func(m rig.Metrics) bool { return m.Is(4, "fabric_port_events_total", "event=down") })
 	w.a.Device("mlx5_0").Remove()
-	rig.Eventually(t, func() (bool, string) { return w.a.Live() == standin.Counts{}, fmt.Sprint(w.a.Live()) })
+	rig.AwaitReleased(t, w.a)
 	w.a.Device("mlx5_0").Restore()
 	w.await(t, "probing to resume", func(m rig.Metrics) bool { return m.Is(1, "fabric_probe_success") })
 }

@@ -53,7 +53,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
 	*attr = (struct ibv_device_attr){
 		.fw_ver = "stand-in", .node_guid = htobe64(d->guid), .sys_image_guid = htobe64(d->guid),
 		.max_mr_size = 1ULL << 40, .page_size_cap = ~0xfffULL, .vendor_id = d->vendor, .vendor_part_id = d->part,
-		.max_qp = SLOTS, .max_qp_wr = d->max_wr, .max_sge = MAX_SGE, .max_sge_rd = MAX_SGE,
+		.max_qp = SLOTS, .max_qp_wr = d->max_wr, .max_sge = d->max_sge, .max_sge_rd = d->max_sge,
 		.max_cq = SLOTS, .max_cqe = MAX_CQE, .max_mr = SLOTS, .max_pd = 1 << 20, .max_ah = 1 << 20,
 		.max_qp_rd_atom = d->max_rd_atomic, .max_qp_init_rd_atom = d->max_rd_atomic,
 		.max_res_rd_atom = d->max_rd_atomic * SLOTS, .atomic_cap = d->atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE,

@@ -13,7 +13,7 @@ static const char *check_creation(struct ibv_pd *pd, const struct ibv_qp_init_at
 		return "UC cannot use a shared receive queue";
 	if (cap->max_send_wr > device->max_wr || (!attr->srq && cap->max_recv_wr > device->max_wr))
 		return "the queue is deeper than max_qp_wr";
-	if (cap->max_send_sge > MAX_SGE || (!attr->srq && cap->max_recv_sge > MAX_SGE))
+	if (cap->max_send_sge > device->max_sge || (!attr->srq && cap->max_recv_sge > device->max_sge))
 		return "more scatter entries than max_sge";
 	return cap->max_inline_data > device->max_inline ? "more inline data than the device takes" : NULL;
 }
@@ -63,8 +63,10 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, u
 		return NULL;
 	if ((u32)attr->qp_type > IBV_QPT_UD || !(context->device->qp_types & 1 << attr->qp_type))
 		return refuse_null(call, EOPNOTSUPP, "the device lacks this type of QP");
+	if (context->device->clamps_inline)
+		attr->cap.max_inline_data = MIN(attr->cap.max_inline_data, context->device->max_inline);
 	const char *why = check_creation(pd, attr);
-	struct qp *qp = why ? refuse_null(call, EINVAL, why) : calloc(1, sizeof(*qp));
+	struct qp *qp = why ? refuse_null(call, context->device->forgets_errno ? 0 : EINVAL, why) : calloc(1, sizeof(*qp));
 	if (!qp)
 		return NULL;
 	if (attr->srq)

@@ -121,6 +121,8 @@ static int check(struct qp *qp, const struct ibv_send_wr *wr, u64 *length)
 	if ((u32)wr->opcode > IBV_WR_ATOMIC_FETCH_AND_ADD || (type != IBV_QPT_RC && fetches(wr->opcode)) ||
 	    (type == IBV_QPT_UD && is_write(wr->opcode)) || (is_atomic(wr->opcode) && !qp->object.context->device->atomics))
 		return refuse(call, EINVAL, "this QP cannot carry the opcode");
+	if (qp->object.context->device->signalled_only && !qp->signal_all && !(wr->send_flags & IBV_SEND_SIGNALED))
+		return refuse(call, EINVAL, "this device takes no send that asks for no completion");
 	if ((u32)wr->num_sge > qp->cap.max_send_sge)
 		return refuse(call, EINVAL, "more gather entries than the QP was made for");
 	if (type == IBV_QPT_UD && (!wr->wr.ud.ah || wr->wr.ud.ah->pd != qp->ibv.pd ||

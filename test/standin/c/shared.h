@@ -64,10 +64,11 @@ struct device {
 	char name[64], path[256];
 	u32 host, ports, iwarp, qp_types, vendor, part, max_inline, max_rd_atomic, max_wr;
 	u32 atomics, big_endian_atomics, extended_cq, ud_flow_labels, multicast, hns, congestion;
+	u32 max_sge, clamps_inline, forgets_errno, signalled_only;
 	u64 guid, clock_khz, clock_mask, clock_start;
 	_Atomic u32 life; /* rises at each removal and return; odd while present */
 	_Atomic u32 event_count;
-	u64 pad[3];
+	u64 pad;
 	struct { u32 type, port; } events[MAX_EVENTS];
 	struct port port[MAX_PORTS];
 };

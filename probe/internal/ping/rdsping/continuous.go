@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 

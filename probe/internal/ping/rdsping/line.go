@@ -15,8 +15,8 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -73,12 +73,9 @@ func (l *line) exchange(ctx context.Context, patience time.Duration) (rtt time.D
 		}
 	}
 	if l.sentAt.IsZero() {
-		l.stalls, l.calmAt = l.Stalls.Count(), l.calm()
-		now := time.Now()
-		if err := l.socket.Send(rdssock.PingPort, nil, nil); err != nil {
-			return 0, spec.Fail(spec.Resources, spec.SideLocal, "The kernel did not take a ping: %v. Look at its log.", err)
+		if err := l.send(ctx); err != nil {
+			return 0, err
 		}
-		l.sentAt = now
 	}
 	for deadline := l.sentAt.Add(patience); ; {
 		m, err := l.socket.Receive(ctx, nil, deadline)
@@ -91,6 +88,25 @@ func (l *line) exchange(ctx context.Context, patience time.Duration) (rtt time.D
 			return 0, errSilent
 		case err != nil:
 			return 0, err
+		}
+	}
+}
+
+// send tries again for a moment. UEK puts sends off, with the buffer empty, while anyone lists the
+// connection's queues, as each scrape does, and while it flushes after a reset.
+func (l *line) send(ctx context.Context) error {
+	const pause = time.Millisecond
+	for start := time.Now(); ; {
+		l.stalls, l.calmAt = l.Stalls.Count(), l.calm()
+		now := time.Now()
+		switch err := l.socket.Send(rdssock.PingPort, nil, nil); {
+		case err == nil:
+			l.sentAt = now
+			return nil
+		case !errors.Is(err, rdssock.ErrFull) || now.Sub(start) >= lateAfter:
+			return spec.Fail(spec.Resources, spec.SideLocal, "The kernel did not take a ping: %v. Look at its log.", err)
+		case !sleepUntil(ctx, now.Add(pause)):
+			return ctx.Err()
 		}
 	}
 }

@@ -13,13 +13,14 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // pingsPath takes PUT and DELETE, followed by an id that the pinger makes up. A repeated PUT
-// changes nothing, and is how a pinger asks whether the same responder is still serving.
+// keeps the token, and is how a pinger asks whether the same responder is still serving.
 const pingsPath = "pings/"
 
 // grantRequest asks a peer to answer pings.
@@ -60,6 +61,7 @@ type grant struct {
 	revoke  context.CancelFunc
 	ready   chan struct{} // closed once station and binding, or err, are set
 	ended   chan struct{} // closed once it is freed
+	doubted chan struct{} // told when the pinger asks about a silence
 	err     error
 	station *station
 	binding device.Binding
@@ -108,6 +110,10 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if g := s.grants[key]; g != nil {
+		select {
+		case g.doubted <- struct{}{}:
+		default:
+		}
 		return g, nil
 	}
 	own := 0
@@ -122,7 +128,7 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 	case len(s.grants) >= maxGrants || own >= maxGrantsPerCaller:
 		return nil, admit.Busy(shortestLease, "A host answers at most %d pingers, and %d of one caller. Room comes %s after one stops.", maxGrants, maxGrantsPerCaller, shortestLease)
 	}
-	g := &grant{names: call.Names, token: session.NewToken(), ready: make(chan struct{}), ended: make(chan struct{})}
+	g := &grant{names: call.Names, token: payload.NewToken(), ready: make(chan struct{}), ended: make(chan struct{}), doubted: make(chan struct{}, 1)}
 	var life context.Context
 	life, g.revoke = context.WithCancel(s.life)
 	s.grants[key] = g
@@ -171,6 +177,8 @@ func (g *grant) serve(ctx context.Context, lease time.Duration) {
 		case <-ctx.Done():
 		case <-st.life.Done():
 		case <-timer.C:
+		case <-g.doubted:
+			st.renew(g, &g.destination)
 		}
 		st.mu.Lock()
 		left := lease - time.Since(g.used)
@@ -205,7 +213,7 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if st.grants[g.token] == nil || st.life.Err() != nil {
-		return grantReply{}, admit.Busy(0, "The port's pings are starting anew. It clears at once.")
+		return grantReply{}, startingAnew()
 	}
 	g.used = time.Now()
 	return grantReply{Token: g.token, QP: st.listener.Number, Stamps: st.stamps, Calm: st.calm()}, nil
@@ -213,19 +221,17 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 
 // answer is called with the station's lock held. The reply is as long as the ping, and goes only to
 // the address that the admitted caller gave and that the ping came from.
-func (g *grant) answer(ping packet, received []byte, intact bool, stamp uint64, arrived time.Time, own calm) {
+func (g *grant) answer(ping packet, size int, intact bool, stamp uint64, arrived time.Time, own calm) {
 	st := g.station
 	g.used = arrived
-	wire := st.reserve(len(received))
-	if wire == nil {
+	if !st.hasRoom() {
 		st.drops++
 		return
 	}
-	copy(wire, received)
-	packet{kind: kindReply, flow: ping.flow, token: g.token, seq: ping.seq, calm: own, damaged: !intact,
-		earlier: g.earlier, hasEarlier: g.hasEarlier, held: time.Since(arrived)}.encode(wire)
+	wire := st.compose(packet{kind: kindReply, flow: ping.flow, token: g.token, seq: ping.seq, calm: own, damaged: !intact,
+		earlier: g.earlier, hasEarlier: g.hasEarlier, held: time.Since(arrived)}, size)
 	d := departure{from: g, seq: ping.seq}
-	if len(wire) <= smallSize {
+	if size <= smallSize {
 		d.arrived, d.timed = stamp, st.stamps
 	}
 	if st.post(wire, &g.destination, ping.flow, d) {

@@ -86,13 +86,13 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 	defer p.window.Forget()
 	defer l.close()
 	defer l.start(p.interval)()
+	ctx, cancel := l.station.during(ctx)
+	defer cancel()
 	timer := time.NewTimer(reportInterval)
 	defer timer.Stop()
 	for visit := time.Now().Add(revisit/2 + rand.N(revisit)); ; {
 		select {
 		case <-ctx.Done():
-			return nil
-		case <-l.station.life.Done():
 			return nil
 		case <-changed:
 			if changed = p.devices.Changed(); !p.stillBound(ctx, l.binding) {
@@ -136,6 +136,9 @@ func (p *pair) enquire(ctx context.Context, l *line) (err error) {
 	if err == nil {
 		l.peer = peer
 		err = l.confirm(ctx, http.MethodPut)
+	}
+	if err == nil {
+		l.station.renew(l, &l.destination)
 	}
 	if _, refused := errors.AsType[control.Refused](err); refused {
 		l.station.mu.Lock()

@@ -96,7 +96,7 @@ func TestTheRespondersTimeIsTakenOut(t *testing.T) {
 
 func FuzzPacket(f *testing.F) {
 	wire := bytes.Clone(padding[:smallSize])
-	packet{kind: kindReply, flow: 3, token: 7, seq: 9, calm: calm{2, true}, held: 5, earlier: hold{8, 6}, hasEarlier: true}.encode(wire)
+	packet{kind: kindReply, flow: 3, token: 7, seq: 9, calm: calm{2, true}, held: 5, earlier: hold{8, 6}, hasEarlier: true}.encode(wire, nil)
 	f.Add(wire, uint16(0))
 	f.Add(wire, uint16(8*smallSize-1))
 	f.Add(wire[:headerSize-1], uint16(5))
@@ -107,7 +107,7 @@ func FuzzPacket(f *testing.F) {
 		}
 		newStory(p.seq-1).pings(3, false).receive(arrival{packet: p, intact: true})
 		again := bytes.Clone(wire)
-		p.encode(again)
+		p.encode(again, nil)
 		if q, intact, _ := decode(again); q != p || !intact {
 			t.Errorf("%+v was read back as %+v", p, q)
 		}

@@ -72,7 +72,15 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 	}
 	l := &line{station: st, binding: binding, peer: peer, path: pingsPath + crand.Text(),
 		request: grantRequest{Options: r.Spec.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
-	granted, err := l.call(ctx, http.MethodPut)
+	calling, cancel := st.during(ctx)
+	defer cancel()
+	granted, err := l.call(calling, http.MethodPut)
+	if err != nil && st.life.Err() != nil {
+		err = startingAnew()
+		if failure := s.devices.Check(ctx, st.key.port); failure != nil {
+			err = failure
+		}
+	}
 	if err == nil && (granted.Token == 0 || granted.QP > maxQPNumber) {
 		err = session.Malformed("reply")
 	}
@@ -141,12 +149,10 @@ func (l *line) ping(own calm) {
 	if full {
 		size = int(l.binding.MTU)
 	}
-	wire := l.station.reserve(size)
-	if wire == nil {
+	if !l.station.hasRoom() {
 		return
 	}
-	copy(wire, padding)
-	packet{kind: kindPing, flow: flow, token: l.token, seq: l.ledger.next}.encode(wire)
+	wire := l.station.compose(packet{kind: kindPing, flow: flow, token: l.token, seq: l.ledger.next}, size)
 	if now := time.Now(); l.station.post(wire, &l.destination, flow, departure{from: l, seq: l.ledger.next}) {
 		l.ledger.send(now, own)
 	}
@@ -203,7 +209,11 @@ func (l *line) start(interval time.Duration) (stop func()) {
 	if t == nil {
 		t = &ticker{lines: map[*line]struct{}{}}
 		st.tickers[interval] = t
+		// Ports that tick together wake the process once. Under the software clock, each would time the others' work.
 		origin := time.Now()
+		if l.ledger.hardware {
+			origin = st.service.born
+		}
 		t.timer = time.AfterFunc(0, func() {
 			st.mu.Lock()
 			defer st.mu.Unlock()

@@ -5,9 +5,7 @@ package udping
 import (
 	"errors"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
-	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // outbox is a station's sending side. Its completions raise no event: they are read when the
@@ -37,60 +35,35 @@ type follower interface {
 	left(d departure, c ibverbs.Completion)
 }
 
-// destination is a peer's station, with a handle for each flow label.
-type destination struct {
-	qp      uint32
-	handles []*ibverbs.AH
-	sender  device.Sender
+// hasRoom is false while every slot is in flight.
+func (s *station) hasRoom() bool {
+	return len(s.outbox.free) > 0 || (s.reap() == nil && len(s.outbox.free) > 0)
 }
 
-// newDestination may block while the kernel finds the peer's MAC address, so it takes no lock.
-func (s *station) newDestination(b device.Binding, asked spec.Spec, qp uint32, token uint64) (destination, error) {
-	// Labels from 1 to 16383 each give a UDP source port of their own. Pairs start at different ones, to cover more paths.
-	const labels = 16383 - 64
-	d, address, count := destination{qp: qp, sender: b.Sender()}, b.Address(asked), 1
-	if b.Port.LinkLayer == spec.RoCE {
-		address.FlowLabel, count = uint32(token>>1%labels)+1, asked.Flows.Or(spec.DefaultFlows)
-	}
-	for range count {
-		ah, err := s.domain.NewAH(address)
-		if err != nil {
-			return d, errors.Join(device.Explain(err, s.key.port, 0), d.close())
-		}
-		d.handles = append(d.handles, ah)
-		address.FlowLabel++
-	}
-	return d, nil
+// wire is a packet in the two parts that the adapter gathers.
+type wire struct{ head, tail []byte }
+
+// compose writes the next packet. There must be room.
+func (s *station) compose(p packet, size int) wire {
+	head := s.region.Bytes[s.key.sendsAt()+s.outbox.free[len(s.outbox.free)-1]*smallSize:][:min(size, smallSize)]
+	w := wire{head, s.region.Bytes[s.key.paddingAt():][len(head):size]}
+	copy(w.head, padding)
+	p.encode(w.head, w.tail)
+	return w
 }
 
-func (d destination) close() error {
-	var errs []error
-	for _, ah := range d.handles {
-		errs = append(errs, ah.Close())
-	}
-	return errors.Join(errs...)
-}
-
-// reserve returns the buffer of the next packet, or nil when all are in flight.
-func (s *station) reserve(size int) []byte {
-	if len(s.outbox.free) == 0 && (s.reap() != nil || len(s.outbox.free) == 0) {
-		return nil
-	}
-	return s.slot(receiveSlots + s.outbox.free[len(s.outbox.free)-1])[:size]
-}
-
-// post sends the buffer that reserve returned.
-func (s *station) post(wire []byte, to *destination, flow int, d departure) bool {
+// post sends what compose returned.
+func (s *station) post(w wire, to *destination, flow int, d departure) bool {
 	o := &s.outbox
 	slot := o.free[len(o.free)-1]
 	o.posts++
 	d.id, d.qp = o.posts*sendSlots+uint64(slot), flow%senders
-	if err := o.qps[d.qp].SendTo(d.id, wire, s.region.LKey, to.handles[flow%len(to.handles)], to.qp); err != nil {
+	if err := o.qps[d.qp].SendTo(d.id, w.head, w.tail, s.region.LKey, to.handles[flow%len(to.handles)], to.qp); err != nil {
 		s.end() // its queue is as long as there are slots, so the device itself has failed
 		return false
 	}
 	o.free, o.inFlight[slot] = o.free[:len(o.free)-1], d
-	s.service.env.Traffic.Add(uint64(len(wire)))
+	s.service.env.Traffic.Add(uint64(len(w.head) + len(w.tail)))
 	return true
 }
 
@@ -118,7 +91,7 @@ func (s *station) reap() (err error) {
 		if err := errors.Join(qp.Reset(), qp.Init(s.key.port.Number, s.key.pkeyIndex, 0)); err != nil {
 			return err
 		}
-		for _, d := range o.inFlight {
+		for _, d := range &o.inFlight {
 			if d.id != 0 && d.qp == i {
 				s.finish(d, ibverbs.Completion{Status: ibverbs.Flushed})
 			}
@@ -140,7 +113,7 @@ func (s *station) inFlightFor(f follower) bool {
 	if s.reap() != nil {
 		return false
 	}
-	for _, d := range s.outbox.inFlight {
+	for _, d := range &s.outbox.inFlight {
 		if d.from == f {
 			return true
 		}

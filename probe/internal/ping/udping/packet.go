@@ -27,7 +27,7 @@ const (
 //	 8 token          16 sequence number
 //	24 epoch          28 nanoseconds held
 //	32 earlier sequence number          40 nanoseconds that it was held
-//	44 padding, which a reply repeats
+//	44 padding
 type packet struct {
 	kind  kind
 	flow  int
@@ -69,8 +69,8 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-func checksum(wire []byte) uint32 {
-	return crc32.Update(crc32.Checksum(wire[:4], castagnoli), castagnoli, wire[8:])
+func checksum(head, tail []byte) uint32 {
+	return crc32.Update(crc32.Update(crc32.Checksum(head[:4], castagnoli), castagnoli, head[8:]), castagnoli, tail)
 }
 
 // padding differs from byte to byte, so that a link which trips over certain bit patterns shows it.
@@ -83,8 +83,8 @@ var padding = func() []byte {
 	return bytes
 }()
 
-// encode writes the header into wire, whose padding is in place.
-func (p packet) encode(wire []byte) {
+// encode writes the header into wire, whose padding is in place. tail is what follows wire in the packet.
+func (p packet) encode(wire, tail []byte) {
 	var flags byte
 	for flag, set := range [...]bool{flagHeavy: p.calm.Heavy, flagDamaged: p.damaged, flagEarlier: p.hasEarlier} {
 		if set {
@@ -99,7 +99,7 @@ func (p packet) encode(wire []byte) {
 	binary.BigEndian.PutUint32(wire[28:], nanos(p.held))
 	binary.BigEndian.PutUint64(wire[32:], p.earlier.seq)
 	binary.BigEndian.PutUint32(wire[40:], nanos(p.earlier.held))
-	binary.BigEndian.PutUint32(wire[4:], checksum(wire))
+	binary.BigEndian.PutUint32(wire[4:], checksum(wire, tail))
 }
 
 // decode reads a packet that may have been damaged. ok is false for one that is too short to be any.
@@ -113,5 +113,5 @@ func decode(wire []byte) (p packet, intact, ok bool) {
 		calm: calm{binary.BigEndian.Uint32(wire[24:]), flags&flagHeavy != 0}, damaged: flags&flagDamaged != 0,
 		held:    time.Duration(binary.BigEndian.Uint32(wire[28:])),
 		earlier: hold{binary.BigEndian.Uint64(wire[32:]), time.Duration(binary.BigEndian.Uint32(wire[40:]))}, hasEarlier: flags&flagEarlier != 0,
-	}, binary.BigEndian.Uint32(wire[4:]) == checksum(wire), true
+	}, binary.BigEndian.Uint32(wire[4:]) == checksum(wire, nil), true
 }

@@ -127,11 +127,7 @@ func (s *Service) release(st *station) error {
 
 // leave frees what a line or a grant held, once it sends no more.
 func (s *Service) leave(st *station, f follower, to destination) {
-	const step, most = time.Millisecond, 200
-	for i := 0; i < most && st.inFlightFor(f); i++ {
-		time.Sleep(step)
-	}
-	if err := errors.Join(to.close(), s.release(st)); err != nil {
+	if err := errors.Join(st.retire(f, to.handles), s.release(st)); err != nil {
 		s.env.Logger.Warn("Closing a port's pings failed", "port", st.key.port.String(), "err", err)
 	}
 }

@@ -29,7 +29,10 @@ type stationKey struct {
 
 func (k stationKey) slotSize() int { return ibverbs.GRHSize + k.mtu }
 
-func (k stationKey) memory() int { return (receiveSlots + sendSlots) * k.slotSize() }
+// A station's memory holds the receives, then the start of each send, and then the padding that all sends share.
+func (k stationKey) sendsAt() int   { return receiveSlots * k.slotSize() }
+func (k stationKey) paddingAt() int { return k.sendsAt() + sendSlots*smallSize }
+func (k stationKey) memory() int    { return k.paddingAt() + k.mtu }
 
 // station sends and answers all the pings of one port.
 type station struct {
@@ -93,9 +96,9 @@ func (s *station) buildQueues(lease *device.Lease) (err error) {
 		return err
 	}
 	s.stamps = lease.Context.Limits.ClockKHz != 0
-	if s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Timestamps: s.stamps}); err != nil && s.stamps {
+	if s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true, Timestamps: s.stamps}); err != nil && s.stamps {
 		s.stamps = false // some adapters report a clock, and still refuse the flag
-		s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true})
+		s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true})
 	}
 	if err != nil {
 		return err
@@ -117,6 +120,7 @@ func (s *station) buildQueues(lease *device.Lease) (err error) {
 			return err
 		}
 	}
+	copy(s.region.Bytes[s.key.paddingAt():], padding)
 	for slot := range sendSlots {
 		s.outbox.free = append(s.outbox.free, slot)
 	}
@@ -124,11 +128,23 @@ func (s *station) buildQueues(lease *device.Lease) (err error) {
 }
 
 func (s *station) newQP(sends, receives int) (*ibverbs.QP, error) {
-	qp, err := s.domain.NewQP(ibverbs.QPAttr{Type: ibverbs.UD, SendCQ: s.outbox.cq, RecvCQ: s.inbox, SendDepth: sends, RecvDepth: receives, RecvSegments: 1})
+	qp, err := s.domain.NewQP(ibverbs.QPAttr{Type: ibverbs.UD, SendCQ: s.outbox.cq, RecvCQ: s.inbox, SendDepth: sends, RecvDepth: receives, SendSegments: 2, RecvSegments: 1})
 	if err != nil {
 		return nil, err
 	}
 	return qp, qp.Init(s.key.port.Number, s.key.pkeyIndex, 0)
+}
+
+// during returns a context that also ends with the station, so that a call to a frozen peer holds no removed device.
+func (s *station) during(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.life, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// startingAnew is the error of a call that a station's end cut short.
+func startingAnew() error {
+	return admit.Busy(0, "The port's pings are starting anew. It clears at once.")
 }
 
 // close is called when no line or grant is left.
@@ -142,7 +158,7 @@ func (s *station) close() error {
 	return s.domain.Close()
 }
 
-// slot returns a buffer: first those of the receives, then those of the sends.
+// slot returns the buffer of a receive.
 func (s *station) slot(index int) []byte {
 	return s.region.Bytes[index*s.key.slotSize():][:s.key.slotSize()]
 }
@@ -213,7 +229,7 @@ func (s *station) dispatch(batch []ibverbs.Completion, now time.Time, overrun bo
 		switch p, intact, ok := decode(wire); {
 		case ok && p.kind == kindPing:
 			if g := s.grants[p.token]; g != nil && g.sender.Sent(c, buffer) {
-				g.answer(p, wire, intact, c.Stamp, now, own)
+				g.answer(p, len(wire), intact, c.Stamp, now, own)
 			}
 		case ok && p.kind == kindReply:
 			if l := s.lines[p.token]; l != nil && l.sender.Sent(c, buffer) {

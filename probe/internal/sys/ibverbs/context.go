@@ -2,8 +2,6 @@
 
 package ibverbs
 
-// #cgo CFLAGS: -Wall -Wextra -Werror -Wno-unused-parameter
-// #cgo LDFLAGS: -ldl -lpthread
 // #include "library.h"
 import "C"
 
@@ -12,51 +10,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
-
-// ErrNoLibrary says that libibverbs could not be loaded.
-var ErrNoLibrary = errors.New("libibverbs cannot be loaded")
-
-var library struct {
-	sync.Mutex
-	loaded bool
-}
-
-// load tries again after a failure, so that installing the library needs no restart.
-func load() error {
-	library.Lock()
-	defer library.Unlock()
-	if !library.loaded {
-		if said := C.fe_load(); said != nil {
-			return fmt.Errorf("%w (%s)", ErrNoLibrary, C.GoString(said))
-		}
-		library.loaded = true
-	}
-	return nil
-}
-
-// failed names a call that returned no object, and left its cause in errno.
-func failed(call string, errno error) error {
-	if errno == nil {
-		errno = unix.EIO
-	}
-	return fmt.Errorf("%s: %w", call, errno)
-}
-
-// check takes the result of a call that returns 0 or an errno. Some providers negate it, or return -1 and set errno.
-func check(call string, result C.int, errno error) error {
-	switch result {
-	case 0:
-		return nil
-	case -1:
-		return failed(call, errno)
-	}
-	return failed(call, unix.Errno(max(result, -result)))
-}
 
 // Transport is a device's family.
 type Transport int
@@ -86,8 +43,11 @@ func kernelHasVerbs() bool {
 }
 
 func eachDevice(visit func(*C.struct_ibv_device, Device)) error {
-	if err := load(); err != nil || !kernelHasVerbs() {
-		return err
+	if err := Load(); err != nil {
+		return fmt.Errorf("%w (%w)", ErrNoLibrary, err)
+	}
+	if !kernelHasVerbs() {
+		return nil
 	}
 	var n C.int
 	list, errno := C.fe_get_device_list(&n)
@@ -121,6 +81,7 @@ type Context struct {
 type Limits struct {
 	Ports           int
 	QueueDepth      int // work requests in one queue
+	Segments        int // scatter entries of one work request
 	CQDepth         int
 	SRQDepth        int // 0 without shared receive queues
 	ReadsServed     int // reads and atomics that one QP serves at once
@@ -161,7 +122,7 @@ func (ctx *Context) queryLimits() error {
 	var khz, mask C.uint64_t
 	C.fe_query_clock(ctx.c, &khz, &mask)
 	ctx.Limits = Limits{
-		Ports: int(a.phys_port_cnt), QueueDepth: int(a.max_qp_wr), CQDepth: int(a.max_cqe),
+		Ports: int(a.phys_port_cnt), QueueDepth: int(a.max_qp_wr), Segments: int(a.max_sge), CQDepth: int(a.max_cqe),
 		ReadsServed: int(a.max_qp_rd_atom), ReadsIssued: int(a.max_qp_init_rd_atom), Atomics: a.atomic_cap != C.IBV_ATOMIC_NONE,
 		MulticastGroups: int(a.max_mcast_grp), ClockKHz: uint64(khz), ClockMask: uint64(mask),
 	}
@@ -181,40 +142,3 @@ func (ctx *Context) Close() error {
 	ctx.c = nil
 	return check("ibv_close_device", result, errno)
 }
-
-// EventType is the kind of an asynchronous event.
-type EventType int
-
-// The events that concern a port or the whole device.
-const (
-	EventDeviceFatal EventType = C.IBV_EVENT_DEVICE_FATAL
-	EventPortActive  EventType = C.IBV_EVENT_PORT_ACTIVE
-	EventPortError   EventType = C.IBV_EVENT_PORT_ERR
-	EventLIDChange   EventType = C.IBV_EVENT_LID_CHANGE
-	EventPKeyChange  EventType = C.IBV_EVENT_PKEY_CHANGE
-	EventSMChange    EventType = C.IBV_EVENT_SM_CHANGE
-	EventReregister  EventType = C.IBV_EVENT_CLIENT_REREGISTER
-	EventGIDChange   EventType = C.IBV_EVENT_GID_CHANGE
-)
-
-// Event is an asynchronous event. Port means something only for a port's events.
-type Event struct {
-	Type EventType
-	Port int
-}
-
-// NextEvent sleeps until an event comes, and acknowledges it. It fails once [Context.StopEvents] is called.
-func (ctx *Context) NextEvent() (Event, error) {
-	var e C.struct_ibv_async_event
-	err := ctx.events.wait(func() error {
-		result, errno := C.fe_get_async_event(ctx.c, &e)
-		if result == 0 {
-			C.fe_ack_async_event(&e)
-		}
-		return check("ibv_get_async_event", result, errno)
-	})
-	return Event{EventType(e.event_type), int(*(*C.int)(unsafe.Pointer(&e.element)))}, err
-}
-
-// StopEvents wakes NextEvent, and returns once that has left the library.
-func (ctx *Context) StopEvents() { ctx.events.close() }

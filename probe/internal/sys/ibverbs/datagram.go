@@ -7,14 +7,15 @@ package ibverbs
 
 struct fe_completion {
 	uint64_t id, stamp;
-	uint32_t status, length, source_qp, flags;
+	uint32_t status, length, flags;
 	uint16_t source_lid;
 };
 
-static int fe_send_datagram(struct ibv_qp *qp, uint64_t id, struct ibv_sge data, struct ibv_ah *ah, uint32_t peer, uint32_t qkey)
+static int fe_send_datagram(struct ibv_qp *qp, uint64_t id, struct ibv_sge head, struct ibv_sge tail, struct ibv_ah *ah, uint32_t peer, uint32_t qkey)
 {
+	struct ibv_sge data[] = {head, tail};
 	struct ibv_send_wr *bad, wr = {
-		.wr_id = id, .sg_list = &data, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED,
+		.wr_id = id, .sg_list = data, .num_sge = tail.length ? 2 : 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED,
 		.wr.ud = {.ah = ah, .remote_qpn = peer, .remote_qkey = qkey},
 	};
 	return ibv_post_send(qp, &wr, &bad);
@@ -33,7 +34,7 @@ static int fe_poll(struct ibv_cq *cq, struct fe_completion *out)
 	struct ibv_wc wc[FE_POLL_BATCH];
 	int n = ibv_poll_cq(cq, FE_POLL_BATCH, wc);
 	for (int i = 0; i < n; i++)
-		out[i] = (struct fe_completion){wc[i].wr_id, 0, wc[i].status, wc[i].byte_len, wc[i].src_qp, wc[i].wc_flags, wc[i].slid};
+		out[i] = (struct fe_completion){wc[i].wr_id, 0, wc[i].status, wc[i].byte_len, wc[i].wc_flags, wc[i].slid};
 	return n;
 }
 
@@ -51,7 +52,6 @@ static int fe_poll_stamped(struct ibv_cq_ex *cq, struct fe_completion *out)
 		c->stamp = ibv_wc_read_completion_ts(cq);
 		if (ibv_wc_read_opcode(cq) & IBV_WC_RECV) {
 			c->length = ibv_wc_read_byte_len(cq);
-			c->source_qp = ibv_wc_read_src_qp(cq);
 			c->flags = ibv_wc_read_wc_flags(cq);
 			c->source_lid = ibv_wc_read_slid(cq);
 		}
@@ -78,12 +78,12 @@ import (
 const GRHSize = 40
 
 func segment(data []byte, lkey uint32) C.struct_ibv_sge {
-	return C.struct_ibv_sge{addr: C.uint64_t(uintptr(unsafe.Pointer(&data[0]))), length: C.uint32_t(len(data)), lkey: C.uint32_t(lkey)}
+	return C.struct_ibv_sge{addr: C.uint64_t(uintptr(unsafe.Pointer(unsafe.SliceData(data)))), length: C.uint32_t(len(data)), lkey: C.uint32_t(lkey)}
 }
 
-// SendTo posts one datagram, which lies in a Region, and asks for its completion.
-func (qp *QP) SendTo(id uint64, data []byte, lkey uint32, ah *AH, peer uint32) error {
-	result, errno := C.fe_send_datagram(qp.c, C.uint64_t(id), segment(data, lkey), ah.c, C.uint32_t(peer), QKey)
+// SendTo posts one datagram, and asks for its completion. Both parts lie in one Region, and the second may be empty.
+func (qp *QP) SendTo(id uint64, head, tail []byte, lkey uint32, ah *AH, peer uint32) error {
+	result, errno := C.fe_send_datagram(qp.c, C.uint64_t(id), segment(head, lkey), segment(tail, lkey), ah.c, C.uint32_t(peer), QKey)
 	return check("ibv_post_send", result, errno)
 }
 
@@ -101,7 +101,6 @@ type Completion struct {
 
 	// Of receives only:
 	Length    int // with the GRHSize bytes
-	SourceQP  uint32
 	SourceLID uint16
 	HasGRH    bool
 }
@@ -120,7 +119,7 @@ func (cq *CQ) Poll(completions []Completion) ([]Completion, error) {
 		}
 		for _, c := range batch[:n] {
 			completions = append(completions, Completion{uint64(c.id), Status(c.status), uint64(c.stamp),
-				int(c.length), uint32(c.source_qp), uint16(c.source_lid), c.flags&C.IBV_WC_GRH != 0})
+				int(c.length), uint16(c.source_lid), c.flags&C.IBV_WC_GRH != 0})
 		}
 	}
 	return completions, nil

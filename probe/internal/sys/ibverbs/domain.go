@@ -10,7 +10,7 @@ static struct ibv_cq_ex *fe_create_stamped_cq(struct ibv_context *context, int d
 	struct ibv_cq_init_attr_ex attr = {
 		.cqe = depth,
 		.channel = channel,
-		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_SRC_QP | IBV_WC_EX_WITH_SLID | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP,
+		.wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_SLID | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP,
 	};
 	return ibv_create_cq_ex(context, &attr);
 }
@@ -101,8 +101,11 @@ func (d *Domain) NewRegion(size, node int, access Access) (Region, error) {
 
 // CQAttr describes a completion queue.
 type CQAttr struct {
-	Depth      int
-	Events     bool // it gets a completion channel
+	Depth  int
+	Events bool // it gets a completion channel
+	// Awaited puts the channel in the runtime's poller, for [CQ.Wait]. Each event then wakes one of the
+	// runtime's threads, which a loop that sleeps in C must not pay for.
+	Awaited    bool
 	Timestamps bool
 }
 
@@ -123,7 +126,12 @@ func (d *Domain) NewCQ(attr CQAttr) (*CQ, error) {
 			return nil, failed("ibv_create_comp_channel", err)
 		}
 		d.destroy("ibv_destroy_comp_channel", func() C.int { return C.fe_destroy_comp_channel(channel) })
-		if cq.events, err = newWaiter(channel.fd); err != nil {
+		if attr.Awaited {
+			cq.events, err = newWaiter(channel.fd)
+		} else {
+			err = neverBlock(channel.fd)
+		}
+		if err != nil {
 			return nil, err
 		}
 		d.Defer(func() error { cq.StopEvents(); return nil })
@@ -144,7 +152,7 @@ func (d *Domain) NewCQ(attr CQAttr) (*CQ, error) {
 // Pointer returns the struct ibv_cq, for the C code of another package.
 func (cq *CQ) Pointer() unsafe.Pointer { return unsafe.Pointer(cq.c) }
 
-// Wait sleeps until the armed queue has a completion. It fails once [CQ.StopEvents] is called.
+// Wait sleeps until an awaited, armed queue has a completion. It fails once [CQ.StopEvents] is called.
 func (cq *CQ) Wait() error {
 	return cq.events.wait(func() error {
 		if errno := C.fe_take_cq_event(cq.c.channel); errno != 0 {

@@ -20,22 +20,22 @@ static void (*real_ack_cq_events)(struct ibv_cq *, unsigned int);
 static int (*real_query_gid_ex)(struct ibv_context *, uint32_t, uint32_t, struct ibv_gid_entry *, uint32_t, size_t);
 
 // dlerror's text belongs to its thread, which a goroutine does not keep.
-static const char *loader_error(void)
+static const char *keep_error(char *text, size_t size)
 {
-	static char text[512];
 	const char *said = dlerror();
-	snprintf(text, sizeof text, "%s", said ? said : "unknown error");
+	snprintf(text, size, "%s", said ? said : "unknown error");
 	return text;
 }
 
 const char *fe_load(void)
 {
+	static char error[512];
 	void *library = dlopen("libibverbs.so.1", RTLD_NOW);
 	if (!library)
-		return loader_error();
+		return keep_error(error, sizeof error);
 #define FE_BIND(result, name, version, parameters, arguments)        \
 	if (!(real_##name = dlvsym(library, "ibv_" #name, version))) \
-		return loader_error();
+		return keep_error(error, sizeof error);
 	FE_CALLS(FE_BIND)
 	FE_BIND(, free_device_list, "IBVERBS_1.1", , )
 	FE_BIND(, ack_async_event, "IBVERBS_1.1", , )
@@ -96,21 +96,28 @@ static bool (*hns_is_supported)(struct ibv_device *);
 static int (*hns_query_device)(struct ibv_context *, struct hns_context *);
 static struct ibv_qp *(*hns_create_qp)(struct ibv_context *, struct ibv_qp_init_attr_ex *, struct hns_qp_attr *);
 
+static char hns_error[512];
+
 static void load_hns(void)
 {
 	void *library = dlopen("libhns.so.1", RTLD_NOW);
-	if (library) {
-		hns_is_supported = dlvsym(library, "hnsdv_is_supported", "HNS_1.0");
-		hns_query_device = dlvsym(library, "hnsdv_query_device", "HNS_1.0");
-		hns_create_qp = dlvsym(library, "hnsdv_create_qp", "HNS_1.0");
-	}
+	if (!library ||
+	    !(hns_is_supported = dlvsym(library, "hnsdv_is_supported", "HNS_1.0")) ||
+	    !(hns_query_device = dlvsym(library, "hnsdv_query_device", "HNS_1.0")) ||
+	    !(hns_create_qp = dlvsym(library, "hnsdv_create_qp", "HNS_1.0")))
+		keep_error(hns_error, sizeof hns_error);
+}
+
+const char *fe_load_hns(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, load_hns);
+	return hns_error[0] ? hns_error : NULL;
 }
 
 int fe_hns_algorithms(struct ibv_context *context)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, load_hns);
-	if (!hns_is_supported || !hns_query_device || !hns_create_qp)
+	if (fe_load_hns())
 		return FE_HNS_NO_LIBRARY;
 	struct hns_context attr = {.comp_mask = HNS_CONTEXT_HAS_CONGEST_TYPE};
 	if (!hns_is_supported(context->device) || hns_query_device(context, &attr))

@@ -39,8 +39,9 @@
 #define FE_DECLARE(result, name, version, parameters, arguments) result fe_##name parameters;
 FE_CALLS(FE_DECLARE)
 
-// fe_load returns NULL, or what the dynamic loader said.
+// These return NULL, or what the dynamic loader said.
 const char *fe_load(void);
+const char *fe_load_hns(void);
 
 // fe_sysfs_path returns where the library looks for the kernel's devices, or NULL if it does not say.
 const char *fe_sysfs_path(void);

@@ -88,8 +88,8 @@ func (ctx *Context) GIDs(port int, attr PortAttr) []GID {
 		if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EOPNOTSUPP) {
 			gid, err = ctx.oldGID(port, index, attr.Ethernet)
 		}
-		// Old kernels show an empty InfiniBand slot as the bare prefix.
-		empty := gid.Raw == [16]byte{} || gid.Raw == [16]byte{0xfe, 0x80}
+		// InfiniBand drivers show an empty slot as the subnet's prefix with no GUID.
+		empty := gid.Raw == [16]byte{} || gid.Raw == [16]byte{0xfe, 0x80} || (attr.InfiniBand && [8]byte(gid.Raw[8:]) == [8]byte{})
 		if err == nil && !empty {
 			gids = append(gids, gid)
 		}

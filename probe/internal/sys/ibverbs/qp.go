@@ -6,9 +6,12 @@ package ibverbs
 import "C"
 
 import (
+	"cmp"
 	"errors"
 	"math/bits"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // QPType is a queue pair's service.
@@ -57,6 +60,7 @@ type QPAttr struct {
 	SRQ                  *SRQ
 	SendDepth, RecvDepth int
 	RecvSegments         int
+	SendSegments         int // 0 is 1
 	Inline               int
 	// Algorithm is 0, or one of those that [Context.Algorithms] returned.
 	Algorithm Algorithms
@@ -65,7 +69,7 @@ type QPAttr struct {
 // QP is a queue pair.
 type QP struct {
 	Number uint32
-	Inline int // bytes, as granted
+	Inline int // bytes, as granted: hns grants less than was asked for, where others refuse
 
 	c    *C.struct_ibv_qp
 	kind QPType
@@ -74,7 +78,7 @@ type QP struct {
 // NewQP creates a queue pair, in which only the sends that ask for it complete.
 func (d *Domain) NewQP(a QPAttr) (*QP, error) {
 	attr := C.struct_ibv_qp_init_attr{send_cq: a.SendCQ.c, recv_cq: a.RecvCQ.c, qp_type: uint32(a.Type)}
-	attr.cap = C.struct_ibv_qp_cap{max_send_wr: C.uint32_t(a.SendDepth), max_send_sge: 1, max_inline_data: C.uint32_t(a.Inline)}
+	attr.cap = C.struct_ibv_qp_cap{max_send_wr: C.uint32_t(a.SendDepth), max_send_sge: C.uint32_t(max(1, a.SendSegments)), max_inline_data: C.uint32_t(a.Inline)}
 	if a.SRQ != nil {
 		attr.srq = a.SRQ.c
 	} else {
@@ -88,7 +92,8 @@ func (d *Domain) NewQP(a QPAttr) (*QP, error) {
 		qp, errno = C.fe_create_qp(d.pd, &attr)
 	}
 	if qp == nil {
-		return nil, failed("ibv_create_qp", errno)
+		// bnxt_re sets no errno when it refuses what is over its limits.
+		return nil, failed("ibv_create_qp", cmp.Or[error](errno, unix.EINVAL))
 	}
 	d.destroy("ibv_destroy_qp", func() C.int { return C.fe_destroy_qp(qp) })
 	return &QP{Number: uint32(qp.qp_num), Inline: int(attr.cap.max_inline_data), c: qp, kind: a.Type}, nil

@@ -20,9 +20,16 @@ type waiter struct {
 	conn syscall.RawConn
 }
 
-func newWaiter(fd C.int) (*waiter, error) {
+func neverBlock(fd C.int) error {
 	if err := unix.SetNonblock(int(fd), true); err != nil {
-		return nil, fmt.Errorf("making an event descriptor non-blocking: %w", err)
+		return fmt.Errorf("making an event descriptor non-blocking: %w", err)
+	}
+	return nil
+}
+
+func newWaiter(fd C.int) (*waiter, error) {
+	if err := neverBlock(fd); err != nil {
+		return nil, err
 	}
 	dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {

@@ -58,6 +58,13 @@ func (q Query) Providers() []string {
 	return slices.Compact(names)
 }
 
+func (q Query) class() C.uint32_t {
+	if q.Bulk {
+		return C.FI_TC_BULK_DATA
+	}
+	return C.FI_TC_UNSPEC
+}
+
 func providerOf(info *C.struct_fi_info) string { return C.GoString(info.fabric_attr.prov_name) }
 
 // find returns an fi_info that the caller frees. It compares names itself, because libfabric
@@ -73,6 +80,7 @@ func (q Query) find() (*C.struct_fi_info, error) {
 			continue
 		}
 		if own := C.lf_dupinfo(info); own != nil {
+			own.tx_attr.tclass = q.class() // fi_getinfo leaves the hint out of its answer
 			return own, nil
 		}
 		return nil, check("fi_dupinfo", C.FI_ENOMEM)
@@ -102,9 +110,7 @@ func (q Query) list() (*C.struct_fi_info, error) {
 		hints.caps |= C.FI_TAGGED
 		hints.ep_attr.rx_ctx_cnt = ^C.size_t(0) // FI_SHARED_CONTEXT
 	}
-	if q.Bulk {
-		hints.tx_attr.tclass = C.FI_TC_BULK_DATA
-	}
+	hints.tx_attr.tclass = q.class()
 	var node *C.char
 	if q.Source.IsValid() {
 		node = C.CString(q.Source.String())

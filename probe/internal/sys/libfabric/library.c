@@ -50,6 +50,16 @@ int lf_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric) { return 
 
 const char *lf_strerror(int code) { return calls.strerror(code); }
 
+struct ibv_device **lf_verbs_devices(int *count)
+{
+	// RTLD_NEXT finds one that is preloaded, and not one that came with libfabric.
+	__typeof__(lf_verbs_devices) *list = dlvsym(RTLD_NEXT, "ibv_get_device_list", "IBVERBS_1.1");
+	void *library = list ? NULL : dlopen("libibverbs.so.1", RTLD_NOW);
+	if (library)
+		list = dlvsym(library, "ibv_get_device_list", "IBVERBS_1.1");
+	return list ? list(count) : NULL;
+}
+
 // Only the first of overlapping callers saves: a later one could take a provider's handler for Go's.
 static struct {
 	pthread_mutex_t lock;

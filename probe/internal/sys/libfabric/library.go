@@ -24,6 +24,9 @@ func init() {
 		// The registration cache patches mmap and its kin, and keeps memory pinned after a session.
 		"FI_MR_CACHE_MONITOR":   "disabled",
 		"FI_MR_CACHE_MAX_COUNT": "0",
+		// In the bulk-data class these providers would keep Nagle's algorithm, and a test would time its waits.
+		"FI_TCP_NODELAY": "1",
+		"FI_NET_NODELAY": "1",
 	} {
 		if _, set := os.LookupEnv(name); !set {
 			_ = os.Setenv(name, value) // only a malformed name fails

@@ -20,6 +20,9 @@ void lf_freeinfo(struct fi_info *info);
 int lf_fabric(struct fi_fabric_attr *attr, struct fid_fabric **fabric);
 const char *lf_strerror(int code);
 
+// The real ibv_get_device_list, which this program's own hides from other libraries.
+struct ibv_device **lf_verbs_devices(int *count);
+
 // Signal handlers that change between these two are put back. Pairs may overlap, on any threads.
 void lf_save_signals(void);
 void lf_restore_signals(void);

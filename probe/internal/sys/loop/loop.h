@@ -51,9 +51,9 @@ static inline uint64_t loop_now(const struct loop *l)
 	return l->use_counter ? loop_counter() : loop_monotonic();
 }
 
-// loop_start is loop_now for the start of what is timed. It needs no fence, since a reading that
-// runs ahead can only make the time longer.
-static inline uint64_t loop_start(const struct loop *l)
+// loop_stamp is loop_now for the two ends of one round trip, where the fence would add 10 ns. At the start, a reading
+// that runs ahead can only make the time longer. At the end, it waits for the mispredicted branch that leaves the polls.
+static inline uint64_t loop_stamp(const struct loop *l)
 {
 #if defined(__x86_64__)
 	if (l->use_counter)

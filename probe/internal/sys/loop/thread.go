@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/cputime"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -41,9 +42,9 @@ func onThread(place Placement, body func()) (cores float64, err error) {
 	if place.CPU.Set && (err != nil || wanted.Count() == 0) {
 		return 0, spec.Fail(spec.Resources, spec.SideLocal, "The process may not run on core %d. Choose one of its own, or widen its cpuset.", place.CPU.Value)
 	}
-	start, used := time.Now(), threadTime()
+	start, used := time.Now(), cputime.Thread()
 	body()
-	return min(1, float64(threadTime()-used)/float64(max(1, time.Since(start)))), nil
+	return min(1, float64(cputime.Thread()-used)/float64(max(1, time.Since(start)))), nil
 }
 
 func (p Placement) cores() []int {
@@ -64,10 +65,4 @@ func (p Placement) cores() []int {
 		}
 	}
 	return cores
-}
-
-func threadTime() time.Duration {
-	var t unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &t) // every kernel has this clock
-	return time.Duration(t.Nano())
 }

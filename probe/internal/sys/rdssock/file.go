@@ -4,21 +4,19 @@ import (
 	"encoding/binary"
 	"errors"
 	"net/netip"
-	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// file is a real socket, which waits on the runtime's poller.
+// file is a real socket.
 //
 // It makes the message calls itself: the usual wrappers allocate, and ask the kernel for the socket's
 // protocol at every receive. Their arguments live here, so that a timed loop allocates nothing.
 type file struct {
-	*os.File
-	conn syscall.RawConn
-	fd   int // valid until Close, which no other call overlaps
+	descriptor
 
 	header  unix.Msghdr
 	vector  unix.Iovec
@@ -37,13 +35,12 @@ func openFile(family int) (File, error) {
 }
 
 func newFile(fd int) (File, error) {
-	f := &file{File: os.NewFile(uintptr(fd), "rds"), fd: fd}
+	f := &file{descriptor: descriptor{fd: fd}}
 	f.receive = func(uintptr) bool {
 		f.call(unix.SYS_RECVMSG, unix.MSG_DONTWAIT|unix.MSG_TRUNC)
 		return f.errno != unix.EAGAIN
 	}
-	var err error
-	if f.conn, err = f.SyscallConn(); err != nil {
+	if err := f.Attach(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -85,7 +82,7 @@ func (f *file) Send(payload, control []byte, to netip.AddrPort) error {
 
 func (f *file) Receive(payload, control []byte) (Datagram, error) {
 	f.prepare(payload, control, f.name[:])
-	if err := f.conn.Read(f.receive); err != nil && !f.receive(0) {
+	if err := f.awaitMessage(); err != nil && !f.receive(0) {
 		return Datagram{}, err
 	}
 	if f.errno != 0 {
@@ -98,11 +95,25 @@ func (f *file) Receive(payload, control []byte) (Datagram, error) {
 	return d, nil
 }
 
-func (f *file) AwaitRoom() error {
-	return f.conn.Write(func(fd uintptr) bool {
-		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0)
-		return ready > 0 || err != nil
+func (f *file) awaitMessage() error {
+	if f.conn != nil {
+		return f.conn.Read(f.receive)
+	}
+	return f.block(func() bool {
+		f.call(unix.SYS_RECVMSG, unix.MSG_TRUNC)
+		return f.errno != unix.EAGAIN && f.errno != unix.ETIMEDOUT // RDS gives the second
 	})
+}
+
+func (f *file) AwaitRoom() error {
+	room := func(wait time.Duration) bool {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(f.fd), Events: unix.POLLOUT}}, int(wait.Milliseconds()))
+		return ready > 0 || (err != nil && !errors.Is(err, unix.EINTR))
+	}
+	if f.conn != nil {
+		return f.conn.Write(func(uintptr) bool { return room(0) })
+	}
+	return f.block(func() bool { return room(slice) })
 }
 
 func (f *file) prepare(payload, control, name []byte) {

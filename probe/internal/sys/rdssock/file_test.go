@@ -31,6 +31,19 @@ func udpSocket(t *testing.T, addr netip.Addr) *Socket {
 func TestRealCalls(t *testing.T) {
 	home := netip.MustParseAddr("127.0.0.1")
 	a, b, stranger := udpSocket(t, home), udpSocket(t, home), udpSocket(t, home.Next())
+	t.Run("on the poller", func(t *testing.T) { exercise(t, a, b, stranger) })
+	t.Run("on a thread", func(t *testing.T) {
+		err := a.OnThread(func() error {
+			return b.OnThread(func() error { exercise(t, a, b, stranger); return nil })
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
+	t.Run("back on the poller", func(t *testing.T) { exercise(t, a, b, stranger) })
+}
+
+func exercise(t *testing.T, a, b, stranger *Socket) {
 	patience, buffer := time.Now().Add(time.Minute), make([]byte, 4)
 	if err := errors.Join(stranger.Send(b.Addr.Port(), []byte("no"), nil), a.AwaitRoom(t.Context(), patience), a.Send(b.Addr.Port(), []byte("too long"), nil)); err != nil {
 		t.Fatal(err)

@@ -42,6 +42,9 @@ type File interface {
 	Receive(payload, control []byte) (Datagram, error)
 	// AwaitRoom waits until the deadline for room in the send buffer.
 	AwaitRoom() error
+	// Detach makes waits block their thread, and end up to some milliseconds after the deadline. Attach undoes that.
+	Detach() error
+	Attach() error
 	// SetDeadline works as a [net.Conn]'s does.
 	SetDeadline(time.Time) error
 	// Close drops what is still queued. It blocks while the adapter holds one of the socket's messages.

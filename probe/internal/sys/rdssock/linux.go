@@ -2,13 +2,13 @@ package rdssock
 
 import (
 	"errors"
-	"net"
 	"net/netip"
 	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
 
@@ -21,27 +21,10 @@ type Linux struct {
 func (Linux) Socket(family int) (File, error) { return openFile(family) }
 
 // Addresses implements [Kernel].
-func (Linux) Addresses() ([]netip.Prefix, error) {
-	addrs, err := net.InterfaceAddrs()
-	var prefixes []netip.Prefix
-	for _, addr := range addrs {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-			prefixes = append(prefixes, prefix)
-		}
-	}
-	return prefixes, err
-}
+func (Linux) Addresses() ([]netip.Prefix, error) { return netif.Prefixes() }
 
-// Source implements [Kernel]. Connecting a UDP socket only looks up the route.
-func (Linux) Source(remote netip.Addr) (netip.Addr, error) {
-	const anyPort = 9
-	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(remote, anyPort)))
-	if err != nil {
-		return netip.Addr{}, err
-	}
-	defer conn.Close()
-	return conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap(), nil
-}
+// Source implements [Kernel].
+func (Linux) Source(remote netip.Addr) (netip.Addr, error) { return netif.Source(remote) }
 
 // Unacknowledged implements [Kernel].
 func (l Linux) Unacknowledged() (map[netip.AddrPort]bool, error) {

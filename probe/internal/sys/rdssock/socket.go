@@ -145,6 +145,19 @@ func (s *Socket) AwaitRoom(ctx context.Context, deadline time.Time) error {
 	}
 }
 
+// OnThread runs a timed loop whose waits block one thread, as a database's do. Through the runtime's poller,
+// each round trip would also hold several system calls and a hand-over between threads.
+func (s *Socket) OnThread(loop func() error) error {
+	if err := s.file.Detach(); err != nil {
+		return fmt.Errorf("take an RDS socket from the poller: %w", err)
+	}
+	err := loop()
+	if failed := s.file.Attach(); err == nil && failed != nil {
+		return fmt.Errorf("return an RDS socket to the poller: %w", failed)
+	}
+	return err
+}
+
 // arm makes the next wait end at the deadline, or with ctx. It looks at ctx last, in case it has just
 // overwritten the deadline that ctx's end had set.
 func (s *Socket) arm(ctx context.Context, deadline time.Time) error {

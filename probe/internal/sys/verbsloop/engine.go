@@ -8,8 +8,6 @@ import "C"
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"time"
@@ -17,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -93,7 +92,7 @@ func (e *Engine) configure(token uint64, parts Parts) {
 	local := func(a area) C.struct_slots { return a.in(parts.Local.Addr(), parts.Local.LKey) }
 	exposed, _ := w.exposed()
 	*e.c = C.struct_engine{
-		loop: (*C.struct_loop)(e.loop.Pointer()), token: C.uint64_t(token), challenge: C.uint64_t(newChallenge()),
+		loop: (*C.struct_loop)(e.loop.Pointer()), token: C.uint64_t(token), challenge: C.uint64_t(payload.NewToken()),
 		verb: w.verb(), size: C.uint32_t(w.Size),
 		initiator: C.bool(w.Initiator), stream: C.bool(w.stream()), bidirectional: C.bool(s.Bidirectional.Value), verify: C.bool(s.Verify.Value),
 		reliable: s.Transport == spec.RC, datagram: s.Transport == spec.UD, passive: C.bool(s.Passive()),
@@ -115,12 +114,6 @@ func (e *Engine) configure(token uint64, parts Parts) {
 	}
 }
 
-func newChallenge() uint64 {
-	var b [8]byte
-	_, _ = rand.Read(b[:]) // it never fails
-	return binary.LittleEndian.Uint64(b[:]) | 1
-}
-
 func (w Work) verb() uint32 {
 	switch {
 	case w.Sends():
@@ -137,7 +130,7 @@ func (w Work) verb() uint32 {
 
 // moderation spares small messages most of their completions, which would cost as much as they do.
 func (w Work) moderation() int {
-	if w.Size > 8<<10 {
+	if w.Size > 8<<10 || w.SignalsAll {
 		return w.Spec.CQModeration.Or(1)
 	}
 	return w.Spec.CQModeration.Or(max(1, w.Depth/4))

@@ -64,7 +64,7 @@ static bool exchange(struct engine *e, uint64_t *ticks)
 	uint64_t wait = patience(e), asked = 0;
 	e->spins = 0;
 
-	uint64_t start = loop_start(e->loop);
+	uint64_t start = loop_stamp(e->loop);
 	if (!post(e, l, e->requests))
 		return false;
 	for (;;) {
@@ -92,7 +92,7 @@ static bool exchange(struct engine *e, uint64_t *ticks)
 				return false;
 		}
 	}
-	*ticks = loop_now(e->loop) - start;
+	*ticks = loop_stamp(e->loop) - start;
 
 	e->round_trip = (7 * e->round_trip + *ticks) / 8;
 	if (e->verify)

@@ -16,6 +16,8 @@ type Work struct {
 	Spec spec.Spec
 	Shape
 	Initiator bool
+	// What this end's adapter cannot do: scatter a receive, and send without a completion.
+	OneSegment, SignalsAll bool
 }
 
 // These match engine.h.
@@ -131,7 +133,7 @@ func (w Work) layout() layout {
 		if w.Sends() && w.Targeted() {
 			l.receiveLength = l.header + max(w.Size, controlRoom)
 		}
-		if w.Spec.Verify.Value || l.receiveLength <= 2*receiveHead {
+		if w.Spec.Verify.Value || w.OneSegment || l.receiveLength <= 2*receiveHead {
 			l.receives = place(l.receiveLength, w.Receives(), false)
 		} else {
 			l.receives = place(receiveHead, w.Receives(), false)

@@ -3,11 +3,11 @@
 package ofi
 
 import (
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -47,12 +47,7 @@ func (e end) destinations(peer spec.Host, subnets []netip.Prefix) []netip.Addr {
 }
 
 // ownSubnets only orders the choices, so it is empty after an error.
-func ownSubnets() (subnets []netip.Prefix) {
-	addrs, _ := net.InterfaceAddrs()
-	for _, addr := range addrs {
-		if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
-			subnets = append(subnets, prefix)
-		}
-	}
+func ownSubnets() []netip.Prefix {
+	subnets, _ := netif.Prefixes()
 	return subnets
 }

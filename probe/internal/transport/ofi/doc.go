@@ -1,7 +1,7 @@
 // Package ofi runs send_lat and send_bw over libfabric's connected endpoint, as MPI and NCCL reach the fabric.
 //
 // libfabric is loaded only in a helper: this same program, started when needed and ended soon after.
-// Its verbs provider opens every RDMA device through librdmacm, which closes none until the process
+// Its verbs provider opens every RDMA device that it sees through librdmacm, which closes none until the process
 // ends, and the kernel holds a device's removal up for that long.
 package ofi
 
@@ -20,8 +20,8 @@ type Transport interface {
 
 // Host is what the transport asks of the machine.
 type Host interface {
-	// Excluded reports whether exclude_devices names the device.
-	Excluded(device string) bool
+	// Exclusions returns the patterns of exclude_devices.
+	Exclusions() []string
 	// Ports and PortsChanged tell when a device has gone.
 	Ports(ctx context.Context) ([]spec.Port, error)
 	PortsChanged() <-chan struct{}

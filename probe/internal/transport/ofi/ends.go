@@ -9,10 +9,10 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -48,6 +48,12 @@ func (e end) lacking() *spec.Failure {
 	if limits, err := q.Find(); err == nil {
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider has no queue for a depth of %d: lower it to %d. %s", q.Provider, e.test.Depth, limits.Queue-1, others)
 	}
+	hidden := libfabric.Hidden()
+	if !e.overVerbs() {
+		hidden = nil
+	} else if len(hidden) > 0 {
+		others = "It is not shown " + strings.Join(hidden, ", ") + ", because of exclude_devices. " + others
+	}
 	q.Source = netip.Addr{}
 	if _, err := q.Find(); err == nil {
 		return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider has no device with the address %s. Set peer_address to one on the fabric. %s", q.Provider, e.query.Source, others)
@@ -56,7 +62,9 @@ func (e end) lacking() *spec.Failure {
 	if q.Tagged {
 		q.Tagged, what = false, "connected endpoints with tagged messages"
 	}
-	if _, err := q.Find(); err != nil {
+	if _, err := q.Find(); err != nil && len(hidden) > 0 {
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider finds no device. %s", q.Provider, others)
+	} else if err != nil {
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric offers no %s through a provider named %s: it is not built in, finds no device, or has none. %s", what, q.Provider, others)
 	}
 	return spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider has no %s. %s", q.Provider, what, others)

@@ -101,7 +101,7 @@ func (hs *helpers) start() (*helper, error) {
 	h.life, h.kill = context.WithCancelCause(context.Background())
 	// That path is still this release after an upgrade has replaced the file.
 	cmd := exec.CommandContext(h.life, "/proc/self/exe")
-	cmd.Args, cmd.Env = []string{helperName}, append(os.Environ(), helperVariable+"=1")
+	cmd.Args, cmd.Env = append([]string{helperName}, hs.host.Exclusions()...), append(os.Environ(), helperVariable+"=1")
 	cmd.Stdin, cmd.Stderr = far, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the parent, which closes the sessions first
 	if err := cmd.Start(); err != nil {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/transporttest"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transporttest"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
@@ -37,7 +37,7 @@ type host struct {
 	changed chan struct{}
 }
 
-func (*host) Excluded(device string) bool { return device == "mlx5_bond_0" }
+func (*host) Exclusions() []string { return []string{"mlx5_bond_*"} }
 
 func (h *host) Ports(context.Context) ([]spec.Port, error) {
 	h.mu.Lock()

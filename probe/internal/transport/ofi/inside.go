@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -28,6 +29,7 @@ func init() {
 		return
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // only for ps
+	libfabric.Hide(exclusions(os.Args[1:]).match)
 	server := rpc.NewServer()
 	if err := server.Register(&Helper{ends: map[uint64]*held{}}); err != nil {
 		panic(err)

@@ -7,9 +7,10 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -42,10 +43,17 @@ type found struct{ Provider, Domain string }
 
 func (t transport) Close() { t.library.close() }
 
+// exclusions are patterns of devices' names.
+type exclusions []string
+
+func (x exclusions) match(device string) bool {
+	return glob.Any(x, device)
+}
+
 // check returns the provider's name, and fails unless it can, and may, run the test.
 func (t transport) check(ctx context.Context, e end) (string, error) {
 	f, err := t.library.check(ctx, e)
-	if err == nil && e.overVerbs() && e.query.Source.IsValid() && t.host.Excluded(f.Domain) {
+	if err == nil && e.overVerbs() && e.query.Source.IsValid() && exclusions(t.host.Exclusions()).match(f.Domain) {
 		err = spec.Fail(spec.NoDevice, spec.SideLocal, "%s belongs to %s, which is in exclude_devices. Set peer_address to one on another device's subnet.", e.query.Source, f.Domain)
 	}
 	return f.Provider, err

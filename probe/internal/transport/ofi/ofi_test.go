@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/transporttest"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transporttest"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	e2e "github.com/fabric-exporter/fabric_exporter/test/e2e/ofi"
 )
@@ -41,8 +41,14 @@ func TestLibfabric2(t *testing.T) {
 		}
 		return
 	}
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.skip=GivesUp|Helper", "-test.timeout=5m")
-	cmd.Env = append(cmd.Environ(), "LD_LIBRARY_PATH="+dir)
+	rerun(t, "LD_LIBRARY_PATH="+dir, "-test.skip=GivesUp|Helper")
+}
+
+// rerun runs the tests that the flag selects in a new process, with one more environment variable.
+func rerun(t *testing.T, variable, flag string) {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), os.Args[0], flag, "-test.timeout=5m")
+	cmd.Env = append(cmd.Environ(), variable)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

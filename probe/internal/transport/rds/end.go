@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -111,7 +111,10 @@ func (in *initiator) Run(ctx context.Context) (outcome session.Outcome, err erro
 	if in.Spec.Test == spec.Stress {
 		outcome, err = in.stress(ctx)
 	} else {
-		outcome, err = newLane(in.channels[0]).run(ctx, in.peerBuffer)
+		err = in.channels[0].socket.OnThread(func() (err error) {
+			outcome, err = newLane(in.channels[0]).run(ctx, in.peerBuffer)
+			return err
+		})
 	}
 	totals := in.totals()
 	if err != nil {
@@ -142,7 +145,10 @@ func (r *responder) Serve(ctx context.Context) (tally session.Tally, err error) 
 	if r.Spec.Test == spec.Stress {
 		tally, err = r.stress(ctx)
 	} else {
-		tally, err = newLane(r.channels[0]).serve(ctx)
+		err = r.channels[0].socket.OnThread(func() (err error) {
+			tally, err = newLane(r.channels[0]).serve(ctx)
+			return err
+		})
 	}
 	if err != nil && ctx.Err() == nil {
 		// The initiator is not left waiting. If this cannot be sent, silence ends its test.

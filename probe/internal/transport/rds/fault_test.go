@@ -259,6 +259,9 @@ func TestRouteIsWhatWasAskedFor(t *testing.T) {
 			if r := p.pass("test=send_lat " + options); r.route != want {
 				p.Errorf("route: %+v", r.route)
 			}
+			if out, back := p.a.Stats().LastTOS, p.b.Stats().LastTOS; out != want.TOS || back != want.TOS {
+				p.Errorf("the TOS was %d on the way out and %d on the way back", out, back)
+			}
 		})
 	}
 }

@@ -10,9 +10,10 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock/rdsfake"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/rds/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -82,7 +83,7 @@ func (p *pair) jobs(options string) (near, far session.Job) {
 	p.Helper()
 	s, err := parse(options)
 	p.must(err)
-	near = session.Job{Spec: s, Token: session.NewToken(), Local: addrA, Remote: addrB, Progress: p.progress}
+	near = session.Job{Spec: s, Token: payload.NewToken(), Local: addrA, Remote: addrB, Progress: p.progress}
 	near.Iterations, near.Duration = session.Bounds(s, spec.DefaultPolicy().Limits)
 	far = near
 	far.Local, far.Remote, far.Progress = addrB, addrA, nil

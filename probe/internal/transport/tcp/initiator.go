@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -150,7 +150,7 @@ func (i *initiator) latency(s *stream) error {
 	}); err != nil {
 		return err
 	}
-	samples, cpu := session.Sampler{}, meterCPU()
+	samples, cpu := session.Sampler{}, s.thread.meterCPU()
 	if err := timed.repeat(func() error {
 		rtt, err := i.exchange(s)
 		samples.Add(rtt)
@@ -191,7 +191,7 @@ func (i *initiator) bandwidth(s *stream) error {
 	if err := round(0); err != nil {
 		return err
 	}
-	cpu := meterCPU()
+	cpu := s.thread.meterCPU()
 	if err := timed.repeat(post); err != nil {
 		return err
 	}

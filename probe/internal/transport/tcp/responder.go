@@ -9,9 +9,9 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 )
 
 type responder struct {
@@ -87,7 +87,7 @@ func (r *responder) test(s *stream) error {
 }
 
 func (r *responder) echo(s *stream) error {
-	cpu := meterCPU()
+	cpu := s.thread.meterCPU()
 	for {
 		err := s.receive(r.buffer)
 		if errors.Is(err, io.EOF) {
@@ -110,7 +110,7 @@ func (r *responder) count(s *stream) error {
 		return err
 	}
 	// The clock starts before the initiator is told to, so all that is counted crossed while it ran.
-	cpu, before, start := meterCPU(), r.received, time.Now()
+	cpu, before, start := s.thread.meterCPU(), r.received, time.Now()
 	last := start
 	err := s.acknowledge()
 	for err == nil {

@@ -27,10 +27,11 @@ type stream struct {
 	fd      int
 	silence time.Duration // 0 waits until ctx ends
 	began   time.Time
+	thread  thread
 	moved   bool // a byte has come back
 }
 
-// drive takes conn from the poller, closes it, and runs loop over it on one thread.
+// drive takes conn from the poller, closes it, and runs loop over it, locked to a thread.
 func drive(ctx context.Context, conn *net.TCPConn, silence time.Duration, loop func(*stream) error) error {
 	fd, err := detach(conn)
 	if err != nil {
@@ -88,6 +89,7 @@ func (s *stream) transfer(call func() (int, error)) (int, error) {
 	var quiet time.Duration
 	queued := -1
 	for {
+		s.thread.keepTurn()
 		n, err := call()
 		switch {
 		case errors.Is(s.ctx.Err(), context.DeadlineExceeded) && s.moved && session.Moving(quiet, time.Since(s.began)):

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/transporttest"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/transporttest"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 

@@ -49,9 +49,16 @@ func (e *end) connection(peerQP, peerPSN, psn uint32) ibverbs.Connection {
 func (e *end) newAH(address ibverbs.Address) (*ibverbs.AH, error) {
 	ah, err := e.domain.NewAH(address)
 	if err == nil {
-		e.domain.Defer(ah.Close)
+		e.handles = append(e.handles, ah)
 	}
 	return ah, err
+}
+
+func (e *end) closeHandles() (err error) {
+	for _, ah := range e.handles {
+		err = errors.Join(err, ah.Close())
+	}
+	return err
 }
 
 // address makes a UD end's handles. They come from the link and the Spec, never from a received

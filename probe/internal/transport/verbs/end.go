@@ -7,10 +7,7 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/netip"
-	"sort"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
@@ -20,9 +17,6 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/verbsloop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
-
-// defaultInline is the largest message of a latency test that is inlined unasked, as in perftest.
-const defaultInline = 220
 
 // end is either end of a session, with a protection domain of its own.
 type end struct {
@@ -34,12 +28,18 @@ type end struct {
 	route   spec.Route
 	own     netip.Addr // for the connection manager
 
-	lease  *device.Lease
-	domain *ibverbs.Domain
-	parts  verbsloop.Parts
-	engine *verbsloop.Engine
-	cm     *rdmacm.Channel
-	self   endpoint
+	lease   *device.Lease
+	domain  *ibverbs.Domain
+	parts   verbsloop.Parts
+	handles []*ibverbs.AH
+	engine  *verbsloop.Engine
+	cm      *rdmacm.Channel
+	self    endpoint
+}
+
+// workOn fits a test to this end's adapter. The one without a link layer is EFA, which refuses a send that asks for no completion.
+func workOn(b device.Binding, s spec.Spec, shape verbsloop.Shape) verbsloop.Work {
+	return verbsloop.Work{Spec: s, Shape: shape, OneSegment: b.Limits.Segments < 2, SignalsAll: b.Port.LinkLayer == spec.OtherLink}
 }
 
 func (e *end) idle() bool { return e.job.Spec.Passive() && !e.work.Initiator }
@@ -63,6 +63,8 @@ func (e *end) checkAdapter() error {
 		return e.unsupported("is an iWARP adapter, which has only rc, and neither congest_type nor the immediate data that write_bw needs for verify.")
 	case iWARP && (s.ServiceLevel.Value != 0 || s.FlowLabel.Value != 0 || s.StaticRate.Set || s.MTU.Set || s.QPTimeout.Set || s.RetryCount.Set):
 		return e.unsupported("is an iWARP adapter, where TCP has no use for service_level, flow_label, static_rate, mtu, qp_timeout or retry_count.")
+	case w.SignalsAll && s.CQModeration.Value > 1:
+		return e.unsupported("completes every send, so cq_moderation can only be 1.")
 	case w.Atomics() && !limits.Atomics:
 		return e.unsupported("has no atomic operations.")
 	case (w.Reads() || w.Atomics()) && e.terms.Reads == 0:
@@ -92,6 +94,7 @@ func (e *end) build(ctx context.Context, more func(context.Context) error) (err 
 		e.lease.Release()
 		return e.explain(err)
 	}
+	e.domain.Defer(e.closeHandles) // after the QPs, whose sends may still use them
 	if err = e.buildParts(); err == nil && more != nil {
 		err = more(ctx)
 	}
@@ -100,6 +103,9 @@ func (e *end) build(ctx context.Context, more func(context.Context) error) (err 
 	}
 	return nil
 }
+
+// DeviceLife implements [session.OnDevice].
+func (e *end) DeviceLife() context.Context { return e.lease.Life }
 
 func (e *end) Close() error {
 	defer e.lease.Release()
@@ -166,80 +172,4 @@ func (e *end) silence() time.Duration {
 		return 48 * time.Hour
 	}
 	return max(session.Silence, 2*4096<<s.QPTimeout.Value*time.Duration(s.RetryCount.Or(spec.DefaultRetryCount)+1))
-}
-
-var qpTypes = map[spec.Transport]ibverbs.QPType{spec.RC: ibverbs.RC, spec.UC: ibverbs.UC, spec.UD: ibverbs.UD}
-
-func (e *end) buildLanes() (err error) {
-	s, w := e.job.Spec, e.work
-	attr := ibverbs.QPAttr{Type: qpTypes[s.Transport], SendCQ: e.parts.CQ, RecvCQ: e.parts.CQ, SRQ: e.parts.SRQ,
-		SendDepth: w.SendDepth(), RecvDepth: max(1, w.Receives()), RecvSegments: w.Segments()}
-	if attr.Algorithm, err = e.algorithm(); err != nil {
-		return err
-	}
-	if attr.Inline = int(s.Inline.Value); !s.Inline.Set && s.Test.Latency() && (w.Sends() || w.Writes()) && w.Size <= defaultInline {
-		attr.Inline = w.Size
-	}
-	for range w.Lanes() {
-		qp, err := e.domain.NewQP(attr)
-		if attr.Inline > 0 && (errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOMEM)) {
-			qp, err = e.withoutInline(&attr, err)
-		}
-		if errors.Is(err, unix.EOPNOTSUPP) || errors.Is(err, unix.EINVAL) {
-			return e.unsupported("cannot make such a %s queue pair (%v). Try another transport.", s.Transport, err)
-		}
-		if err != nil {
-			return err
-		}
-		if err := qp.Init(e.binding.From.Number, e.binding.PKeyIndex, e.remoteAccess()); err != nil {
-			return err
-		}
-		e.parts.QPs, e.self.QPs = append(e.parts.QPs, qp), append(e.self.QPs, qp.Number)
-	}
-	e.parts.Inline = w.Size <= attr.Inline
-	return nil
-}
-
-// withoutInline follows a refused QP. No attribute gives an adapter's inline limit, so it is found by trying.
-func (e *end) withoutInline(attr *ibverbs.QPAttr, refusal error) (*ibverbs.QP, error) {
-	asked := attr.Inline
-	attr.Inline = 0
-	qp, err := e.domain.NewQP(*attr)
-	if err != nil {
-		return nil, refusal
-	}
-	if !e.job.Spec.Inline.Set {
-		return qp, nil
-	}
-	limit := sort.Search(asked, func(n int) bool {
-		attr.Inline = n + 1
-		_, err := e.domain.NewQP(*attr)
-		return err != nil
-	})
-	return nil, e.unsupported("inlines at most %d bytes, and inline is %d.", limit, asked)
-}
-
-var algorithms = map[spec.CongestType]ibverbs.Algorithms{spec.DCQCN: ibverbs.DCQCN, spec.LDCP: ibverbs.LDCP, spec.HC3: ibverbs.HC3, spec.DIP: ibverbs.DIP}
-
-func (e *end) algorithm() (ibverbs.Algorithms, error) {
-	asked := e.job.Spec.CongestType
-	if !asked.Set {
-		return 0, nil
-	}
-	switch has, err := e.lease.Context.Algorithms(); {
-	case errors.Is(err, ibverbs.ErrNoHNSLibrary):
-		return 0, e.unsupported("cannot take congest_type: %v. It comes with rdma-core 51 and later, and serves only hns adapters.", err)
-	case err != nil:
-		return 0, e.unsupported("is not an hns adapter, and only those take congest_type.")
-	case has&algorithms[asked.Value] == 0:
-		var names []string
-		for name, bit := range algorithms {
-			if has&bit != 0 {
-				names = append(names, string(name))
-			}
-		}
-		sort.Strings(names)
-		return 0, e.unsupported("lacks %s. It has %v.", asked.Value, names)
-	}
-	return algorithms[asked.Value], nil
 }

@@ -70,7 +70,8 @@ func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (s
 		return plan, err
 	}
 	e := end{devices: t.devices, job: job, terms: agreed, binding: binding, route: plan.Route, own: agreed.From,
-		work: verbsloop.Work{Spec: job.Spec, Shape: agreed.Shape, Initiator: true}}
+		work: workOn(binding, job.Spec, agreed.Shape)}
+	e.work.Initiator = true
 	plan.Needs = e.needs()
 	plan.Open = func(ctx context.Context) (session.Initiator, error) {
 		built := initiator{e}
@@ -88,7 +89,7 @@ func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMess
 	if err != nil {
 		return session.Acceptance{}, err
 	}
-	e := end{devices: t.devices, job: job, terms: o.terms, binding: binding, own: o.To, work: verbsloop.Work{Spec: job.Spec, Shape: o.Shape}}
+	e := end{devices: t.devices, job: job, terms: o.terms, binding: binding, own: o.To, work: workOn(binding, job.Spec, o.Shape)}
 	if !o.endpoint.valid(e.work.Lanes()) || !o.terms.valid(job.Spec, binding.Port) {
 		return session.Acceptance{}, session.Malformed("offer")
 	}

@@ -39,6 +39,8 @@ type Stats struct {
 	Mapped, Registered, Freed                  int // regions
 	Reads, Writes, Fences, MostVectors         int
 
+	LastTOS int // of the last message sent
+
 	// Harm lists what would have hurt another program.
 	Harm []string
 }

@@ -166,6 +166,7 @@ func (s *socket) Send(payload, control []byte, to netip.AddrPort) error {
 	if err := s.attach(m, control); err != nil {
 		return err
 	}
+	h.stats.LastTOS = int(s.tos)
 	if h.stats.Sent++; to.Port() == 0 {
 		h.stats.Pings++
 		s.pinged = to.Addr()
@@ -224,6 +225,10 @@ func (s *socket) await(ready func() bool) error {
 	}
 	return nil
 }
+
+// The fake has one way to wait.
+func (s *socket) Detach() error { return nil }
+func (s *socket) Attach() error { return nil }
 
 func (s *socket) SetDeadline(deadline time.Time) error {
 	defer s.lock()()

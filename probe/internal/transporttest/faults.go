@@ -14,8 +14,8 @@ import (
 	"go.uber.org/goleak"
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/tcp/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 

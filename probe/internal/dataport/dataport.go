@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/netip"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -28,15 +28,14 @@ type Answer struct {
 
 // Source returns the address from which this host reaches remote. It sends nothing.
 func Source(remote netip.Addr) (netip.Addr, error) {
-	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(netip.AddrPortFrom(remote, 9)))
+	source, err := netif.Source(remote)
 	if err != nil {
 		if errno, _ := errors.AsType[unix.Errno](err); noRoute(errno) {
 			return netip.Addr{}, spec.Fail(spec.NoPath, spec.SideLocal, "There is no route to %s (%v). Add one, or give another peer_address.", remote, errno)
 		}
 		return netip.Addr{}, session.AsFailure(fmt.Errorf("find the route to %s: %w", remote, err))
 	}
-	defer conn.Close()
-	return conn.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap(), nil
+	return source, nil
 }
 
 // noRoute includes what the kernel says of blackhole and prohibit routes, and of a missing address family.
@@ -62,23 +61,16 @@ func Own(job session.Job, addr netip.Addr) (netip.Addr, error) {
 		}
 		return addr, spec.Fail(spec.NoDevice, spec.SideLocal, "%s is a loopback address, which another host cannot reach. Set peer_address to one of the peer's own.", addr)
 	}
-	links, err := net.Interfaces()
-	if err != nil {
-		return addr, session.AsFailure(fmt.Errorf("list the network interfaces: %w", err))
+	holder, err := netif.Holder(addr)
+	switch {
+	case err != nil:
+		return addr, session.AsFailure(err)
+	case holder == "":
+		return addr, spec.Fail(spec.NoDevice, spec.SideLocal, "%s is not an address of the peer. Set peer_address to one of its own: the data path does not follow address translation.", addr)
+	case addr.Is6() && addr.IsLinkLocalUnicast():
+		return addr.WithZone(holder), nil
 	}
-	for _, link := range links {
-		held, _ := link.Addrs() // an interface may have gone since it was listed
-		for _, a := range held {
-			if prefix, ok := a.(*net.IPNet); !ok || !prefix.IP.Equal(addr.AsSlice()) {
-				continue
-			}
-			if addr.Is6() && addr.IsLinkLocalUnicast() {
-				addr = addr.WithZone(link.Name)
-			}
-			return addr, nil
-		}
-	}
-	return addr, spec.Fail(spec.NoDevice, spec.SideLocal, "%s is not an address of the peer. Set peer_address to one of its own: the data path does not follow address translation.", addr)
+	return addr, nil
 }
 
 // Listen calls listen with one port of the range after another, for as long as it fails with

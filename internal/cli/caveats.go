@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"strings"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// addCaveats says what a result does not show, and what would.
+func (e expectations) addCaveats(r *spec.Result) {
+	if toItself(r.Route) {
+		const text = "The target is this very port, so nothing crosses its cable. Probe it from another host."
+		if r.Success() && (r.Spec.MinBandwidth.Set || e != expectations{}) {
+			r.Unjudged = strings.TrimSpace(r.Unjudged + " " + text)
+		} else {
+			r.Notes = append(r.Notes, text)
+		}
+	}
+	if f := r.Failure; f != nil && f.Reason == spec.AgentUnreachable && r.Spec.Transport == spec.RDSSocket && r.Spec.Test != spec.Ping {
+		r.Notes = append(r.Notes, "Over rds, --test ping needs no exporter on the peer.")
+	}
+}
+
+func toItself(route spec.Route) bool {
+	if route.Device == "" || route.Device != route.PeerDevice || route.Port != route.PeerPort {
+		return false
+	}
+	if route.GID != nil && route.PeerGID != nil {
+		return route.GID.Addr == route.PeerGID.Addr
+	}
+	return route.LID != 0 && route.LID == route.PeerLID
+}

@@ -1,0 +1,15 @@
+// Package glob matches the patterns of exclude_devices.
+package glob
+
+import (
+	"path"
+	"slices"
+)
+
+// Any reports whether name matches one of the patterns, as in [path.Match]. A malformed one matches nothing.
+func Any(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
