@@ -13,7 +13,7 @@ receivers:
 `
 
 // scrape takes the interval and the timeout.
-const scrape = `# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
+const scrape = `# Copy scrape_configs into your prometheus.yml, with one of your hosts for gpu001.
 scrape_configs:
   # Continuous probes and the hosts' statistics. The rules and dashboards need only this job.
   - job_name: fabric_exporter
@@ -22,7 +22,10 @@ scrape_configs:
     # Any exporter's /sd lists the fleet. Any other discovery, or a static list, serves as well.
     http_sd_configs:
       - url: http://gpu001:19879/sd
+`
 
+const scrapeProbe = `# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
+scrape_configs:
   # One probe at each scrape, from gpu001 to each target.
   - job_name: fabric_probe
     metrics_path: /probe

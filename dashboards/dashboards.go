@@ -22,13 +22,16 @@ type Timings = rules.Timings
 // Shipped returns the timings of the committed files.
 func Shipped() Timings { return rules.Shipped() }
 
-// Files returns the generated files by their paths: grafana/NAME.json, and rules.yml, scrape.yml and alertmanager.yml
-// under prometheus/.
+// Files returns the generated files by their paths: grafana/NAME.json, and rules.yml, scrape.yml, scrape-probe.yml
+// and alertmanager.yml under prometheus/.
 func Files(t Timings) (map[string][]byte, error) {
 	if err := t.Check(); err != nil {
 		return nil, err
 	}
-	files := map[string][]byte{"prometheus/scrape.yml": fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3))}
+	files := map[string][]byte{
+		"prometheus/scrape.yml":       fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3)),
+		"prometheus/scrape-probe.yml": []byte(header + scrapeProbe),
+	}
 	var err error
 	if files["prometheus/rules.yml"], err = withYAML(header, rules.New(t)); err != nil {
 		return nil, err

@@ -31,6 +31,9 @@ func portScenarios() []scenario {
 			"FabricPCIeWidthLow peer=h1 device=d0: h1 d0 has 25% of the PCIe lanes that it had.",
 			"FabricPhysicalErrors "+port(2)+": h2 d0/1 keeps receiving damaged symbols or packets: 120.0 a minute.",
 			"FabricPhysicalErrors "+port(3)+": h3 d0/1 keeps receiving damaged symbols or packets: 60.0 a minute.")}},
+		{name: "a link shows a higher rate for a moment", shape: shape{hosts: 2, ports: 1}, step: minute, play: func(m *moment) {
+			m.port[0][0].rate = 50e9 + 50e9*bit(m.now == 20*minute) // when the baseline takes its sample
+		}, checks: []check{quiet(26 * minute)}},
 		{name: "pauses under load, and two storms", shape: four, play: func(m *moment) {
 			for h := range m.hosts {
 				m.port[h][0].load = 0.9
@@ -107,6 +110,7 @@ func rdsScenarios() []scenario {
 			m.counter(h, "fabric_rds_stat_total", "stat=conn_reset", 1)
 		}
 	}
+	silent := "FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 3 other addresses."
 	down := "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 3 other addresses."
 	return []scenario{
 		{name: "RDS connections go down, beside those to a retired host", shape: four, play: func(m *moment) {
@@ -132,10 +136,18 @@ func rdsScenarios() []scenario {
 			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // by the silent host
 			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // and its own
 			m.gauge(1, "fabric_rds_stat_total", "stat=conn_reset", 100+bit(m.after(16*minute)))
-		}, checks: []check{fire(16*minute,
+		}, checks: []check{fire(19*minute,
 			"FabricRDSProbesFailing address=192.0.2.0 peer=h0: RDS probes fail between 192.0.2.0 (h0) and 2 other addresses.",
 			"FabricRDSBacklog address=192.0.2.1 peer=h1: RDS send queues do not empty between 192.0.2.1 (h1) and 3 other addresses.",
 			"FabricRDSResetting peer=h3: RDS connections of h3 were reset 5 times within 15m.")}},
+		{name: "a silent RDS host resets its peers' connections, which then go down", shape: four, step: minute, play: func(m *moment) {
+			for _, p := range m.pairs {
+				broken := p.from == 2 || p.to == 2
+				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), bit(!broken || !m.after(10*minute)))
+				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(!broken || !m.after(5*minute)))
+			}
+			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(6*minute)))
+		}, checks: []check{quiet(7 * minute), fire(9*minute, silent), fire(10*minute, silent), fire(11*minute, silent, down)}},
 	}
 }
 

@@ -192,6 +192,6 @@ func TestEachAlertHasAFiringCase(t *testing.T) {
 
 func TestToolsAcceptTheFiles(t *testing.T) {
 	tool(t, "promtool", "check", "rules", "--lint-fatal", "prometheus/rules.yml")
-	tool(t, "promtool", "check", "config", "prometheus/scrape.yml")
+	tool(t, "promtool", "check", "config", "prometheus/scrape.yml", "prometheus/scrape-probe.yml")
 	tool(t, "amtool", "check-config", "prometheus/alertmanager.yml")
 }

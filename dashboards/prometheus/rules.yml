@@ -806,7 +806,7 @@ groups:
       - record: fabric:port_bandwidth:baseline
         expr: quantile_over_time(0.5, fabric:port_bandwidth:sample[3d]) and count_over_time(fabric:port_bandwidth:sample[3d]) >= 3
       - record: fabric:port_rate:sample
-        expr: max by (peer, device, port) (fabric:port:rate_bytes_per_second)
+        expr: max by (peer, device, port) (min_over_time(fabric:port:rate_bytes_per_second[2m]))
       - record: fabric:port_rate:best
         expr: max_over_time(fabric:port_rate:sample[3d])
       - record: fabric:device_pcie_width:sample
@@ -956,7 +956,9 @@ groups:
           or label_replace(
             group by (local, remote) (
               fabric:pair:failing{remote!=""}
-              unless on (local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 0
+              unless on (local, remote, tos) (
+                last_over_time(fabric_rds_connection_up[1m]) == 0 unless on (local, remote, tos) fabric:rds_link:down_timestamp_seconds
+              )
             ), "cause", "silent", "", ""
           )
           or label_replace(
@@ -1048,6 +1050,7 @@ groups:
               * on (instance) group_left (peer, rack) fabric:host:info
             )
           ) >= 3
+        for: 3m
         labels:
           component: fabric
           severity: warning

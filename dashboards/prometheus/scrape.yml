@@ -1,5 +1,5 @@
 # Generated for fabric_exporter by: go generate ./dashboards
-# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
+# Copy scrape_configs into your prometheus.yml, with one of your hosts for gpu001.
 scrape_configs:
   # Continuous probes and the hosts' statistics. The rules and dashboards need only this job.
   - job_name: fabric_exporter
@@ -8,20 +8,3 @@ scrape_configs:
     # Any exporter's /sd lists the fleet. Any other discovery, or a static list, serves as well.
     http_sd_configs:
       - url: http://gpu001:19879/sd
-
-  # One probe at each scrape, from gpu001 to each target.
-  - job_name: fabric_probe
-    metrics_path: /probe
-    scrape_interval: 1m
-    scrape_timeout: 10s
-    params:
-      test: [read_lat]
-    static_configs:
-      - targets: [gpu002]
-    relabel_configs:
-      - source_labels: [__address__]
-        target_label: __param_target
-      - source_labels: [__address__]
-        target_label: target
-      - target_label: __address__
-        replacement: gpu001:19879

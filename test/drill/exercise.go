@@ -82,15 +82,16 @@ func (w *watch) observe(ctx context.Context) error {
 			w.problem("%v", err)
 		}
 	}
-	if w.fault.alert != "" {
-		fired, err := w.until(ctx, patience, func() bool { return slices.Contains(w.visible, w.fault.alert) })
+	expected := strings.Join(w.fault.alerts, " or ")
+	if expected != "" {
+		fired, err := w.until(ctx, patience, w.alerting)
 		if err != nil {
 			return err
 		}
 		if fired {
 			w.alerted = time.Since(w.injected)
 		} else {
-			w.problem("%s did not fire", w.fault.alert)
+			w.problem("%s did not fire", expected)
 		}
 		if w.leader != w.expected() && w.fault.suspect != nobody {
 			w.problem("%q led the suspects at the alert, and not %q", w.leader, w.expected())
@@ -100,11 +101,11 @@ func (w *watch) observe(ctx context.Context) error {
 	if _, err := w.until(ctx, linger, func() bool { return false }); err != nil {
 		return err
 	}
-	if w.alerts = w.visible; w.alerted > 0 && !slices.Contains(w.visible, w.fault.alert) {
-		w.problem("%s ended before the repair", w.fault.alert)
+	if w.alerts = w.visible; w.alerted > 0 && !w.alerting() {
+		w.problem("%s ended before the repair", expected)
 	}
 	for _, name := range w.visible {
-		if name != w.fault.alert {
+		if !slices.Contains(w.fault.alerts, name) {
 			w.problem("%s reached a person too", name)
 		}
 	}
@@ -112,6 +113,10 @@ func (w *watch) observe(ctx context.Context) error {
 		w.problem("the suspect was not named within %s", w.fault.within)
 	}
 	return nil
+}
+
+func (w *watch) alerting() bool {
+	return slices.ContainsFunc(w.visible, func(name string) bool { return slices.Contains(w.fault.alerts, name) })
 }
 
 // recover waits until no alert fires and no pair is faulty. What a fault leaves behind must not blame others either.

@@ -32,30 +32,35 @@ type fault struct {
 	inject  injection
 	suspect suspect
 	within  time.Duration // in which the suspect must be named; 0 is no limit
-	alert   string        // the one that must reach a person
+	alerts  []string      // one of them must reach a person, and no other
 	witness condition     // shows that a fault which raises no alert took place
 }
 
 // faults lists the rows. Those with the same setup stand together, and the host that is powered off comes last.
 func faults() []fault {
 	const rdma, soon = lab.RDMATraffic, 20 * time.Second
+	type of = []string
 	heavy := setup{bandwidth: true}
 	return []fault{
 		{name: "nothing at all", inject: injecting()},
-		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alert: "FabricPortDown"},
-		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, within: soon, alert: "FabricPortSilent"},
-		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alert: "FabricPortLoss"},
-		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alert: "FabricPortLoss"},
-		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, within: soon, alert: "FabricMTUBlackHole"},
-		{name: "one flow dropped", inject: dropFlow, suspect: thePort, within: soon, alert: "FabricPathsFailing"},
-		{name: "200 ms of added delay", inject: injecting(lab.Delay(rdma, 200*time.Millisecond)), suspect: thePort, alert: "FabricLatencyRegression"},
-		{name: "RDS traffic dropped", inject: injecting(lab.DropTCPPort(lab.RDSTCPPort)), suspect: theRDSAddress, within: soon, alert: "FabricRDSProbesFailing"},
-		{name: "daemon killed", inject: kill, alert: "FabricExporterDown"},
+		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alerts: of{"FabricPortDown"}},
+		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, within: soon, alerts: of{"FabricPortSilent"}},
+		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alerts: of{"FabricPortLoss"}},
+		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alerts: of{"FabricPortLoss"}},
+		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, within: soon, alerts: of{"FabricMTUBlackHole"}},
+		{name: "one flow dropped", inject: dropFlow, suspect: thePort, within: soon, alerts: of{"FabricPathsFailing"}},
+		{name: "200 ms of added delay", inject: injecting(lab.Delay(rdma, 200*time.Millisecond)), suspect: thePort, alerts: of{"FabricLatencyRegression"}},
+		// TCP's keepalive takes the connection down at about the time that its pings are judged.
+		{name: "RDS traffic dropped", inject: injecting(lab.DropTCPPort(lab.RDSTCPPort)), suspect: theRDSAddress, within: soon, alerts: of{"FabricRDSProbesFailing", "FabricRDSConnectionDown"}},
+		{name: "a job's heavy traffic", inject: job, witness: condition{"the job slows the pings",
+			`fabric:port_rtt:median{module="ping"} / fabric:port_rtt:baseline > 1.5 and on (peer, device) fabric:port:loaded`}},
+		{name: "daemon killed", inject: kill, alerts: of{"FabricExporterDown"}},
 		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[30s]) > 0"}},
-		{name: "rate capped to a third", setup: heavy, inject: injecting(lab.RateCap(rdma, linkRate/3)), suspect: thePort, alert: "FabricBandwidthRegression"},
-		{name: "a job's heavy traffic", setup: heavy, inject: job, witness: condition{"the job slows the probes", "fabric:port_rtt:median / fabric:port_rtt:baseline > 1.5 and on (peer, device) fabric:port:loaded"}},
-		{name: "port down, control on another", setup: setup{controlApart: true}, inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alert: "FabricPortDown"},
-		{name: "host powered off", setup: setup{controlApart: true}, inject: powerOff, suspect: theHost, within: soon, alert: "FabricHostUnreachable"},
+		{name: "rate capped to a third", setup: heavy, inject: injecting(lab.RateCap(rdma, linkRate/3)), suspect: thePort, alerts: of{"FabricBandwidthRegression"}},
+		{name: "a job's heavy traffic, beside bandwidth tests", setup: heavy, inject: job, witness: condition{"the job slows the transfers",
+			"fabric:port_bandwidth:baseline / fabric:port_bandwidth:median > 1.3 and on (peer, device) fabric:port:loaded"}},
+		{name: "port down, control on another", setup: setup{controlApart: true}, inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alerts: of{"FabricPortDown"}},
+		{name: "host powered off", setup: setup{controlApart: true}, inject: powerOff, suspect: theHost, within: soon, alerts: of{"FabricHostUnreachable"}},
 	}
 }
 

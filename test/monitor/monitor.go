@@ -101,7 +101,8 @@ func (m *Monitor) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	m.prometheus, err = startServer(ctx, m.dir, "prometheus", "--config.file="+path("prometheus.yml"), "--storage.tsdb.path="+path("data"))
+	m.prometheus, err = startServer(ctx, m.dir, "prometheus", "--config.file="+path("prometheus.yml"), "--storage.tsdb.path="+path("data"),
+		"--web.enable-remote-write-receiver")
 	return err
 }
 

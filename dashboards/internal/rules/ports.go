@@ -3,7 +3,8 @@ package rules
 // linkBaselines remembers the best that each link has been.
 func linkBaselines() []Rule {
 	return []Rule{
-		record("fabric:port_rate:sample", by("max", port, "fabric:port:rate_bytes_per_second")),
+		// As a link goes down or comes up, its driver can show a default, which must not be remembered as the best.
+		record("fabric:port_rate:sample", by("max", port, "min_over_time(fabric:port:rate_bytes_per_second[<window>])")),
 		record("fabric:port_rate:best", "max_over_time(fabric:port_rate:sample[<memory>])"),
 		record("fabric:device_pcie_width:sample", by("max", "peer, device", named("max", "device", "fabric_device_pcie_width_lanes"))),
 		record("fabric:device_pcie_width:best", "max_over_time(fabric:device_pcie_width:sample[<memory>])"),

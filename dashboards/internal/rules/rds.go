@@ -35,8 +35,9 @@ func rds(t Timings) []Rule {
 			"and on ("+link+", tos) "+held(up)+" == 0")),
 		record(faults, lines(
 			cause("down", since),
+			// A silent connection often goes down later. It stays silent too, so that one alert lasts until the other begins.
 			"or "+cause("silent", lines(`fabric:pair:failing{remote!=""}`,
-				"unless on ("+link+", tos) "+held(up)+" == 0")),
+				"unless on ("+link+", tos) "+in(held(up)+" == 0 unless on ("+link+", tos) "+since))),
 			"or "+cause("backlog", lines(`min_over_time(fabric_rds_queue_messages{queue="send"}[<window>]) > 0`,
 				"and on (instance, "+link+", tos) "+held(up)+" == 1")))),
 		record(count, partners(faults)),
@@ -52,7 +53,8 @@ func rds(t Timings) []Rule {
 		alert(rdsBacklog, warning, t.lossHold(), blamed("backlog"),
 			"RDS send queues do not empty between "+address+" and {{ $value }} other addresses."),
 		// Each attempt to reach a host that is away counts as a reset, so the counter tells only while all connections are up.
-		alert(rdsResetting, warning, 0, "round"+in(named("max", "", lines(
+		// It waits as long as the alert about a silent host, which may explain the resets.
+		alert(rdsResetting, warning, t.lossHold(), "round"+in(named("max", "", lines(
 			`increase(fabric_rds_stat_total{stat="conn_reset"}[<recent>]) unless on (instance) min_over_time(`+up+"[<recent>]) == 0",
 			// Over TCP it also counts the resets of a connection to a host that has gone silent, which has its own alert.
 			"unless on (instance) "+silentAt("remote"), "unless on (instance) "+silentAt("local"),
