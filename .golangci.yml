@@ -18,23 +18,111 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
+    # The import rules of docs/architecture.md. With "lax", the longer of two matching prefixes decides.
     depguard:
       rules:
-        spec-is-a-leaf:
-          files: ["**/probe/spec/*.go", "!$test"]
+        leaves:
+          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{glob,netif,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter
-              desc: probe/spec imports nothing else of this module
-        probes-and-parsers-know-no-metrics:
-          files: ["**/probe/**", "**/rdsinfo/**", "**/internal/sysfs/**"]
+              desc: a leaf imports nothing else of this module
+        probe:
+          files: ["${base-path}/probe/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/probe
+            - github.com/fabric-exporter/fabric_exporter/rdsinfo
+            - github.com/fabric-exporter/fabric_exporter/internal/glob
+            - github.com/fabric-exporter/fabric_exporter/internal/netif
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter
+              desc: probe knows nothing of what calls it
+        sys:
+          files: ["${base-path}/probe/internal/sys/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/sys
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/payload
+            - github.com/fabric-exporter/fabric_exporter/probe/spec
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter/probe
+              desc: sys wraps C and the kernel, and knows nothing of sessions or devices
+        sessions:
+          files: ["${base-path}/probe/internal/{admit,control,session}/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/admit
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/control
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/payload
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/stall
+            - github.com/fabric-exporter/fabric_exporter/probe/spec
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter/probe
+              desc: sessions meet a transport only through the Transport interface
+        transports:
+          files: ["${base-path}/probe/internal/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/transport/
+              desc: &transports only package probe imports a transport or a pinger; what they share lies beside them
+            - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/ping/
+              desc: *transports
+        no-metrics:
+          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{config,netif,nic,rdmares,sysfs}/**"]
           deny:
             - pkg: github.com/prometheus/client_golang
-              desc: values become metrics in collector/
-        product-imports-no-test-bed:
-          files: ["!$test", "!**/test/**"]
+              desc: values become metrics in collector
+        config:
+          files: ["${base-path}/internal/config/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/internal/hostlist
+            - github.com/fabric-exporter/fabric_exporter/probe/spec
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter
+              desc: config only turns a file into values
+        collector:
+          files: ["${base-path}/collector/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/internal/nic
+            - github.com/fabric-exporter/fabric_exporter/internal/rdmares
+            - github.com/fabric-exporter/fabric_exporter/internal/sysfs
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter/internal
+              desc: collector turns values into metrics, and drives nothing
+        mesh:
+          files: ["${base-path}/internal/mesh/**", "!$test"]
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter/internal/web
+              desc: &mesh the mesh runs without HTTP routes or a terminal
+            - pkg: github.com/fabric-exporter/fabric_exporter/internal/cli
+              desc: *mesh
+        commands:
+          files: ["$all", "!${base-path}/cmd/**", "!${base-path}/test/**", "!$test"]
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter/internal/daemon
+              desc: &commands only cmd starts a command
+            - pkg: github.com/fabric-exporter/fabric_exporter/internal/doctor
+              desc: *commands
+        c-and-unsafe:
+          files: ["$all", "!${base-path}/probe/internal/sys/**", "!${base-path}/test/standin/**", "!$test"]
+          deny:
+            - pkg: unsafe # which is also how a linter sees import "C"
+              desc: C and unsafe stay in probe/internal/sys and the stand-in device
+        test-beds:
+          files: ["$all", "!${base-path}/test/**", "!${base-path}/probe/internal/transporttest/**", "!$test"]
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter/test
-              desc: the lab and the stand-in device are never part of the product
+              desc: &test-beds no test bed is part of the product
+            - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/transporttest
+              desc: *test-beds
+            - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock/rdsfake
+              desc: *test-beds
+            - pkg: github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest
+              desc: *test-beds
   exclusions:
     presets: [std-error-handling, common-false-positives]
 formatters:

@@ -1,0 +1,395 @@
+peers:
+    static:
+        - gpu001
+        - gpu[002-004,010]
+        - r[1-2]n[01-02]:9000
+        - '[2001:db8::1]:9000'
+    files:
+        - /etc/fabric_exporter/peers/*.json
+        - /etc/fabric_exporter/hosts
+    dns:
+        - fabric.example
+        - fabric.example:9000
+        - _fabric._tcp.example
+    http:
+        - https://inventory.example/sd
+    rds_connections: true
+    fanout: 4
+allow:
+    - 192.0.2.0/24
+    - 198.51.100.7/32
+    - 2001:db8::/32
+allow_local_subnets: false
+rails:
+    r0:
+        devices: []
+        subnets:
+            - 192.0.2.0/25
+    r1:
+        devices:
+            - mlx5_1
+            - mlx4_0/2
+        subnets:
+            - 198.51.100.0/24
+exclude_devices:
+    - mlx5_bond_*
+data_ports: 19880-19911
+defaults:
+    test: send_lat
+    transport: rc
+    size: 1KiB
+    iterations: 500
+    duration: 200ms
+    timeout: 20s
+    depth: 16
+    bidirectional: false
+    verify: true
+    socket_buffer: 4MiB
+    cpu: 1
+    peer_cpu: 2
+    max_rtt: 50µs
+    min_bandwidth: 385Gbit/s
+    max_loss: 2%
+    device: mlx5_0
+    port: 1
+    gid_index: 3
+    peer_device: mlx5_2
+    peer_port: 1
+    peer_gid_index: 5
+    peer_address: 192.0.2.2
+    mtu: 4KiB
+    pkey: 0x8001
+    service_level: 3
+    dscp: 26
+    flow_label: 7
+    static_rate: 100Gbit/s
+    atomic: fetch_add
+    rx_depth: 64
+    inline: 0B
+    outstanding_reads: 4
+    qps: 1
+    post_list: 1
+    cq_moderation: 1
+    srq: false
+    events: false
+    qp_timeout: 12
+    retry_count: 5
+    rdma_cm: false
+    multicast: false
+    congest_type: DCQCN
+    flows: 8
+    clock: auto
+    tos: 2
+    rds_transport: rdma
+    source: 192.0.2.1
+    ack_size: 128B
+    tasks: 2
+    one_way: false
+    rdma_size: 64KiB
+    rdma_vectors: 1
+    rdma_mode: readwrite
+    rdma_fence: true
+    rdma_use_once: true
+    rdma_cache_mrs: false
+    rdma_get_mr: false
+    provider: verbs
+    tagged: false
+modules:
+    control:
+        test: send_bw
+        transport: tcp
+        size: 1KiB
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        verify: true
+        socket_buffer: 1MiB
+        min_bandwidth: 385Gbit/s
+        peer_address: 192.0.2.2
+        dscp: 26
+    libfabric:
+        test: send_bw
+        transport: ofi
+        size: 1KiB
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        depth: 16
+        verify: true
+        min_bandwidth: 384Gbit/s
+        peer_address: 192.0.2.2
+        provider: tcp
+        tagged: true
+    multicast:
+        test: send_lat
+        transport: ud
+        size: 1KiB
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        verify: true
+        cpu: 1
+        peer_cpu: 2
+        max_rtt: 50µs
+        max_loss: 2%
+        device: mlx5_0
+        port: 1
+        gid_index: 3
+        peer_device: mlx5_2
+        peer_port: 1
+        peer_gid_index: 5
+        mtu: 4KiB
+        service_level: 3
+        dscp: 26
+        flow_label: 7
+        static_rate: 100Gbit/s
+        rx_depth: 64
+        inline: 0B
+        srq: false
+        events: false
+        multicast: true
+    ping:
+        test: ping
+        transport: ud
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        max_rtt: 50µs
+        max_loss: 0.5%
+        device: mlx5_0
+        port: 1
+        gid_index: 3
+        peer_device: mlx5_2
+        peer_port: 1
+        peer_gid_index: 5
+        mtu: 4KiB
+        pkey: 0x8001
+        service_level: 3
+        dscp: 26
+        flows: 32
+        clock: software
+        interval: 100ms
+    rds_connections:
+        test: ping
+        transport: rds
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        max_rtt: 50µs
+        max_loss: 2%
+        peer_address: 192.0.2.2
+        tos: 2
+        rds_transport: rdma
+        source: 192.0.2.1
+        interval: 5s
+    read_lat:
+        test: read_lat
+        transport: rc
+        size: 1KiB
+        iterations: 100
+        duration: 200ms
+        timeout: 20s
+        verify: true
+        cpu: 1
+        max_rtt: 10µs
+        device: mlx5_0
+        port: 1
+        gid_index: 3
+        peer_device: mlx5_2
+        peer_port: 1
+        peer_gid_index: 5
+        mtu: 4KiB
+        service_level: 3
+        dscp: 26
+        flow_label: 7
+        static_rate: 100Gbit/s
+        outstanding_reads: 1
+        events: true
+        qp_timeout: 12
+        retry_count: 5
+        rdma_cm: true
+        interval: 30s
+    shared_queue:
+        test: send_bw
+        transport: rc
+        size: 64B
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        depth: 16
+        bidirectional: false
+        verify: true
+        cpu: 1
+        peer_cpu: 2
+        min_bandwidth: 385Gbit/s
+        device: mlx5_0
+        port: 1
+        gid_index: 3
+        peer_device: mlx5_2
+        peer_port: 1
+        peer_gid_index: 5
+        mtu: 4KiB
+        pkey: 0x8001
+        service_level: 3
+        dscp: 26
+        flow_label: 7
+        static_rate: 100Gbit/s
+        rx_depth: 1024
+        inline: 64B
+        qps: 1
+        post_list: 1
+        cq_moderation: 1
+        srq: true
+        events: false
+        qp_timeout: 12
+        retry_count: 5
+        rdma_cm: false
+        congest_type: DCQCN
+    storage_ping:
+        test: ping
+        transport: ud
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        max_rtt: 50µs
+        max_loss: 0.5%
+        device: mlx5_0
+        port: 1
+        gid_index: 3
+        peer_device: mlx5_2
+        peer_port: 1
+        peer_gid_index: 5
+        mtu: 4KiB
+        pkey: 0x8001
+        service_level: 4
+        dscp: 26
+        flows: 32
+        clock: software
+        interval: 100ms
+        match:
+            rack:
+                - r1
+            role:
+                - storage
+                - backup
+    stress:
+        test: stress
+        transport: rds
+        size: 1KiB
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        depth: 16
+        verify: true
+        socket_buffer: 4MiB
+        max_rtt: 50µs
+        min_bandwidth: 385Gbit/s
+        peer_address: 198.51.100.7
+        tos: 4
+        rds_transport: rdma
+        source: 198.51.100.1
+        ack_size: 256B
+        tasks: 4
+        one_way: true
+        rdma_size: 128KiB
+        rdma_vectors: 2
+        rdma_mode: write
+        rdma_fence: false
+        rdma_use_once: false
+        rdma_cache_mrs: true
+        rdma_get_mr: true
+    swap:
+        test: atomic_lat
+        transport: rc
+        iterations: 500
+        duration: 200ms
+        timeout: 20s
+        verify: true
+        cpu: 1
+        max_rtt: 50µs
+        device: mlx5_0
+        port: 1
+        gid_index: 3
+        peer_device: mlx5_2
+        peer_port: 1
+        peer_gid_index: 5
+        mtu: 4KiB
+        pkey: 0x8001
+        service_level: 3
+        dscp: 26
+        flow_label: 7
+        static_rate: 100Gbit/s
+        atomic: cmp_swap
+        outstanding_reads: 4
+        events: false
+        qp_timeout: 12
+        retry_count: 5
+        rdma_cm: false
+        congest_type: DCQCN
+    write_bw:
+        test: write_bw
+        transport: rc
+        size: 1MiB
+        iterations: 500
+        duration: 1s
+        timeout: 10s
+        depth: 64
+        bidirectional: true
+        verify: false
+        cpu: 3
+        peer_cpu: 8
+        min_bandwidth: 90%
+        device: mlx5_1
+        port: 1
+        gid_index: 1
+        peer_device: mlx4_0
+        peer_port: 2
+        peer_gid_index: 1
+        mtu: 1KiB
+        pkey: 0xffff
+        service_level: 3
+        dscp: 10
+        flow_label: 1000
+        static_rate: 25Gbit/s
+        inline: 0B
+        qps: 4
+        post_list: 8
+        cq_moderation: 8
+        events: false
+        qp_timeout: 18
+        retry_count: 7
+        rdma_cm: false
+        congest_type: LDCP
+        interval: 10m0s
+limits:
+    max_duration: 1m0s
+    bandwidth_duty: 0.02
+    bandwidth_burst: 2m0s
+    max_port_load: 0.1
+    max_sessions: 16
+    max_pollers: 4
+    cpus:
+        - 0
+        - 1
+        - 2
+        - 3
+        - 8
+    max_memory: 1GiB
+    pause_file: /run/jobs/pause
+http_client:
+    basic_auth:
+        username: fabric
+        password_file: /etc/fabric_exporter/password
+    tls_config:
+        ca_file: /etc/fabric_exporter/ca.pem
+        cert_file: /etc/fabric_exporter/host.pem
+        key_file: /etc/fabric_exporter/host.key
+        server_name: fabric.example
+        insecure_skip_verify: false
+        min_version: TLS13
+    follow_redirects: false
+    enable_http2: false
+    http_headers:
+        X-Fleet:
+            values:
+                - one
