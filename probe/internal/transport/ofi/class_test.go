@@ -4,9 +4,6 @@ package ofi
 
 import (
 	"os"
-	"path/filepath"
-	"strconv"
-	"sync/atomic"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -39,31 +36,14 @@ func wantNagling(t *testing.T, test spec.Test, want int64) {
 	t.Run(string(test), func(t *testing.T) {
 		job := transporttest.Job(suite(false).Base, 1)
 		job.Spec.Test = test
-		p := transporttest.Open(t, direct(), job, job)
-		var got atomic.Int64
-		got.Store(-1)
-		_, err := p.Run(t.Context(), transporttest.Relay(t, p.Listens, nil, func(_ []byte, offset int) bool {
-			if offset == 0 { // the responder has accepted, and the initiator waits to hear it
-				got.Store(nagling())
-			}
-			return true
-		}))
-		transporttest.Must(t, err)
-		if got.Load() != want {
-			t.Errorf("%d sockets have Nagle's algorithm, want %d", got.Load(), want)
+		if got := transporttest.Open(t, direct(), job, job).Sockets(t, nagles); got != want {
+			t.Errorf("%d sockets have Nagle's algorithm, want %d", got, want)
 		}
 	})
 }
 
-// nagling counts the process's connected TCP sockets without TCP_NODELAY, which Go sets on its own.
-func nagling() (count int64) {
-	paths, _ := filepath.Glob("/proc/self/fd/*")
-	for _, path := range paths {
-		fd, _ := strconv.Atoi(filepath.Base(path))
-		_, unconnected := unix.Getpeername(fd)
-		if noDelay, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY); err == nil && unconnected == nil && noDelay == 0 {
-			count++
-		}
-	}
-	return count
+// nagles is false for Go's own sockets, on which it sets TCP_NODELAY.
+func nagles(fd int) bool {
+	noDelay, err := unix.GetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY)
+	return err == nil && noDelay == 0
 }

@@ -1,8 +1,7 @@
 package tcp
 
 import (
-	"net"
-	"net/netip"
+	"fmt"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -31,17 +30,14 @@ func TestOptionsReachTheSocket(t *testing.T) {
 	job.Spec.SocketBuffer, job.Spec.DSCP = spec.Some(100*spec.KiB), spec.Some(26)
 	transporttest.Open(t, New(), job, job).Pass(t)
 
-	config := net.ListenConfig{Control: control(job.Spec, transporttest.Loopback)}
-	listener, err := config.Listen(t.Context(), "tcp", netip.AddrPortFrom(transporttest.Loopback, 0).String())
-	transporttest.Must(t, err)
-	defer listener.Close()
-	raw, err := listener.(*net.TCPListener).SyscallConn()
-	transporttest.Must(t, err)
-	transporttest.Must(t, raw.Control(func(fd uintptr) {
-		for _, c := range [][3]int{{unix.IPPROTO_IP, unix.IP_TOS, 26 << 2}, {unix.SOL_SOCKET, unix.SO_SNDBUF, 200 << 10}, {unix.SOL_SOCKET, unix.SO_RCVBUF, 200 << 10}} {
-			if got, err := unix.GetsockoptInt(int(fd), c[0], c[1]); got != c[2] {
-				t.Errorf("option %d is %d (%v), want %d", c[1], got, err, c[2])
+	for _, c := range [][3]int{{unix.IPPROTO_IP, unix.IP_TOS, 26 << 2}, {unix.SOL_SOCKET, unix.SO_SNDBUF, 200 << 10}, {unix.SOL_SOCKET, unix.SO_RCVBUF, 200 << 10}} {
+		t.Run(fmt.Sprint("option ", c[1]), func(t *testing.T) {
+			if ends := transporttest.Open(t, New(), job, job).Sockets(t, func(fd int) bool {
+				got, err := unix.GetsockoptInt(fd, c[0], c[1])
+				return err == nil && got == c[2]
+			}); ends != 2 {
+				t.Errorf("it is %d on %d sockets, want it at both ends", c[2], ends)
 			}
-		}
-	}))
+		})
+	}
 }
