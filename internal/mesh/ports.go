@@ -71,11 +71,12 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 		}
 	}
 	for _, port := range all {
+		old, known := m.ports.find(port.PortID)
 		// A device that comes back is new to the agent.
-		if _, known := m.ports.find(port.PortID); !port.WasActive && !known && !slices.Contains(m.ports.vanished, port.PortID) {
+		if !port.WasActive && !known && !slices.Contains(m.ports.vanished, port.PortID) {
 			continue
 		}
-		if old, ok := m.ports.find(port.PortID); ok {
+		if known {
 			// A port that is down may have lost the address that names its rail. Its pairs must stay, to show it.
 			if !port.Active() && !port.RailConfigured {
 				port.Rail = old.Rail

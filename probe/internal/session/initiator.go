@@ -179,7 +179,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
 	}
 	path, asked := sessionsPath+crand.Text(), time.Now()
-	opening, stop := held.whilePresent(ctx)
+	opening, stop := During(ctx, held.device)
 	opened, err := control.Do[openReply](opening, in.peer, http.MethodPut, path, request)
 	if stop(); err != nil && held.device.Err() != nil {
 		return in.explain(ctx, port.ID, err)

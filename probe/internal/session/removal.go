@@ -33,10 +33,11 @@ func hold(end io.Closer, logger *slog.Logger) holding {
 	return h
 }
 
-// whilePresent returns a context that also ends with the device.
-func (h holding) whilePresent(ctx context.Context) (context.Context, context.CancelFunc) {
+// During returns a context that also ends with life. Whatever waits with a device open needs one,
+// because the device's removal waits for it in turn.
+func During(ctx, life context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(h.device, cancel)
+	stop := context.AfterFunc(life, cancel)
 	return ctx, func() { stop(); cancel() }
 }
 

@@ -41,19 +41,12 @@ func (s *station) newHandles(address ibverbs.Address, count int) (handles []*ibv
 	for range count {
 		ah, err := s.domain.NewAH(address)
 		if err != nil {
-			return nil, errors.Join(device.Explain(err, s.key.port, 0), closeHandles(handles))
+			return nil, errors.Join(device.Explain(err, s.key.port, 0), ibverbs.CloseAHs(handles))
 		}
 		handles = append(handles, ah)
 		address.FlowLabel++
 	}
 	return handles, nil
-}
-
-func closeHandles(handles []*ibverbs.AH) (err error) {
-	for _, ah := range handles {
-		err = errors.Join(err, ah.Close())
-	}
-	return err
 }
 
 // renew follows a silence. A RoCE adapter keeps in a handle the MAC address that the next hop had at
@@ -82,5 +75,5 @@ func (s *station) retire(f follower, handles []*ibverbs.AH) error {
 	for i := 0; i < most && s.inFlightFor(f); i++ {
 		time.Sleep(step)
 	}
-	return closeHandles(handles)
+	return ibverbs.CloseAHs(handles)
 }

@@ -86,7 +86,7 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 	defer p.window.Forget()
 	defer l.close()
 	defer l.start(p.interval)()
-	ctx, cancel := l.station.during(ctx)
+	ctx, cancel := session.During(ctx, l.station.life)
 	defer cancel()
 	timer := time.NewTimer(reportInterval)
 	defer timer.Stop()

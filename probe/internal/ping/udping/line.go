@@ -72,7 +72,7 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 	}
 	l := &line{station: st, binding: binding, peer: peer, path: pingsPath + crand.Text(),
 		request: grantRequest{Options: r.Spec.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
-	calling, cancel := st.during(ctx)
+	calling, cancel := session.During(ctx, st.life)
 	defer cancel()
 	granted, err := l.call(calling, http.MethodPut)
 	if err != nil && st.life.Err() != nil {

@@ -135,13 +135,6 @@ func (s *station) newQP(sends, receives int) (*ibverbs.QP, error) {
 	return qp, qp.Init(s.key.port.Number, s.key.pkeyIndex, 0)
 }
 
-// during returns a context that also ends with the station, so that a call to a frozen peer holds no removed device.
-func (s *station) during(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(s.life, cancel)
-	return ctx, func() { stop(); cancel() }
-}
-
 // startingAnew is the error of a call that a station's end cut short.
 func startingAnew() error {
 	return admit.Busy(0, "The port's pings are starting anew. It clears at once.")

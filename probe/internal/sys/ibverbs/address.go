@@ -5,7 +5,10 @@ package ibverbs
 // #include "library.h"
 import "C"
 
-import "unsafe"
+import (
+	"errors"
+	"unsafe"
+)
 
 // hopLimit is the IP TTL on RoCE. Some adapters keep it in UD handles, where 0 or 1 would die at a router.
 const hopLimit = 64
@@ -73,4 +76,12 @@ func (ah *AH) Close() error {
 	result, errno := C.fe_destroy_ah(ah.c)
 	ah.c = nil
 	return check("ibv_destroy_ah", result, errno)
+}
+
+// CloseAHs closes every handle, also after an error.
+func CloseAHs(handles []*AH) (err error) {
+	for _, ah := range handles {
+		err = errors.Join(err, ah.Close())
+	}
+	return err
 }

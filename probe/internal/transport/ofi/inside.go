@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -29,7 +30,7 @@ func init() {
 		return
 	}
 	_ = os.WriteFile("/proc/self/comm", []byte(helperName), 0) // only for ps
-	libfabric.Hide(exclusions(os.Args[1:]).match)
+	libfabric.Hide(func(device string) bool { return glob.Any(os.Args[1:], device) })
 	server := rpc.NewServer()
 	if err := server.Register(&Helper{ends: map[uint64]*held{}}); err != nil {
 		panic(err)

@@ -43,17 +43,10 @@ type found struct{ Provider, Domain string }
 
 func (t transport) Close() { t.library.close() }
 
-// exclusions are patterns of devices' names.
-type exclusions []string
-
-func (x exclusions) match(device string) bool {
-	return glob.Any(x, device)
-}
-
 // check returns the provider's name, and fails unless it can, and may, run the test.
 func (t transport) check(ctx context.Context, e end) (string, error) {
 	f, err := t.library.check(ctx, e)
-	if err == nil && e.overVerbs() && e.query.Source.IsValid() && exclusions(t.host.Exclusions()).match(f.Domain) {
+	if err == nil && e.overVerbs() && e.query.Source.IsValid() && glob.Any(t.host.Exclusions(), f.Domain) {
 		err = spec.Fail(spec.NoDevice, spec.SideLocal, "%s belongs to %s, which is in exclude_devices. Set peer_address to one on another device's subnet.", e.query.Source, f.Domain)
 	}
 	return f.Provider, err

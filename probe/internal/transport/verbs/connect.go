@@ -54,13 +54,6 @@ func (e *end) newAH(address ibverbs.Address) (*ibverbs.AH, error) {
 	return ah, err
 }
 
-func (e *end) closeHandles() (err error) {
-	for _, ah := range e.handles {
-		err = errors.Join(err, ah.Close())
-	}
-	return err
-}
-
 // address makes a UD end's handles. They come from the link and the Spec, never from a received
 // header, whose hop limit and class the fabric has changed.
 func (e *end) address(ctx context.Context, peer *verbsloop.Peer) (err error) {

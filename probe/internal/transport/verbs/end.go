@@ -94,7 +94,7 @@ func (e *end) build(ctx context.Context, more func(context.Context) error) (err 
 		e.lease.Release()
 		return e.explain(err)
 	}
-	e.domain.Defer(e.closeHandles) // after the QPs, whose sends may still use them
+	e.domain.Defer(func() error { return ibverbs.CloseAHs(e.handles) }) // after the QPs, whose sends may still use them
 	if err = e.buildParts(); err == nil && more != nil {
 		err = more(ctx)
 	}

@@ -28,7 +28,7 @@ func (in *initiator) Connect(ctx context.Context, raw json.RawMessage) (spec.Rou
 	if err != nil || !other.valid(in.work.Lanes()) {
 		return in.route, session.Malformed("answer")
 	}
-	ctx, cancel := in.whilePresent(ctx)
+	ctx, cancel := session.During(ctx, in.lease.Life)
 	defer cancel()
 	if err = in.connect(ctx, other); err == nil && in.usesCM() {
 		ctx, cancel := context.WithTimeout(ctx, session.Silence+time.Duration(in.work.Lanes())*100*time.Millisecond)
@@ -75,7 +75,7 @@ func (r *responder) listen(ctx context.Context) (err error) {
 func (r *responder) Answer() json.RawMessage { return session.Encode(r.self) }
 
 func (r *responder) Serve(ctx context.Context) (tally session.Tally, err error) {
-	ctx, cancel := r.whilePresent(ctx)
+	ctx, cancel := session.During(ctx, r.lease.Life)
 	defer cancel()
 	if r.usesCM() {
 		if err := r.connectCM(ctx, r.peer); err != nil && ctx.Err() == nil {
@@ -94,15 +94,8 @@ func (r *responder) Serve(ctx context.Context) (tally session.Tally, err error) 
 	return r.tally(counts), r.failure(counts, err)
 }
 
-// whilePresent ends early when the device goes away, which waits for its users.
-func (e *end) whilePresent(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(e.lease.Life, cancel)
-	return ctx, func() { stop(); cancel() }
-}
-
 func (e *end) run(ctx context.Context, cpu spec.Opt[int]) (verbsloop.Counts, error) {
-	ctx, cancel := e.whilePresent(ctx)
+	ctx, cancel := session.During(ctx, e.lease.Life)
 	defer cancel()
 	return e.engine.Run(ctx, loop.Placement{CPU: cpu, Node: e.lease.Node})
 }
