@@ -63,7 +63,7 @@ func TestYAMLAndJSONLoad(t *testing.T) {
 			var c *config.Config
 			c, err = config.Parse("example", []byte(p.Text))
 			if err == nil && p.Page == "docs/configure.md" && strings.HasPrefix(p.Text, "limits:") {
-				if diff := cmp.Diff(spec.DefaultPolicy().Limits, c.Policy.Limits); diff != "" {
+				if diff := cmp.Diff(spec.DefaultPolicy(), c.Policy); diff != "" {
 					t.Errorf("%s: these are not the default limits:\n%s", p, diff)
 				}
 			}
