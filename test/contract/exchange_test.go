@@ -57,7 +57,7 @@ func TestRecordedExchanges(t *testing.T) {
 			responder := rig.Serve(t, b.Env(), "b", "", c.responder, "--path.sysfs", b.Sysfs())
 			run := func(t *testing.T, swap func(live *call, replied bool)) (rig.Result, map[string]call) {
 				r := &relay{swap: swap, calls: map[string]call{}}
-				args := []string{"probe", r.start(t, responder.Address), "--json", "--host.name=a", "--iterations=8", "--timeout=60s", "--config.file", configFile(t, roomy)}
+				args := []string{"probe", r.start(t, responder.Address), "--json", "--host.name=a", "--iterations=8", "--timeout=60s", "--config.file", rig.ConfigFile(t, roomy)}
 				initiator := rig.Launch(t, a.Env(), append(args, strings.Fields(c.flags)...)...)
 				initiator.Wait()
 				r.server.Close()

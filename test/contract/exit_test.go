@@ -2,7 +2,6 @@ package contract_test
 
 import (
 	"fmt"
-	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -19,32 +18,23 @@ const roomy = "limits: {bandwidth_duty: 1, bandwidth_burst: 1h, max_pollers: 8, 
 // twoHosts returns a and b, which have the same addresses each time.
 func twoHosts(t *testing.T, device standin.Device) (a, b *standin.Host) {
 	t.Helper()
-	fabric, err := standin.New(t.TempDir(), standin.Options{RoundTrip: 2 * time.Microsecond, Rate: standin.Gbit})
-	must(t, err)
-	t.Cleanup(func() { must(t, fabric.Close()) })
+	fabric := rig.Fabric(t, standin.Options{RoundTrip: 2 * time.Microsecond, Rate: standin.Gbit})
 	return fabric.AddHost("a", device), fabric.AddHost("b", device)
 }
 
 // serve starts a daemon that has no peers, on a host without adapters.
 func serve(t *testing.T, sysfs string, args ...string) *rig.Daemon {
 	t.Helper()
-	fabric, err := standin.New(t.TempDir(), standin.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, fabric.Close()) })
+	fabric := rig.Fabric(t, standin.Options{})
 	return rig.Serve(t, fabric.AddHost("b").Env(), "b", "", roomy, append(args, "--path.sysfs", sysfs)...)
-}
-
-func configFile(t *testing.T, text string) string {
-	t.Helper()
-	return rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), text)
 }
 
 func TestContractOfExitCodes(t *testing.T) {
 	host, _ := twoHosts(t, standin.MLX5RoCE())
 	peer, mute := serve(t, t.TempDir()), serve(t, t.TempDir(), "--no-responder")
 	// So little memory fits any memlock limit.
-	good, bad := configFile(t, "limits: {max_memory: 64KiB}"), configFile(t, "limits: 1")
-	probe := []string{"probe", "--transport=tcp", "--iterations=3", "--timeout=60s", "--config.file", configFile(t, roomy)}
+	good, bad := rig.ConfigFile(t, "limits: {max_memory: 64KiB}"), rig.ConfigFile(t, "limits: 1")
+	probe := []string{"probe", "--transport=tcp", "--iterations=3", "--timeout=60s", "--config.file", rig.ConfigFile(t, roomy)}
 	doctor := []string{"doctor", "--path.sysfs", host.Sysfs(), "--config.file"}
 	const wrong = "--" + unknownName
 

@@ -95,7 +95,7 @@ func TestReferenceOfOptions(t *testing.T) {
 		for _, transport := range test.Transports() {
 			names = append(names, "`"+string(transport)+"`")
 		}
-		fmt.Fprintf(&b, "| `%s` | %s | %s |\n", test, names[0], strings.Join(names[1:], ", "))
+		b.WriteString(contract.Row("`"+string(test)+"`", names[0], strings.Join(names[1:], ", ")))
 	}
 	group := ""
 	for _, o := range spec.Options() {
@@ -107,7 +107,7 @@ func TestReferenceOfOptions(t *testing.T) {
 		if o.Short != 0 {
 			name += fmt.Sprintf(" (`-%c`)", o.Short)
 		}
-		fmt.Fprintf(&b, "| %s | %s | %s | %s | %s |\n", name, o.Help, o.Accepts(), o.Default, o.AppliesTo())
+		b.WriteString(contract.Row(name, o.Help, o.Accepts(), o.Default, o.AppliesTo()))
 	}
 	contract.Reference(t, "options.md", b.String())
 }

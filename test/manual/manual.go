@@ -52,6 +52,18 @@ func Pieces(t testing.TB) (pieces []Piece) {
 	return pieces
 }
 
+// Block returns the first code block that holds part, of a page under docs/.
+func Block(t testing.TB, page, part string) string {
+	t.Helper()
+	for _, p := range Pieces(t) {
+		if p.Page == "docs/"+page && p.Form != Prose && p.Form != Span && strings.Contains(p.Text, part) {
+			return p.Text
+		}
+	}
+	t.Fatalf("%s has no example with %q", page, part)
+	return ""
+}
+
 // Split returns the pieces of one page.
 func Split(page, text string) (pieces []Piece) {
 	var block *Piece

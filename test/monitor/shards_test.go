@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/manual"
 )
 
 // TestTheManualsShards runs the manual's configuration on two agents, and the rules behind their remote write.
@@ -30,21 +32,14 @@ func TestTheManualsShards(t *testing.T) {
 		_ = json.NewEncoder(w).Encode([]map[string][]string{{"targets": targets}})
 	}))
 	defer list.Close()
-	manual, err := os.ReadFile("../../docs/performance.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	block := regexp.MustCompile("(?s)```yaml\n(scrape_configs:.*?)```").FindSubmatch(manual)
-	if block == nil {
-		t.Fatal("the manual has no configuration of a shard")
-	}
+	example := manual.Block(t, "performance.md", "scrape_configs:")
 
 	central := New(t, Options{NoAlertmanager: true})
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
 	for shard := range 2 {
 		config := strings.NewReplacer("http://gpu001:19879", list.URL, "http://mimir:8080/api/v1/push", central.URL()+"/api/v1/write",
-			"15s", "1s", `regex: "0"`, fmt.Sprintf(`regex: "%d"`, shard)).Replace(string(block[1]))
+			"15s", "1s", `regex: "0"`, fmt.Sprintf(`regex: "%d"`, shard)).Replace(example)
 		dir := t.TempDir()
 		if err := os.WriteFile(filepath.Join(dir, "shard.yml"), []byte(config), 0o600); err != nil || regexp.MustCompile(`://[a-z]`).MatchString(config) {
 			t.Fatalf("%v, or an example's address is left in\n%s", err, config)

@@ -29,9 +29,7 @@ func TestStandIn(t *testing.T) {
 		build = func(t *testing.T) string { return product.Path(t) }
 	}
 	program := build(t)
-	fabric, err := standin.New(t.TempDir(), standin.Options{RoundTrip: 2 * time.Microsecond, Sanitize: *sanitize})
-	must(t, err)
-	t.Cleanup(func() { must(t, fabric.Close()) })
+	fabric := rig.Fabric(t, standin.Options{RoundTrip: 2 * time.Microsecond, Sanitize: *sanitize})
 	pause := filepath.Join(t.TempDir(), "pause")
 	limits := fmt.Sprintf("limits: {bandwidth_duty: 1, bandwidth_burst: 1h, max_pollers: 4, pause_file: %q}\n", pause)
 	start := func(name, address string, env []string, config string) (*rig.Daemon, *node) {

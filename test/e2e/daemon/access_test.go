@@ -81,7 +81,7 @@ func login(secret string) string {
 
 func TestClientCertificates(t *testing.T) {
 	id := newIdentity(t)
-	b := start(t, "b", "", "--web.config.file", file(t, id.mutualServer()))
+	b := start(t, "b", "", "--web.config.file", rig.ConfigFile(t, id.mutualServer()))
 	a := start(t, "a", schedule(b)+id.mutualClient())
 	a.await(1, "fabric_probe_success", "peer=b")
 	probe(t, id.mutualClient(), b.address, "-c", "tcp").exits(0)
@@ -93,7 +93,7 @@ func TestClientCertificates(t *testing.T) {
 
 func TestCertificatesRotateWithNoRestart(t *testing.T) {
 	id := newIdentity(t)
-	web := file(t, id.mutualServer())
+	web := rig.ConfigFile(t, id.mutualServer())
 	a, b := start(t, "a", id.mutualClient()), start(t, "b", "", "--web.config.file", web)
 	contains(t, a.get(a.probeOf(b)), "probe_success 1")
 
@@ -105,17 +105,17 @@ func TestCertificatesRotateWithNoRestart(t *testing.T) {
 
 func TestADaemonThatServesTLSCallsOverIt(t *testing.T) {
 	id := newIdentity(t)
-	web, systemRoots := file(t, id.server("")), []string{"SSL_CERT_FILE=" + id.cert}
+	web, systemRoots := rig.ConfigFile(t, id.server("")), []string{"SSL_CERT_FILE=" + id.cert}
 	a, b := startWith(t, systemRoots, "a", "", "--web.config.file", web), start(t, "b", "", "--web.config.file", web)
 	id.trust(a)
 	contains(t, a.get(a.probeOf(b)), "probe_success 1")
-	launch(t, systemRoots, "probe", "--config.file", file(t, ""), "--tls", b.address, "-c", "tcp").exits(0)
+	launch(t, systemRoots, "probe", "--config.file", rig.ConfigFile(t, ""), "--tls", b.address, "-c", "tcp").exits(0)
 }
 
 func TestBasicAuthShowsNoSecret(t *testing.T) {
 	id := newIdentity(t)
 	key := string(must(os.ReadFile(id.key)))
-	b := start(t, "b", "", "--web.config.file", file(t, users()))
+	b := start(t, "b", "", "--web.config.file", rig.ConfigFile(t, users()))
 	b.expect(http.StatusUnauthorized, http.MethodGet, "/metrics")
 	a := start(t, "a", schedule(b)+login(password))
 	a.await(1, "fabric_probe_success", "peer=b")
@@ -138,7 +138,7 @@ func TestBasicAuthShowsNoSecret(t *testing.T) {
 }
 
 func TestAPasswordGoesOnlyToListedPeers(t *testing.T) {
-	b := start(t, "b", "", "--web.config.file", file(t, users()))
+	b := start(t, "b", "", "--web.config.file", rig.ConfigFile(t, users()))
 	a := start(t, "a", login(password))
 	contains(t, a.get(a.probeOf(b)), `probe_failure_info{reason="denied",side="peer"} 1`)
 }
@@ -153,6 +153,6 @@ func TestAForgottenHalfIsPointedOut(t *testing.T) {
 		{id.mutualServer(), id.mutualClient(), "!WARN"},
 		{users(), login(password), "!WARN"},
 	} {
-		contains(t, launch(t, nil, "--config.check", "--config.file", file(t, c.config), "--web.config.file", file(t, c.web)).exits(0), c.want)
+		contains(t, launch(t, nil, "--config.check", "--config.file", rig.ConfigFile(t, c.config), "--web.config.file", rig.ConfigFile(t, c.web)).exits(0), c.want)
 	}
 }

@@ -16,7 +16,7 @@ import (
 func TestTheProbeCommand(t *testing.T) {
 	b, mute := start(t, "b", ""), start(t, "mute", "", "--no-responder")
 	var errs strings.Builder
-	table := exec.CommandContext(t.Context(), product.Path(t), "probe", "--config.file", file(t, ""), b.address, "--test", "tcp_lat", "-H")
+	table := exec.CommandContext(t.Context(), product.Path(t), "probe", "--config.file", rig.ConfigFile(t, ""), b.address, "--test", "tcp_lat", "-H")
 	table.Stderr = &errs
 	contains(t, string(must(table.Output())), "P50/2", "  ok  ", "Round trips to")
 	rig.Equal(t, "what a pipe got", errs.String(), "")
@@ -46,7 +46,7 @@ func TestTheProbeCommand(t *testing.T) {
 
 func TestTheProbeCommandObeysThePauseFile(t *testing.T) {
 	b := start(t, "b", "")
-	config := fmt.Sprintf("limits: {pause_file: %q}", file(t, ""))
+	config := fmt.Sprintf("limits: {pause_file: %q}", rig.ConfigFile(t, ""))
 	contains(t, probe(t, config, b.address, "--test", "tcp_bw").exits(2), "paused (local)")
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,11 +19,6 @@ func contains(t *testing.T, text string, parts ...string) {
 			t.Errorf("want %q in:\n%s", part, text)
 		}
 	}
-}
-
-func file(t *testing.T, text string) string {
-	t.Helper()
-	return rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), text)
 }
 
 type process struct {
@@ -47,7 +41,7 @@ func (p *process) exits(want int) string {
 // probe starts the probe command with a configuration of its own, so that the host's plays no part.
 func probe(t *testing.T, config string, args ...string) *process {
 	t.Helper()
-	return launch(t, nil, append([]string{"probe", "--config.file", file(t, config)}, args...)...)
+	return launch(t, nil, append([]string{"probe", "--config.file", rig.ConfigFile(t, config)}, args...)...)
 }
 
 type daemon struct {

@@ -123,7 +123,7 @@ func TestSystemdIsNotified(t *testing.T) {
 }
 
 func TestTheCommandLine(t *testing.T) {
-	good, bad := file(t, "defaults: {dscp: 26}\n"), file(t, "defaults:\n  dscp: 99\n")
+	good, bad := rig.ConfigFile(t, "defaults: {dscp: 26}\n"), rig.ConfigFile(t, "defaults:\n  dscp: 99\n")
 	taken := start(t, "a", "").address
 	for _, c := range []struct {
 		args string

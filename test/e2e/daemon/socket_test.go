@@ -19,7 +19,7 @@ func TestAHostFindsItselfByItsSocketFromSystemd(t *testing.T) {
 
 	// Only the shell knows the process id that the sockets must be addressed to.
 	cmd := exec.CommandContext(t.Context(), "sh", "-c", `LISTEN_PID=$$ LISTEN_FDS=1 exec "$@"`, "sh",
-		product.Path(t), "--web.systemd-socket", "--peer", address, "--config.file", file(t, "modules: {}"))
+		product.Path(t), "--web.systemd-socket", "--peer", address, "--config.file", rig.ConfigFile(t, "modules: {}"))
 	cmd.ExtraFiles = []*os.File{socket}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -3,7 +3,6 @@
 package doctor_test
 
 import (
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -17,7 +16,7 @@ import (
 const small = "limits: {max_memory: 64KiB}\n"
 
 func launch(t *testing.T, host *standin.Host, config string, args ...string) *rig.Process {
-	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), small+config)
+	file := rig.ConfigFile(t, small+config)
 	return rig.Launch(t, host.Env(), append(args, "--config.file", file, "--host.name", host.Name(), "--path.sysfs", host.Sysfs())...)
 }
 

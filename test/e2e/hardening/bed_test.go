@@ -34,9 +34,7 @@ func must(t *testing.T, err error) {
 // hosts returns n hosts of one fabric.
 func hosts(t *testing.T, n int) (all []*standin.Host) {
 	t.Helper()
-	fabric, err := standin.New(t.TempDir(), standin.Options{RoundTrip: 2 * time.Microsecond, Rate: standin.Gbit})
-	must(t, err)
-	t.Cleanup(func() { must(t, fabric.Close()) })
+	fabric := rig.Fabric(t, standin.Options{RoundTrip: 2 * time.Microsecond, Rate: standin.Gbit})
 	for i := range n {
 		all = append(all, fabric.AddHost(string(rune('a'+i)), standin.MLX5RoCE()))
 	}
@@ -72,6 +70,16 @@ func result(t *testing.T, p *rig.Process) rig.Result {
 
 func probeURL(from *rig.Daemon, target, query string) string {
 	return from.URL("/probe?target=" + url.QueryEscape(target) + "&" + query)
+}
+
+// fetchLater starts a request. Its channel holds the body once that has come, or "" after an error.
+func fetchLater(url string) <-chan string {
+	replied := make(chan string, 1)
+	go func() {
+		_, body, _ := rig.Fetch(url)
+		replied <- body
+	}()
+	return replied
 }
 
 func pass(t *testing.T, from *rig.Daemon, target, query string) {

@@ -44,11 +44,7 @@ func TestAStarvedEndIsNoFaultOfTheFabric(t *testing.T) {
 	h := hosts(t, 2)
 	a, b := serve(t, h[0], roomy), serve(t, h[1], roomy)
 	for _, starved := range []*rig.Daemon{a, b} {
-		replied := make(chan string, 1)
-		go func() {
-			_, body, _ := rig.Fetch(probeURL(a, b.Address, "transport=tcp&test=send_bw&duration=2s&timeout=2.6s&debug=true"))
-			replied <- body
-		}()
+		replied := fetchLater(probeURL(a, b.Address, "transport=tcp&test=send_bw&duration=2s&timeout=2.6s&debug=true"))
 		rig.Eventually(t, func() (bool, string) {
 			return len(replied) > 0 || rig.Scrape(t, b.URL("/metrics")).Is(1, sessions), "no session"
 		})

@@ -20,11 +20,7 @@ func TestReloadsInMidProbeDisturbNothingAndKeepTheCounters(t *testing.T) {
 	config := roomy + fmt.Sprintf("peers: {static: [%s]}\nmodules:\n  ping: {test: ping, interval: 10ms}\n  lat: {test: send_lat, events: true, duration: 150ms, interval: 200ms}\n", b.Address)
 	a := serve(t, h[0], config)
 	before := rig.Await(t, a.URL("/metrics"), "both pairs", func(m rig.Metrics) bool { return m.Sum("fabric_probe_success") == 2 })
-	replied := make(chan string, 1)
-	go func() {
-		_, body, _ := rig.Fetch(probeURL(a, b.Address, "test=send_lat&events=true&duration=2s&timeout=60s&debug=true"))
-		replied <- body
-	}()
+	replied := fetchLater(probeURL(a, b.Address, "test=send_lat&events=true&duration=2s&timeout=60s&debug=true"))
 	for n := 0; len(replied) == 0; n++ {
 		rig.WriteFile(t, a.Config, config+fmt.Sprintf("  other%d: {transport: tcp, interval: 1h}\n", n))
 		for _, d := range []*rig.Daemon{a, b} {

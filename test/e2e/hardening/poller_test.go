@@ -18,14 +18,11 @@ func TestASleepingLoopsChannelIsNotInTheRuntimesPoller(t *testing.T) {
 	h := hosts(t, 2)
 	a, b := serve(t, h[0], roomy), serve(t, h[1], roomy)
 	polled := func(query string) (count int) {
-		done := make(chan struct{})
+		var replied <-chan string
 		step{name: "ready", method: http.MethodPut, replied: true}.strike(t, b.Address, func(relay string) {
-			go func() {
-				defer close(done)
-				_, _, _ = rig.Fetch(probeURL(a, relay, query)) // only the open session matters
-			}()
+			replied = fetchLater(probeURL(a, relay, query))
 		}, func() { count = polledChannels(t, b.Process) })
-		<-done
+		<-replied // only the open session matters
 		awaitValue(t, b, 0, sessions)
 		return count
 	}

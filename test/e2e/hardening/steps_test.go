@@ -189,13 +189,8 @@ func TestARemovedDeviceIsLetGoAtEachStep(t *testing.T) {
 			if s.later > 0 {
 				query = "test=send_lat&events=true&timeout=35s&debug=true&duration=25s"
 			}
-			replied := make(chan string, 1)
-			s.strike(t, b.Address, func(relay string) {
-				go func() {
-					_, body, _ := rig.Fetch(probeURL(a, relay, query))
-					replied <- body
-				}()
-			}, func() {
+			var replied <-chan string
+			s.strike(t, b.Address, func(relay string) { replied = fetchLater(probeURL(a, relay, query)) }, func() {
 				start := time.Now()
 				for _, host := range h {
 					host.Device("mlx5_0").Remove()
@@ -215,13 +210,8 @@ func TestARemovedDeviceEndsAPingsCall(t *testing.T) {
 	t.Parallel()
 	h := hosts(t, 2)
 	a, b := serve(t, h[0], roomy), serve(t, h[1], roomy)
-	replied := make(chan string, 1)
-	step{name: "opening", method: http.MethodPut}.strike(t, b.Address, func(relay string) {
-		go func() {
-			_, body, _ := rig.Fetch(probeURL(a, relay, "test=ping&timeout=50s&debug=true"))
-			replied <- body
-		}()
-	}, func() {
+	var replied <-chan string
+	step{name: "opening", method: http.MethodPut}.strike(t, b.Address, func(relay string) { replied = fetchLater(probeURL(a, relay, "test=ping&timeout=50s&debug=true")) }, func() {
 		h[0].Device("mlx5_0").Remove()
 		rig.AwaitReleased(t, h[0])
 	})

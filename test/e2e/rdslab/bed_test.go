@@ -30,7 +30,7 @@ func newBed(t testing.TB, rds lab.RDS) *bed {
 	b := &bed{Lab: l, a: l.Guest("a"), b: l.Guest("b"), daemons: map[*lab.Guest]*lab.Process{}}
 	for i, g := range l.Guests() {
 		g.MustRun(t, fmt.Sprintf("ip address add fd00::%d/64 dev eth0 nodad", i+1))
-		// The comparison with qperf takes more of the port's time than the default allows.
+		// The port's budget is not under test, and must not run out.
 		g.MustWriteFile(t, "/run/daemon.yml", "limits: {bandwidth_burst: 10m}\n")
 		b.start(t, g)
 	}

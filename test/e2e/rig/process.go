@@ -113,6 +113,12 @@ func WriteFile(t testing.TB, path, text string) string {
 	return path
 }
 
+// ConfigFile writes a configuration into a folder of its own, and returns its path.
+func ConfigFile(t testing.TB, text string) string {
+	t.Helper()
+	return WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), text)
+}
+
 // Daemon is a Process that serves on loopback.
 type Daemon struct {
 	*Process
@@ -134,7 +140,7 @@ func ServeProgram(t testing.TB, program string, env []string, name, address, con
 	if address == "" {
 		address = "127.0.0.1:0"
 	}
-	d := &Daemon{Config: WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), config)}
+	d := &Daemon{Config: ConfigFile(t, config)}
 	d.Process = launch(t, program, env, append([]string{"--host.name", name, "--config.file", d.Config, "--web.listen-address", address}, args...)...)
 	Eventually(t, func() (bool, string) {
 		if d.Ended() {

@@ -2,7 +2,6 @@
 package verbs_test
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -43,7 +42,7 @@ func newBench(t *testing.T, a, b standin.Device) *bench {
 func newBenchOn(t *testing.T, options standin.Options, a, b []standin.Device, config string) *bench {
 	t.Helper()
 	f := rig.Fabric(t, options)
-	bn := &bench{fabric: f, a: f.AddHost("a", a...), b: f.AddHost("b", b...), config: rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yml"), config)}
+	bn := &bench{fabric: f, a: f.AddHost("a", a...), b: f.AddHost("b", b...), config: rig.ConfigFile(t, config)}
 	bn.b.SetLibHNS(len(b) > 0 && b[0].HNS)
 	bn.a.SetLibHNS(len(a) > 0 && a[0].HNS)
 	bn.daemon = serve(t, bn.b, "", config)
