@@ -33,7 +33,9 @@ linters:
             - github.com/fabric-exporter/fabric_exporter/probe
             - github.com/fabric-exporter/fabric_exporter/rdsinfo
             - github.com/fabric-exporter/fabric_exporter/internal/glob
+            - github.com/fabric-exporter/fabric_exporter/internal/host
             - github.com/fabric-exporter/fabric_exporter/internal/netif
+            - github.com/fabric-exporter/fabric_exporter/internal/sysfs
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter
               desc: probe knows nothing of what calls it
@@ -53,6 +55,7 @@ linters:
           allow:
             - github.com/fabric-exporter/fabric_exporter/probe/internal/admit
             - github.com/fabric-exporter/fabric_exporter/probe/internal/control
+            - github.com/fabric-exporter/fabric_exporter/probe/internal/failures
             - github.com/fabric-exporter/fabric_exporter/probe/internal/payload
             - github.com/fabric-exporter/fabric_exporter/probe/internal/stall
             - github.com/fabric-exporter/fabric_exporter/probe/spec
@@ -70,14 +73,28 @@ linters:
             - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/ping/
               desc: *transports
         no-metrics:
-          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{config,netif,nic,rdmares,sysfs}/**"]
+          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{config,fabric,host,netif,nic,rdmares,sysfs}/**"]
           deny:
             - pkg: github.com/prometheus/client_golang
               desc: values become metrics in collector
+        host:
+          files: ["${base-path}/internal/host/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/fabric-exporter/fabric_exporter/internal/sysfs
+            - github.com/fabric-exporter/fabric_exporter/probe/spec
+          deny:
+            - pkg: github.com/fabric-exporter/fabric_exporter
+              desc: the host's inventory knows none of its readers
+        fabric:
+          files: ["${base-path}/internal/fabric/**", "!$test"]
+          list-mode: strict
+          allow: [cmp, iter, maps, math, net/netip, slices, strings, time, github.com/fabric-exporter/fabric_exporter/probe/spec]
         config:
           files: ["${base-path}/internal/config/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/fabric-exporter/fabric_exporter/internal/fabric
             - github.com/fabric-exporter/fabric_exporter/internal/hostlist
             - github.com/fabric-exporter/fabric_exporter/probe/spec
           deny:
@@ -87,6 +104,8 @@ linters:
           files: ["${base-path}/collector/**", "!$test"]
           list-mode: lax
           allow:
+            - github.com/fabric-exporter/fabric_exporter/internal/fabric
+            - github.com/fabric-exporter/fabric_exporter/internal/host
             - github.com/fabric-exporter/fabric_exporter/internal/nic
             - github.com/fabric-exporter/fabric_exporter/internal/rdmares
             - github.com/fabric-exporter/fabric_exporter/internal/sysfs

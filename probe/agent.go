@@ -15,9 +15,11 @@ import (
 
 	"github.com/prometheus/common/config"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/ofi"
@@ -37,8 +39,10 @@ type Options struct {
 	Logger *slog.Logger
 	// Resolver defaults to the system's.
 	Resolver Resolver
-	// PortBytes reads a port's byte counters, for limits.max_port_load. Without it the load is not known.
+	// PortBytes reads a port's byte counters, for limits.max_port_load. The default reads them in sysfs.
 	PortBytes func(ctx context.Context, port spec.PortID) (sent, received uint64, ok bool)
+	// Inventory is for this module's commands, which share one with their collectors. The default reads /sys.
+	Inventory *host.Inventory
 }
 
 // Client is how peers are called.
@@ -74,14 +78,17 @@ func New(options Options) *Agent {
 	if options.Resolver == nil {
 		options.Resolver = net.DefaultResolver
 	}
-	a := &Agent{options: options, devices: device.NewManager(options.Logger), pingers: map[spec.Transport]pinger{}}
+	if options.Inventory == nil {
+		options.Inventory = host.New("", 0)
+	}
+	a := &Agent{options: options, devices: device.NewManager(options.Logger, options.Inventory), pingers: map[spec.Transport]pinger{}}
 	a.env = &session.Env{
 		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
 		Transports: map[spec.Transport]session.Transport{},
 	}
 	a.client = control.NewClient(a.env.Allow)
-	a.routes = control.NewServer(a.env.Allow, session.AsFailure)
+	a.routes = control.NewServer(a.env.Allow, failures.From)
 	a.sessions = session.NewServer(a.env, a.routes)
 	a.addTransports()
 	a.SetPeers(nil, "")

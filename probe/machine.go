@@ -10,6 +10,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -20,7 +21,7 @@ type machine struct{ *Agent }
 func (m machine) Describe(ctx context.Context) spec.Host {
 	ports, err := m.devices.Ports(ctx)
 	return spec.Host{Name: m.options.Name, Version: version.Version, StartID: m.env.StartID,
-		Ports: ports, NoPorts: session.AsFailure(err), RDSAddresses: m.rdsAddresses()}
+		Ports: ports, NoPorts: failures.From(err), Excluded: m.devices.Excluded(), RDSAddresses: m.rdsAddresses()}
 }
 
 // PortFor takes traffic from an IP address to load the RDMA port that has it, or else its interface.
@@ -48,14 +49,15 @@ func (m machine) CheckPort(ctx context.Context, id spec.PortID) *spec.Failure {
 }
 
 func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, ok bool) {
-	if m.options.PortBytes == nil {
-		return 0, 0, false
+	if m.options.PortBytes != nil {
+		return m.options.PortBytes(ctx, id)
 	}
-	return m.options.PortBytes(ctx, id)
+	c := m.options.Inventory.Traffic(ctx, id)
+	return uint64(c.Sent.Value), uint64(c.Received.Value), c.Sent.Set && c.Received.Set
 }
 
 func (m machine) Exclusions() []string { return m.policy.Load().ExcludeDevices }
 
-func (m machine) Follow(pid int) (stop func()) { return m.env.Lag.Follow(pid) }
+func (m machine) Follow(pid int) (stop func()) { return m.env.CPU.Follow(pid) }
 
 func (m machine) DataPorts() spec.PortRange { return m.policy.Load().DataPorts }

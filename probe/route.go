@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -16,11 +16,11 @@ import (
 func (a *Agent) Route(ctx context.Context, s spec.Spec, peer spec.Host) (route spec.Route, notes []string, err error) {
 	ports, err := a.devices.Ports(ctx)
 	if err != nil {
-		return route, nil, session.AsFailure(err)
+		return route, nil, failures.From(err)
 	}
 	path, err := device.Choose(s, ports, peer)
 	if err != nil {
-		return path.Route(), nil, session.AsFailure(err)
+		return path.Route(), nil, failures.From(err)
 	}
 	return path.Route(), path.Notes, nil
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -77,7 +78,7 @@ func (a *Agent) Run(ctx context.Context, r Request) spec.Result {
 func (a *Agent) Ping(ctx context.Context, r Request, interval time.Duration, report func(spec.Result)) {
 	p, err := a.pinger(r.Spec.Transport)
 	if err != nil {
-		report(spec.Result{Spec: r.Spec, Target: r.Target, Start: time.Now(), Failure: session.AsFailure(err)})
+		report(spec.Result{Spec: r.Spec, Target: r.Target, Start: time.Now(), Failure: failures.From(err)})
 		<-ctx.Done()
 		return
 	}
@@ -99,7 +100,7 @@ func (a *Agent) Describe(ctx context.Context, target spec.Target) (spec.Host, er
 		host, err = a.env.Describe(ctx, peer)
 	}
 	if err != nil {
-		return spec.Host{}, session.AsFailure(err)
+		return spec.Host{}, failures.From(err)
 	}
 	return host, nil
 }

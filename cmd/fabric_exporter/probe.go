@@ -9,6 +9,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
+	"github.com/fabric-exporter/fabric_exporter/probe"
 )
 
 func registerProbe(cmd *kingpin.CmdClause) action {
@@ -16,6 +18,8 @@ func registerProbe(cmd *kingpin.CmdClause) action {
 		PlaceHolder("FILE").String()
 	hostName := hostNameFlag(cmd)
 	tls := cmd.Flag("tls", "Call peers over https, even without a tls_config in http_client.").Bool()
+	var sysfs string
+	sysfsFlag(cmd, &sysfs)
 	command := cli.Register(cmd)
 
 	return func(ctx context.Context, e env) int {
@@ -23,7 +27,7 @@ func registerProbe(cmd *kingpin.CmdClause) action {
 		if err != nil {
 			return e.fail(cli.ExitUntested, err)
 		}
-		agent, err := cli.NewAgent(cfg, *hostName, *tls, e.logger)
+		agent, err := cli.NewAgent(cfg, *tls, probe.Options{Name: *hostName, Logger: e.logger, Inventory: host.New(sysfs, 0)})
 		if err != nil {
 			return e.fail(cli.ExitUntested, err)
 		}

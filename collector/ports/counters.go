@@ -7,8 +7,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
+
+var meaningDescs = func() map[*host.Meaning]*prometheus.Desc {
+	descs := map[*host.Meaning]*prometheus.Desc{}
+	for _, m := range host.Meanings {
+		descs[m] = portDesc(m.Name+"_total", m.Help)
+	}
+	return descs
+}()
 
 func (c *Collector) portCounters(name string, number int) findings {
 	counters, failed := c.fs.PortCounters(name, number, c.opts.Counters.accepts)
@@ -20,18 +30,8 @@ func (c *Collector) portCounters(name string, number int) findings {
 		}
 	}
 
-	files := make(map[file]sysfs.Counter, len(counters))
-	for _, counter := range counters {
-		files[file{counter.Folder, counter.Name}] = counter
-	}
-	find := func(f file) (sysfs.Counter, bool) {
-		counter, exists := files[f]
-		return counter, exists
-	}
-	for _, m := range meanings {
-		if r := m.read(find); r.valid {
-			out.counter(m.desc, r.value, device, port)
-		}
+	for meaning, value := range host.Interpret(counters) {
+		out.counter(meaningDescs[meaning], value, device, port)
 	}
 	return out
 }
@@ -55,7 +55,7 @@ func stats(counters []sysfs.Counter) iter.Seq2[string, sysfs.Counter] {
 }
 
 func (f *findings) stat(counterDesc, gaugeDesc *prometheus.Desc, c sysfs.Counter, labels ...string) {
-	if isGauge(c) {
+	if host.IsGauge(c) {
 		f.gauge(gaugeDesc, float64(c.Value), labels...)
 	} else {
 		f.counter(counterDesc, float64(c.Value), labels...)
@@ -76,51 +76,9 @@ func (c *Collector) Traffic(ctx context.Context, device string, port int) Traffi
 	if !c.opts.Devices.accepts(device) {
 		return Traffic{}
 	}
-	f := c.flights.join(job{device, "traffic of port " + strconv.Itoa(port)}, func(publish func(findings)) {
-		find := func(f file) (sysfs.Counter, bool) { return c.fs.PortCounter(device, port, f.folder, f.name) }
-		tx, rx := transmitBytes.read(find), receiveBytes.read(find)
-		if tx.valid && rx.valid && !tx.saturated && !rx.saturated {
-			publish(findings{traffic: Traffic{tx.value, rx.value, true}})
-		}
-	})
-	found, _ := c.flights.wait(ctx, f) // An unfinished read has published nothing.
-	return found.traffic
-}
-
-// reading is the value of a common meaning.
-type reading struct {
-	value            float64
-	valid, saturated bool
-}
-
-// read takes the first source that can be read and still counts, or failing that, the first saturated one.
-func (m *meaning) read(find func(file) (sysfs.Counter, bool)) (best reading) {
-	for _, s := range m.sources {
-		r := s.read(find)
-		if r.valid && !r.saturated {
-			return r
-		}
-		if !best.valid {
-			best = r
-		}
+	counters := c.host.Traffic(ctx, spec.PortID{Device: device, Number: port})
+	if !counters.Sent.Set || !counters.Received.Set {
+		return Traffic{}
 	}
-	return best
-}
-
-// read adds up the source's files. The first must exist; the driver's version may
-// lack the others. One that exists and has no value voids the sum, which would otherwise fall.
-func (s source) read(find func(file) (sysfs.Counter, bool)) reading {
-	r := reading{valid: true}
-	for i, name := range s.names {
-		c, exists := find(file{s.folder, name})
-		if !exists && i > 0 {
-			continue
-		}
-		if !c.Valid {
-			return reading{}
-		}
-		r.value += float64(c.Value) * s.scale
-		r.saturated = r.saturated || c.Saturated()
-	}
-	return r
+	return Traffic{counters.Sent.Value, counters.Received.Value, true}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest"
 )
 
@@ -57,7 +58,7 @@ func TestStuckDeviceCostsOneReadAndOneWait(t *testing.T) {
 			s.has(`fabric_device_responsive{device="b"}`, 1)
 			s.has(series("receive_bytes_total", "c"), 40)
 			s.lacks(`device="a",port`)
-			if traffic := c.Traffic(t.Context(), "a", 1); !errors.Is(s.err, errStuck) || traffic.Known {
+			if traffic := c.Traffic(t.Context(), "a", 1); !errors.Is(s.err, host.ErrStuck) || traffic.Known {
 				t.Errorf("error %v, traffic %+v", s.err, traffic)
 			}
 		}

@@ -11,11 +11,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 )
 
 // DefaultTimeout is the default of Options.Timeout.
-const DefaultTimeout = 3 * time.Second
+const DefaultTimeout = host.DefaultTimeout
 
 // Options serve all three collectors. The zero value reads everything but virtual functions, from /sys.
 type Options struct {
@@ -34,6 +35,8 @@ type Options struct {
 	NetdevStats *regexp.Regexp
 	// Rail names a port's rail. It may be nil, and is called from several goroutines at once.
 	Rail func(device string, port int) string
+	// Inventory is for the daemon, which shares one with its probes. It replaces Sysfs and Timeout.
+	Inventory *host.Inventory
 }
 
 // Filter accepts the names that match Include and do not match Exclude. Either may be nil.

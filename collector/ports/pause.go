@@ -47,7 +47,7 @@ func NewPause(logger *slog.Logger, opts Options) *PauseCollector {
 
 // Update sends the metrics of one scrape.
 func (c *PauseCollector) Update(ctx context.Context, ch chan<- prometheus.Metric) error {
-	_, err := c.eachDevice(ctx, ch, c.readDevice)
+	_, err := c.eachDevice(ctx, ch, "pauses", c.readDevice)
 	return err
 }
 

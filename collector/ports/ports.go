@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 )
 
@@ -52,7 +53,7 @@ func New(logger *slog.Logger, opts Options) *Collector {
 
 // Update sends the metrics of one scrape.
 func (c *Collector) Update(ctx context.Context, ch chan<- prometheus.Metric) error {
-	outcomes, err := c.eachDevice(ctx, ch, c.readDevice)
+	outcomes, err := c.eachDevice(ctx, ch, "ports", c.readDevice)
 	for _, m := range c.health(outcomes) {
 		ch <- m
 	}
@@ -82,13 +83,13 @@ func (c *Collector) readDevice(name string, publishPart func(findings)) {
 		c.mu.Unlock()
 		publishPart(part)
 	}
-	device, failed := c.fs.Device(name)
-	publish(describeDevice(device, failed))
+	device := c.host.Describe(name)
+	publish(describeDevice(device))
 	for _, port := range device.Ports {
 		publish(c.describePort(device, port))
 	}
 	for _, port := range device.Ports {
-		publish(c.portCounters(name, port))
+		publish(c.portCounters(name, port.Number))
 	}
 	counters, failed := c.fs.DeviceCounters(name, c.opts.Counters.accepts)
 	out := findings{failed: failed}
@@ -98,8 +99,8 @@ func (c *Collector) readDevice(name string, publishPart func(findings)) {
 	publish(out)
 }
 
-func describeDevice(d sysfs.Device, failed sysfs.Failures) findings {
-	out, device := findings{failed: failed}, label(d.Name)
+func describeDevice(d host.Device) findings {
+	out, device := findings{failed: d.Failed}, label(d.Name)
 	out.known(pcieSpeedDesc, d.PCIe.Speed, device)
 	out.known(pcieMaxSpeedDesc, d.PCIe.MaxSpeed, device)
 	out.known(pcieWidthDesc, float64(d.PCIe.Width), device)
@@ -107,12 +108,11 @@ func describeDevice(d sysfs.Device, failed sysfs.Failures) findings {
 	return out
 }
 
-func (c *Collector) describePort(d sysfs.Device, number int) findings {
-	p, failed := c.fs.Port(d.Name, number)
-	out, device, port := findings{failed: failed}, label(d.Name), strconv.Itoa(number)
+func (c *Collector) describePort(d host.Device, p sysfs.Port) findings {
+	out, device, port := findings{}, label(d.Name), strconv.Itoa(p.Number)
 	var rail, node string
 	if c.opts.Rail != nil {
-		rail = label(c.opts.Rail(d.Name, number))
+		rail = label(c.opts.Rail(d.Name, p.Number))
 	}
 	if d.NUMANode >= 0 {
 		node = strconv.Itoa(d.NUMANode)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/rdmares"
 )
 
@@ -33,12 +34,9 @@ func (c *ResourceCollector) Update(ctx context.Context, ch chan<- prometheus.Met
 		return err
 	}
 	// One request covers every device: the kernel keeps these counts itself, and asks no firmware.
-	f := c.flights.join(job{what: "resources"}, func(publish func(findings)) { publish(c.read(devices)) })
-	found, unfinished := c.flights.wait(ctx, f)
-	for _, m := range found.metrics {
-		ch <- m
-	}
-	return errors.Join(err, c.log.report("RDMA resources", found.failed, unfinished))
+	read := host.Start(c.host, host.Job{What: "resources"}, func(publish func(findings)) { publish(c.read(devices)) })
+	failed, unfinished := send(ctx, read, ch)
+	return errors.Join(err, c.log.report("RDMA resources", failed, unfinished))
 }
 
 func (c *ResourceCollector) read(devices []string) (out findings) {

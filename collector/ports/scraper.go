@@ -13,19 +13,42 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 )
 
 // scraper is what the three collectors have in common.
 type scraper struct {
-	opts    Options
-	fs      sysfs.FS
-	flights *flights
-	log     *failureLog
+	opts Options
+	fs   sysfs.FS
+	host *host.Inventory
+	log  *failureLog
 }
 
 func newScraper(logger *slog.Logger, opts Options) scraper {
-	return scraper{opts, sysfs.New(opts.Sysfs), newFlights(opts.Timeout), &failureLog{logger: logger, seen: map[string]time.Time{}}}
+	inventory := opts.Inventory
+	if inventory == nil {
+		inventory = host.New(opts.Sysfs, opts.Timeout)
+	}
+	return scraper{opts, inventory.FS(), inventory, &failureLog{logger: logger, seen: map[string]time.Time{}}}
+}
+
+// findings is a part of what a read has found.
+type findings struct {
+	metrics []prometheus.Metric
+	failed  sysfs.Failures
+}
+
+// send passes on what a read has found, and returns the files that failed. The error says that it is unfinished.
+func send(ctx context.Context, read *host.Read[findings], ch chan<- prometheus.Metric) (failed sysfs.Failures, unfinished error) {
+	parts, unfinished := read.Wait(ctx)
+	for _, part := range parts {
+		for _, m := range part.metrics {
+			ch <- m
+		}
+		failed = append(failed, part.failed...)
+	}
+	return failed, unfinished
 }
 
 // outcome is how the read of one device ended.
@@ -35,20 +58,17 @@ type outcome struct {
 }
 
 // eachDevice reads the selected devices side by side and sends their metrics.
-func (s scraper) eachDevice(ctx context.Context, ch chan<- prometheus.Metric, read func(device string, publish func(findings))) ([]outcome, error) {
+func (s scraper) eachDevice(ctx context.Context, ch chan<- prometheus.Metric, what string, read func(device string, publish func(findings))) ([]outcome, error) {
 	devices, failed := s.opts.selectDevices(s.fs)
 	errs := []error{s.log.report("RDMA devices", failed, nil)}
-	flights := make([]*flight, len(devices))
+	reads := make([]*host.Read[findings], len(devices))
 	for i, device := range devices {
-		flights[i] = s.flights.join(job{device, "scrape"}, func(publish func(findings)) { read(device, publish) })
+		reads[i] = host.Start(s.host, host.Job{Device: device, What: what}, func(publish func(findings)) { read(device, publish) })
 	}
 	outcomes := make([]outcome, len(devices))
 	for i, device := range devices {
-		found, unfinished := s.flights.wait(ctx, flights[i])
-		for _, m := range found.metrics {
-			ch <- m
-		}
-		errs = append(errs, s.log.report("device "+label(device), found.failed, unfinished))
+		failed, unfinished := send(ctx, reads[i], ch)
+		errs = append(errs, s.log.report("device "+label(device), failed, unfinished))
 		outcomes[i] = outcome{device, unfinished == nil}
 	}
 	return outcomes, errors.Join(errs...)

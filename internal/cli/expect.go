@@ -87,7 +87,7 @@ func (r *runner) peerRails(ctx context.Context, target spec.Target, probed []ser
 	}
 	var unmatched []string
 	for _, s := range probed {
-		if f := s[0].Failure; f != nil && f.Reason == spec.NoDevice && f.Side == spec.SidePeer {
+		if f := s[0].Failure; f != nil && f.Cause == spec.NoSharedRail {
 			unmatched = append(unmatched, localPort(s[0].Result).String())
 		}
 	}

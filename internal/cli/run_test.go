@@ -119,6 +119,7 @@ func TestExpectations(t *testing.T) {
 		"another rail": {&fakeAgent{ports: ports(400, 400), hosts: peer(400, 400), alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
 			if r.Route.Device == "mlx5_1" {
 				fail(r, spec.NoDevice, spec.SidePeer, "Not on that rail.")
+				r.Failure.Cause = spec.NoSharedRail
 			}
 		}}, "-d all --expect-rails 2", 1, "shares 1 of the expected 2 rails"},
 		"a stopped exporter counts once for each rail": {&fakeAgent{ports: ports(400, 400), alter: func(_ context.Context, _ probe.Request, r *spec.Result) {

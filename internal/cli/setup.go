@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"log/slog"
 	"os"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
@@ -26,8 +25,8 @@ func LoadConfig(file, fallback string) (*config.Config, error) {
 
 // NewAgent returns an agent that serves one command, and that the caller closes. With tls it calls
 // peers over https, whatever cfg says.
-func NewAgent(cfg *config.Config, hostName string, tls bool, logger *slog.Logger) (*probe.Agent, error) {
-	agent := probe.New(probe.Options{Name: hostName, Logger: logger})
+func NewAgent(cfg *config.Config, tls bool, options probe.Options) (*probe.Agent, error) {
+	agent := probe.New(options)
 	if err := agent.Configure(cfg.Policy, probe.Client{Config: cfg.HTTPClient, TLS: cfg.TLS || tls}); err != nil {
 		agent.Close()
 		return nil, fmt.Errorf("%s: %w", cfg.File, err)

@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -13,7 +12,6 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/collector/agent"
 	"github.com/fabric-exporter/fabric_exporter/collector/ports"
 	"github.com/fabric-exporter/fabric_exporter/collector/rds"
-	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // Collector is one that --collector.NAME and collect[] can choose.
@@ -29,7 +27,7 @@ func Collectors() []Collector {
 	return []Collector{
 		{"probes", "the results of scheduled probes", func(d *daemon) collector.Collector { return infallible{d.mesh.Collector()} }},
 		{"agent", "the exporter's own sessions, traffic and budgets, and port flaps", func(d *daemon) collector.Collector { return agent.New(d.agent.Stats) }},
-		{"ports", "devices, ports and their counters", func(d *daemon) collector.Collector { return d.ports }},
+		{"ports", "devices, ports and their counters", func(d *daemon) collector.Collector { return ports.New(d.logger, d.opts.Ports) }},
 		{"pause", "pause frames and PFC", func(d *daemon) collector.Collector { return ports.NewPause(d.logger, d.opts.Ports) }},
 		{"resources", "the QPs, CQs and memory regions in use", func(d *daemon) collector.Collector { return ports.NewResources(d.logger, d.opts.Ports) }},
 		{"rds", "the kernel's RDS counters, connections and queues", func(d *daemon) collector.Collector {
@@ -62,24 +60,4 @@ func (d *daemon) processMetrics() prometheus.Gatherer {
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		versioncollector.NewCollector("fabric_exporter"), d.reloads.successful, d.reloads.lastSuccess)
 	return registry
-}
-
-// portBytes gives the agent a port's load, from the counters that the collector reads.
-func (d *daemon) portBytes(ctx context.Context, port spec.PortID) (sent, received uint64, ok bool) {
-	traffic := d.ports.Traffic(ctx, port.Device, port.Number)
-	return uint64(traffic.TransmitBytes), uint64(traffic.ReceiveBytes), traffic.Known
-}
-
-// rail gives the collector a port's rail as probes see it, or "" for a port that they do not.
-func (d *daemon) rail(device string, number int) string {
-	const patience = 250 * time.Millisecond // the answer is cached: it is late only while a driver hangs
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	defer cancel()
-	known, _ := d.agent.Ports(ctx) // without verbs there are counters, and no rails
-	for _, port := range known {
-		if port.PortID == (spec.PortID{Device: device, Number: number}) {
-			return port.Rail
-		}
-	}
-	return ""
 }

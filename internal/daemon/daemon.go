@@ -18,6 +18,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector/ports"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
 	"github.com/fabric-exporter/fabric_exporter/internal/web/status"
@@ -47,7 +48,6 @@ type daemon struct {
 	webTLS bool // fixed at the start, as it is in the server
 	agent  *probe.Agent
 	mesh   *mesh.Mesh
-	ports  *ports.Collector
 
 	reloading sync.Mutex
 	config    atomic.Pointer[config.Config]
@@ -106,10 +106,10 @@ func Run(ctx context.Context, opts Options) error {
 
 func newDaemon(opts Options, webTLS bool) *daemon {
 	d := &daemon{logger: opts.Logger, webTLS: webTLS, reloads: newReloadMetrics()}
-	opts.Ports.Rail = d.rail
+	inventory := host.New(opts.Ports.Sysfs, opts.Ports.Timeout)
+	opts.Ports.Inventory, opts.Ports.Rail = inventory, inventory.Rail
 	d.opts = opts
-	d.ports = ports.New(d.logger, opts.Ports)
-	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, PortBytes: d.portBytes})
+	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, Inventory: inventory})
 	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(opts.Web), Logger: d.logger})
 	return d
 }

@@ -35,7 +35,7 @@ func (e *exam) loadConfig(packaged string) {
 
 // checkPeerList also tells the agent of the listed peers, since allow admits them.
 func (e *exam) checkPeerList(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	listing := mesh.Discover(ctx, e.config, mesh.Options{Name: e.HostName, Listen: e.Listen, Logger: e.Logger})
 	for _, source := range listing.Sources {

@@ -8,16 +8,16 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/glob"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // device is what sysfs tells of one.
 type device struct {
-	sysfs.Device
+	host.Device
 	stuck bool // its files did not answer in time
 	ports map[int]portFacts
 }
@@ -39,40 +39,39 @@ func (e *exam) facts(id spec.PortID) portFacts {
 
 // readDevice leaves out what cannot be read: the port collector reports such files.
 func (e *exam) readDevice(name string) device {
-	d := device{ports: map[int]portFacts{}}
-	d.Device, _ = e.sysfs.Device(name)
-	for _, number := range d.Ports {
-		facts := portFacts{counted: len(e.sysfs.CounterFolders(name, number)) > 0}
-		if facts.Port, _ = e.sysfs.Port(name, number); facts.State != sysfs.StateActive {
-			counters, _ := e.sysfs.PortCounters(name, number, func(name string) bool {
+	d := device{Device: e.host.Describe(name), ports: map[int]portFacts{}}
+	for _, port := range d.Ports {
+		facts := portFacts{Port: port, counted: len(e.host.FS().CounterFolders(name, port.Number)) > 0}
+		if port.State != sysfs.StateActive {
+			counters, _ := e.host.FS().PortCounters(name, port.Number, func(name string) bool {
 				return slices.Contains([]string{"port_rcv_data", "link_downed", "rcvd_pkts", "rx_pkts"}, name)
 			})
 			facts.carried = slices.ContainsFunc(counters, func(c sysfs.Counter) bool { return c.Valid && c.Value > 0 })
 		}
-		d.ports[number] = facts
+		d.ports[port.Number] = facts
 	}
 	return d
 }
 
 // readDevices opens nothing below an excluded device.
 func (e *exam) readDevices(ctx context.Context) (excluded []string) {
-	all, _ := e.sysfs.DeviceNames()
+	all, _ := e.host.FS().DeviceNames()
 	for _, name := range all {
 		if glob.Any(e.config.Policy.ExcludeDevices, name) {
 			excluded = append(excluded, name)
 		} else {
-			e.devices = append(e.devices, device{Device: sysfs.Device{Name: name}, stuck: true})
+			e.devices = append(e.devices, device{Device: host.Device{Device: sysfs.Device{Name: name}}, stuck: true})
 		}
 	}
-	var readers sync.WaitGroup
+	reads := make([]*host.Read[device], len(e.devices))
 	for i, d := range e.devices {
-		readers.Go(func() {
-			if read, ok := within(ctx, func() device { return e.readDevice(d.Name) }); ok {
-				e.devices[i] = read
-			}
-		})
+		reads[i] = host.Start(e.host, host.Job{Device: d.Name, What: "doctor"}, func(publish func(device)) { publish(e.readDevice(d.Name)) })
 	}
-	readers.Wait()
+	for i, read := range reads {
+		if parts, err := read.Wait(ctx); err == nil {
+			e.devices[i] = parts[0]
+		}
+	}
 	return excluded
 }
 
@@ -103,7 +102,7 @@ func (e *exam) checkDevices(ctx context.Context) {
 
 func (e *exam) checkOpening(ctx context.Context) {
 	provided, answered := within(ctx, e.system.provided)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	var whyNone error
 	e.ports, whyNone = e.agent.Ports(ctx)
@@ -166,7 +165,7 @@ func (e *exam) checkConnectionManager() {
 func (e *exam) checkHardware(d device) {
 	const giga = 1e9
 	if d.stuck {
-		e.add(Fix, "device", d.Name, "The files of %s in sysfs have not answered within %s. Its firmware may hang.", d.Name, patience).
+		e.add(Fix, "device", d.Name, "The files of %s in sysfs have not answered within %s. Its firmware may hang.", d.Name, waitLimit).
 			Fix = "Look at `dmesg`. To do without it, add it to exclude_devices."
 	}
 	if link := d.PCIe; link.Degraded() {

@@ -15,12 +15,13 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
-	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
+	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// patience bounds each wait for a device, a source of peers or a peer.
-const patience = 10 * time.Second
+// waitLimit bounds each wait for a device, a source of peers or a peer.
+const waitLimit = 10 * time.Second
 
 // Options say what to examine. They mean what the daemon's flags do.
 type Options struct {
@@ -48,7 +49,7 @@ type agent interface {
 type exam struct {
 	Options
 	system system
-	sysfs  sysfs.FS
+	host   *host.Inventory
 	config *config.Config
 	agent  agent
 
@@ -59,13 +60,14 @@ type exam struct {
 
 // Examine runs every check.
 func Examine(ctx context.Context, o Options) (Report, error) {
-	e := &exam{Options: o, system: thisSystem(o.Sysfs), sysfs: sysfs.New(o.Sysfs)}
+	e := &exam{Options: o, system: thisSystem(o.Sysfs), host: host.New(o.Sysfs, waitLimit)}
+	options := probe.Options{Name: o.HostName, Logger: o.Logger, Inventory: e.host}
 	e.loadConfig(cli.PackagedConfig)
-	prober, err := cli.NewAgent(e.config, o.HostName, o.TLS, o.Logger)
+	prober, err := cli.NewAgent(e.config, o.TLS, options)
 	if err != nil {
 		e.add(Fix, "config", "", "%v.", err).Fix = "Correct http_client. The checks below go by the defaults."
 		e.config = config.Default()
-		if prober, err = cli.NewAgent(e.config, o.HostName, o.TLS, o.Logger); err != nil {
+		if prober, err = cli.NewAgent(e.config, o.TLS, options); err != nil {
 			return Report{}, err
 		}
 	}
@@ -121,7 +123,7 @@ func overRDS(s spec.Spec) bool   { return s.Transport == spec.RDSSocket }
 
 // within gives up on work that is stuck in a driver, and leaves it behind.
 func within[T any](ctx context.Context, work func() T) (result T, finished bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	done := make(chan T, 1)
 	go func() { done <- work() }()

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
-	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -46,15 +46,15 @@ func (a *fakeAgent) Describe(context.Context, spec.Target) (spec.Host, error) {
 func (a *fakeAgent) Admits(context.Context, spec.Target, string) bool { return a.admits }
 func (*fakeAgent) SetPeers([]spec.Target, string)                     {}
 
-// host starts out with one RoCE port and nothing to note.
-type host struct {
+// bed starts out with one RoCE port and nothing to note.
+type bed struct {
 	*exam
 	sysfstest.Tree
 	agent  *fakeAgent
 	config string
 }
 
-func newHost(t *testing.T) *host {
+func newBed(t *testing.T) *bed {
 	tree := sysfstest.New(t, `
 		[sys/class/infiniband/mlx5_0/ports/1]
 		state = 4: ACTIVE
@@ -71,12 +71,12 @@ func newHost(t *testing.T) *host {
 		sys/net/core/netdev_max_backlog = 1000
 		self/cgroup = 0::/system.slice/job.scope
 	`)
-	h := &host{Tree: tree, agent: &fakeAgent{admits: true, ports: []spec.Port{{
+	h := &bed{Tree: tree, agent: &fakeAgent{admits: true, ports: []spec.Port{{
 		PortID: spec.PortID{Device: "mlx5_0", Number: 1}, LinkLayer: spec.RoCE, State: spec.StateActive, MTU: 4096,
 		GIDs: []spec.GID{{Index: 3, Type: spec.GIDRoCEv2, Addr: netip.MustParseAddr("198.18.1.1")}},
 	}}}}
 	sys := filepath.Join(tree.Root, "sys")
-	h.exam = &exam{Options: Options{HostName: "gpu1", Peers: []string{"gpu[1-4]"}}, sysfs: sysfs.New(sys), agent: h.agent, system: system{
+	h.exam = &exam{Options: Options{HostName: "gpu1", Peers: []string{"gpu[1-4]"}}, host: host.New(sys, 0), agent: h.agent, system: system{
 		sys: sys, proc: filepath.Join(tree.Root, "proc"), dev: "/dev",
 		loadLibrary: func(probe.Library) error { return nil },
 		provided:    func() []string { return []string{"mlx5_0"} },
@@ -89,26 +89,26 @@ func newHost(t *testing.T) *host {
 	return h
 }
 
-func (h *host) examine(t *testing.T) Report {
+func (h *bed) examine(t *testing.T) Report {
 	h.Write("config.yml", h.config)
 	h.loadConfig(filepath.Join(h.Root, "config.yml"))
 	return h.run(t.Context())
 }
 
 // addDownPort adds one beside the active port.
-func (h *host) addDownPort(received string) {
+func (h *bed) addDownPort(received string) {
 	h.Add("[sys/class/infiniband/mlx5_0/ports/2]\nstate = 1: DOWN\nphys_state = 2: Polling\nlink_layer = Ethernet\ngid_attrs/ndevs/0 = eth2\ncounters/port_rcv_data = " + received)
 }
 
-func (h *host) setPFC(priorities map[int]int, lossless ...int) {
+func (h *bed) setPFC(priorities map[int]int, lossless ...int) {
 	h.system.pfc = func(string) (nic.PFC, error) { return nic.PFC{Lossless: lossless, Priorities: priorities}, nil }
 }
 
-func (h *host) setMemlock(limit spec.Size, exempt bool) {
+func (h *bed) setMemlock(limit spec.Size, exempt bool) {
 	h.system.memlock = func() (uint64, bool) { return uint64(limit), exempt }
 }
 
-func (h *host) lack(library probe.Library) {
+func (h *bed) lack(library probe.Library) {
 	h.system.loadLibrary = func(name probe.Library) error {
 		if name == library {
 			return fs.ErrNotExist
@@ -117,9 +117,9 @@ func (h *host) lack(library probe.Library) {
 	}
 }
 
-func (h *host) leaveNetwork() { h.Vacate("proc/sys/net/core/netdev_max_backlog") }
+func (h *bed) leaveNetwork() { h.Vacate("proc/sys/net/core/netdev_max_backlog") }
 
-func (h *host) addPeer(name, version string) {
+func (h *bed) addPeer(name, version string) {
 	h.Peer, h.agent.peer = spec.Some(spec.Target{Host: "gpu2", Port: spec.DefaultPort}), spec.Host{Name: name, Version: version}
 	h.config = "modules: {t: {transport: tcp, test: send_lat}}"
 }
@@ -127,33 +127,33 @@ func (h *host) addPeer(name, version string) {
 func TestFindings(t *testing.T) {
 	const rdsModule = "modules: {cells: {test: ping, transport: rds"
 	for name, c := range map[string]struct {
-		change func(*host)
+		change func(*bed)
 		// want has every finding that is not ok: its level and check, then parts of its text or fix.
 		want []string
 	}{
-		"healthy":         {func(*host) {}, nil},
-		"bad config":      {func(h *host) { h.config = "\nalow: []" }, []string{"fix config|config.yml:2|allow"}},
-		"bad --peer":      {func(h *host) { h.Peers = []string{"gpu[4-"} }, []string{"fix config|--peer", "note peers"}},
-		"paused":          {func(h *host) { h.config = "limits: {pause_file: " + h.Root + "}" }, []string{"note config|No heavy test"}},
-		"not in the list": {func(h *host) { h.HostName = "gpu9" }, []string{"fix peers|gpu9, is missing|--host.name"}},
-		"bad source": {func(h *host) { h.Write("p.json", "{"); h.config = "peers: {files: [p.json]}" },
+		"healthy":         {func(*bed) {}, nil},
+		"bad config":      {func(h *bed) { h.config = "\nalow: []" }, []string{"fix config|config.yml:2|allow"}},
+		"bad --peer":      {func(h *bed) { h.Peers = []string{"gpu[4-"} }, []string{"fix config|--peer", "note peers"}},
+		"paused":          {func(h *bed) { h.config = "limits: {pause_file: " + h.Root + "}" }, []string{"note config|No heavy test"}},
+		"not in the list": {func(h *bed) { h.HostName = "gpu9" }, []string{"fix peers|gpu9, is missing|--host.name"}},
+		"bad source": {func(h *bed) { h.Write("p.json", "{"); h.config = "peers: {files: [p.json]}" },
 			[]string{"fix peers|p.json"}},
 
-		"no libfabric":         {func(h *host) { h.lack(probe.LibFabric) }, []string{"note library|apt install libfabric1"}},
-		"no libfabric, in use": {func(h *host) { h.lack(probe.LibFabric); h.config = "modules: {m: {transport: ofi, test: send_lat}}" }, []string{"fix library|libfabric"}},
-		"no device":            {func(h *host) { h.Vacate("sys/class/infiniband") }, []string{"fix device|no RDMA device"}},
-		"no device, and none needed": {func(h *host) { h.Vacate("sys/class/infiniband"); h.config = rdsModule + "}}" },
+		"no libfabric":         {func(h *bed) { h.lack(probe.LibFabric) }, []string{"note library|apt install libfabric1"}},
+		"no libfabric, in use": {func(h *bed) { h.lack(probe.LibFabric); h.config = "modules: {m: {transport: ofi, test: send_lat}}" }, []string{"fix library|libfabric"}},
+		"no device":            {func(h *bed) { h.Vacate("sys/class/infiniband") }, []string{"fix device|no RDMA device"}},
+		"no device, and none needed": {func(h *bed) { h.Vacate("sys/class/infiniband"); h.config = rdsModule + "}}" },
 			[]string{"note device|no RDMA device"}},
-		"all excluded":  {func(h *host) { h.config = `exclude_devices: ["mlx5_*"]` }, []string{"fix device|hides every RDMA device: mlx5_0"}},
-		"does not open": {func(h *host) { h.agent.ports = nil }, []string{"fix device|mlx5_0 does not open"}},
-		"one of two has no provider": {func(h *host) { h.Add("sys/class/infiniband/bnxt_re0/node_type = 1: CA") },
+		"all excluded":  {func(h *bed) { h.config = `exclude_devices: ["mlx5_*"]` }, []string{"fix device|hides every RDMA device: mlx5_0"}},
+		"does not open": {func(h *bed) { h.agent.ports = nil }, []string{"fix device|mlx5_0 does not open"}},
+		"one of two has no provider": {func(h *bed) { h.Add("sys/class/infiniband/bnxt_re0/node_type = 1: CA") },
 			[]string{"fix provider|bnxt_re0"}},
-		"device file missing": {func(h *host) { h.agent.ports, h.system.access = nil, func(string) error { return unix.ENOENT } },
+		"device file missing": {func(h *bed) { h.agent.ports, h.system.access = nil, func(string) error { return unix.ENOENT } },
 			[]string{"fix device_file|/dev/infiniband/uverbs3|--device"}},
-		"no rdma_cm": {func(h *host) {
+		"no rdma_cm": {func(h *bed) {
 			h.config, h.system.access = "defaults: {rdma_cm: true}", func(string) error { return unix.ENOENT }
 		}, []string{"fix device_file|modprobe rdma_ucm"}},
-		"narrow PCIe": {func(h *host) {
+		"narrow PCIe": {func(h *bed) {
 			h.Add(`sys/class/infiniband/mlx5_0/device -> ../../../devices/0000:3b:00.0
 				[sys/devices/0000:3b:00.0]
 				current_link_speed = 16.0 GT/s PCIe
@@ -162,58 +162,58 @@ func TestFindings(t *testing.T) {
 				max_link_width = 16`)
 		}, []string{"fix pcie|16 GT/s x8|32 GT/s x16|lspci -vv -s 0000:3b:00.0"}},
 
-		"never cabled":       {func(h *host) { h.addDownPort("0") }, []string{"note port|mlx5_0/2 is down|never cabled|ip link set eth2 up"}},
-		"down after traffic": {func(h *host) { h.addDownPort("7") }, []string{"fix port|mlx5_0/2 is down"}},
-		"down with an address": {func(h *host) { h.addDownPort("0"); h.system.hasAddress = func(n string) bool { return n == "eth2" } },
+		"never cabled":       {func(h *bed) { h.addDownPort("0") }, []string{"note port|mlx5_0/2 is down|never cabled|ip link set eth2 up"}},
+		"down after traffic": {func(h *bed) { h.addDownPort("7") }, []string{"fix port|mlx5_0/2 is down"}},
+		"down with an address": {func(h *bed) { h.addDownPort("0"); h.system.hasAddress = func(n string) bool { return n == "eth2" } },
 			[]string{"fix port|mlx5_0/2"}},
-		"down and named": {func(h *host) { h.addDownPort("0"); h.config = "modules: {m: {device: mlx5_0, port: 2}}" }, []string{"fix port|mlx5_0/2"}},
-		"all down":       {func(h *host) { h.agent.ports[0].State = spec.StateDown }, []string{"fix port|mlx5_0/1 is down"}},
-		"link-local GID": {func(h *host) { h.agent.ports[0].GIDs[0].Addr = netip.MustParseAddr("fe80::1") }, []string{"note gid|dev bond0"}},
-		"RoCE v1":        {func(h *host) { h.agent.ports[0].GIDs[0].Type = spec.GIDRoCEv1 }, []string{"note gid|RoCE v1"}},
+		"down and named": {func(h *bed) { h.addDownPort("0"); h.config = "modules: {m: {device: mlx5_0, port: 2}}" }, []string{"fix port|mlx5_0/2"}},
+		"all down":       {func(h *bed) { h.agent.ports[0].State = spec.StateDown }, []string{"fix port|mlx5_0/1 is down"}},
+		"link-local GID": {func(h *bed) { h.agent.ports[0].GIDs[0].Addr = netip.MustParseAddr("fe80::1") }, []string{"note gid|dev bond0"}},
+		"RoCE v1":        {func(h *bed) { h.agent.ports[0].GIDs[0].Type = spec.GIDRoCEv1 }, []string{"note gid|RoCE v1"}},
 
-		"PFC, unmarked":           {func(h *host) { h.setPFC(nil, 3) }, []string{"fix pfc|priority 3 of eth0, eth1|{dscp: 26, service_level: 3}"}},
-		"PFC, marked":             {func(h *host) { h.setPFC(nil, 3); h.config = "defaults: {dscp: 26}" }, nil},
-		"PFC by service level":    {func(h *host) { h.setPFC(nil, 3); h.config = "defaults: {service_level: 3}" }, nil},
-		"PFC for priority 0":      {func(h *host) { h.setPFC(nil, 0) }, nil},
-		"PFC by a table":          {func(h *host) { h.setPFC(map[int]int{26: 5}, 5); h.config = "defaults: {dscp: 26}" }, nil},
-		"PFC, against its table":  {func(h *host) { h.setPFC(map[int]int{26: 1, 40: 3}, 3); h.config = "defaults: {dscp: 26}" }, []string{"fix pfc|{dscp: 40}"}},
-		"memlock of 64 KiB":       {func(h *host) { h.setMemlock(64*spec.KiB, false) }, []string{"fix memlock|64KiB|ulimit -l"}},
-		"memlock that is ignored": {func(h *host) { h.setMemlock(64*spec.KiB, true) }, []string{"note memlock|64KiB|CAP_IPC_LOCK"}},
-		"memlock of 8 MiB":        {func(h *host) { h.setMemlock(8*spec.MiB, false) }, []string{"note memlock|8MiB"}},
-		"memlock of 8 MiB for 8 ports": {func(h *host) {
+		"PFC, unmarked":           {func(h *bed) { h.setPFC(nil, 3) }, []string{"fix pfc|priority 3 of eth0, eth1|{dscp: 26, service_level: 3}"}},
+		"PFC, marked":             {func(h *bed) { h.setPFC(nil, 3); h.config = "defaults: {dscp: 26}" }, nil},
+		"PFC by service level":    {func(h *bed) { h.setPFC(nil, 3); h.config = "defaults: {service_level: 3}" }, nil},
+		"PFC for priority 0":      {func(h *bed) { h.setPFC(nil, 0) }, nil},
+		"PFC by a table":          {func(h *bed) { h.setPFC(map[int]int{26: 5}, 5); h.config = "defaults: {dscp: 26}" }, nil},
+		"PFC, against its table":  {func(h *bed) { h.setPFC(map[int]int{26: 1, 40: 3}, 3); h.config = "defaults: {dscp: 26}" }, []string{"fix pfc|{dscp: 40}"}},
+		"memlock of 64 KiB":       {func(h *bed) { h.setMemlock(64*spec.KiB, false) }, []string{"fix memlock|64KiB|ulimit -l"}},
+		"memlock that is ignored": {func(h *bed) { h.setMemlock(64*spec.KiB, true) }, []string{"note memlock|64KiB|CAP_IPC_LOCK"}},
+		"memlock of 8 MiB":        {func(h *bed) { h.setMemlock(8*spec.MiB, false) }, []string{"note memlock|8MiB"}},
+		"memlock of 8 MiB for 8 ports": {func(h *bed) {
 			h.setMemlock(8*spec.MiB, false)
 			h.agent.ports = slices.Repeat(h.agent.ports, 8)
 		}, []string{"fix memlock|8MiB"}},
-		"memlock that is enough": {func(h *host) { h.setMemlock(spec.GiB, false) }, nil},
+		"memlock that is enough": {func(h *bed) { h.setMemlock(spec.GiB, false) }, nil},
 
-		"no counters": {func(h *host) { h.Vacate("sys/class/infiniband/mlx5_0/ports/1/counters") }, []string{"note container|not zero|container"}},
-		"no counters in a container": {func(h *host) { h.Vacate("sys/class/infiniband/mlx5_0/ports/1/counters"); h.leaveNetwork() },
+		"no counters": {func(h *bed) { h.Vacate("sys/class/infiniband/mlx5_0/ports/1/counters") }, []string{"note container|not zero|container"}},
+		"no counters in a container": {func(h *bed) { h.Vacate("sys/class/infiniband/mlx5_0/ports/1/counters"); h.leaveNetwork() },
 			[]string{"fix container|mlx5_0|hides them|--network host"}},
-		"a network of its own": {(*host).leaveNetwork, []string{"note container|network namespace"}},
-		"cgroup": {func(h *host) {
+		"a network of its own": {(*bed).leaveNetwork, []string{"note container|network namespace"}},
+		"cgroup": {func(h *bed) {
 			h.Write("sys/fs/cgroup/system.slice/rdma.max", "mlx5_0 hca_handle=0 hca_object=max \n")
 			h.Write("sys/fs/cgroup/system.slice/job.scope/rdma.max", "mlx5_0 hca_handle=max hca_object=max \n")
 		}, []string{"fix container|hca_handle=0|system.slice/rdma.max"}},
 
-		"no RDS":              {func(h *host) { h.Vacate("sys/module") }, []string{"note rds|rds is not loaded|modprobe rds_rdma"}},
-		"no RDS, in use":      {func(h *host) { h.Vacate("sys/module"); h.config = "peers: {rds_connections: true}" }, []string{"fix rds|rds is not loaded"}},
-		"no RDS transport":    {func(h *host) { h.Vacate("sys/module/rds_tcp") }, []string{"note rds|without a transport"}},
-		"the other transport": {func(h *host) { h.config = rdsModule + ", tos: 4}}" }, []string{`fix rds|rds_rdma is not loaded, and "cells"`}},
-		"RDS tables": {func(h *host) {
+		"no RDS":              {func(h *bed) { h.Vacate("sys/module") }, []string{"note rds|rds is not loaded|modprobe rds_rdma"}},
+		"no RDS, in use":      {func(h *bed) { h.Vacate("sys/module"); h.config = "peers: {rds_connections: true}" }, []string{"fix rds|rds is not loaded"}},
+		"no RDS transport":    {func(h *bed) { h.Vacate("sys/module/rds_tcp") }, []string{"note rds|without a transport"}},
+		"the other transport": {func(h *bed) { h.config = rdsModule + ", tos: 4}}" }, []string{`fix rds|rds_rdma is not loaded, and "cells"`}},
+		"RDS tables": {func(h *bed) {
 			h.system.rdsTables = func() (*rdsinfo.Snapshot, error) {
 				return &rdsinfo.Snapshot{Errors: map[rdsinfo.Table]error{rdsinfo.Paths: rdsinfo.ErrUnsupported, rdsinfo.Sockets: rdsinfo.ErrTooLarge}}, nil
 			}
 		}, []string{"fix rds|sockets cannot be read"}},
-		"RDS sandboxed": {func(h *host) {
+		"RDS sandboxed": {func(h *bed) {
 			h.system.rdsTables = func() (*rdsinfo.Snapshot, error) { return nil, errors.New("refused") }
 		}, []string{"fix rds|AF_RDS"}},
 
-		"another version": {func(h *host) { h.addPeer("gpu2", "9.9") }, []string{"note version|runs 9.9", "note rail|no RDMA port"}},
-		"another name": {func(h *host) { h.addPeer("node7", ""); h.agent.admits = false },
+		"another version": {func(h *bed) { h.addPeer("gpu2", "9.9") }, []string{"note version|runs 9.9", "note rail|no RDMA port"}},
+		"another name": {func(h *bed) { h.addPeer("node7", ""); h.agent.admits = false },
 			[]string{"note allow|calls itself node7|--host.name gpu2", "note rail"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := newHost(t)
+			h := newBed(t)
 			c.change(h)
 			got := slices.DeleteFunc(h.examine(t).Findings, func(f Finding) bool { return f.Level == OK })
 			if len(got) != len(c.want) {
@@ -232,7 +232,7 @@ func TestFindings(t *testing.T) {
 
 func TestLibibverbsIsNotAskedWhereThatWouldLoadAModule(t *testing.T) {
 	for _, missing := range []string{"sys/class/infiniband", "sys/class/infiniband_verbs"} {
-		h := newHost(t)
+		h := newBed(t)
 		h.Add("sys/module/ib_core/initstate = live")
 		h.Vacate(missing)
 		h.system.provided = func() []string { h.agent.asked = true; return nil }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -45,7 +46,7 @@ const hostNetwork = "Run in the host's network namespace, with its /sys: `--netw
 func (e *exam) checkNamespace() {
 	var uncounted []string
 	for _, d := range e.devices {
-		if slices.ContainsFunc(d.Ports, func(number int) bool { return !d.ports[number].counted }) {
+		if slices.ContainsFunc(d.Ports, func(p sysfs.Port) bool { return !d.ports[p.Number].counted }) {
 			uncounted = append(uncounted, d.Name)
 		}
 	}

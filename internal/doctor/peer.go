@@ -13,7 +13,7 @@ import (
 )
 
 func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	name := target.String()
 	host, err := e.agent.Describe(ctx, target)

@@ -46,7 +46,7 @@ func (e *exam) checkPFC() {
 func (e *exam) physicalNetdevs() (names []string) {
 	for _, p := range e.ports {
 		if netdev := e.facts(p.PortID).Netdev.Name; p.Active() && p.LinkLayer == spec.RoCE && netdev != "" {
-			names = append(names, nic.Physical(e.sysfs, netdev)...)
+			names = append(names, nic.Physical(e.host.FS(), netdev)...)
 		}
 	}
 	slices.Sort(names)

@@ -21,9 +21,8 @@ var kernelStates = map[sysfs.State]spec.PortState{
 // closedPorts returns what sysfs tells of the ports whose devices are not open.
 func (e *exam) closedPorts() (ports []spec.Port) {
 	for _, d := range e.devices {
-		for _, number := range d.Ports {
-			facts := d.ports[number]
-			p := spec.Port{PortID: spec.PortID{Device: d.Name, Number: number}, State: kernelStates[facts.State]}
+		for _, facts := range d.Ports {
+			p := spec.Port{PortID: spec.PortID{Device: d.Name, Number: facts.Number}, State: kernelStates[facts.State]}
 			if facts.LinkLayer == sysfs.InfiniBand {
 				p.LinkLayer = spec.InfiniBand
 			}
@@ -128,20 +127,22 @@ func address(lid uint16, gid *spec.GID) string {
 	return strings.Join(parts, " ")
 }
 
-// addFailure words a finding as a probe would: its advice tells first what happened, then what to do.
+// addFailure words a finding as a probe would. A failure that the peer reported has no fix of its own.
 func (e *exam) addFailure(level Level, check, subject, lead string, err error) {
-	advice := err.Error()
-	if failure, ok := errors.AsType[*spec.Failure](err); ok {
-		advice = failure.Advice
+	failure, ok := errors.AsType[*spec.Failure](err)
+	if !ok {
+		failure = &spec.Failure{Advice: err.Error()}
 	}
-	fix := advice
-	if i := strings.LastIndex(advice, ". "); i >= 0 {
-		lead, fix = lead+" "+advice[:i+1], advice[i+2:]
-		if strings.HasPrefix(advice, "On ") { // the peer's own words
-			fix = "There: " + fix
-		}
+	problem, fix := failure.Advice, "Run `fabric_exporter probe` with --log.level=debug to see each step."
+	switch {
+	case failure.Fix != "":
+		problem, fix = failure.Problem, failure.Fix
+	case failure.Side == spec.SidePeer && failure.Reason == spec.Denied:
+		fix = `There: Add it to "allow" or "peers" in the configuration.`
+	case failure.Side == spec.SidePeer:
+		fix = "Run `fabric_exporter doctor` there."
 	}
-	e.add(level, check, subject, "%s", lead).Fix = fix
+	e.add(level, check, subject, "%s %s", lead, problem).Fix = fix
 }
 
 // checkOwnMTUs finds the port that was forgotten when the others were given a larger MTU.

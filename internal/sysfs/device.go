@@ -14,6 +14,7 @@ type Device struct {
 	Firmware   string
 	Board      string
 	Model      string // hca_type
+	GUID       string // the node's, as in 0002:c903:00a1:b2c0
 	PCIAddress string
 	NUMANode   int // -1 where unknown
 	PCIe       PCIeLink
@@ -65,6 +66,7 @@ func (f FS) Device(name string) (Device, Failures) {
 		Firmware: failed.text(dir + "fw_ver"),
 		Board:    failed.text(dir + "board_id"),
 		Model:    failed.text(dir + "hca_type"),
+		GUID:     hint(dir + "node_guid"),
 		NUMANode: -1,
 		Ports:    ports,
 	}

@@ -68,6 +68,14 @@ type Port struct {
 // unknownEthernetRate is what the kernel shows for an interface of unknown speed, and for any of up to 1 Gbit/s.
 const unknownEthernetRate = 2.5e9 / 8
 
+// TrueRate returns the bytes per second that the kernel gives for a port, or 0 where it has made them up.
+func (l LinkLayer) TrueRate(rate float64) float64 {
+	if l == Ethernet && rate == unknownEthernetRate {
+		return 0
+	}
+	return rate
+}
+
 // Port describes a port, without its counters.
 func (f FS) Port(device string, number int) (Port, Failures) {
 	var failed Failures
@@ -87,9 +95,7 @@ func (f FS) Port(device string, number int) (Port, Failures) {
 		// On Ethernet, rate is only the nearest speed that InfiniBand has.
 		p.Rate = p.Netdev.Speed
 	default:
-		if p.Rate = parsed(&failed, dir+"rate", parseRate); p.LinkLayer == Ethernet && p.Rate == unknownEthernetRate {
-			p.Rate = 0
-		}
+		p.Rate = p.LinkLayer.TrueRate(parsed(&failed, dir+"rate", parseRate))
 	}
 	return p, failed
 }

@@ -14,6 +14,8 @@ type Host struct {
 	Ports   []Port `json:"ports"`
 	// NoPorts says why Ports is empty.
 	NoPorts *Failure `json:"no_ports,omitempty"`
+	// Excluded lists the devices that exclude_devices hides, so that peers do not take them for lost.
+	Excluded []string `json:"excluded_devices,omitempty"`
 	// RDSAddresses are where the host takes RDS, best first, with their subnets.
 	RDSAddresses []netip.Prefix `json:"rds_addresses,omitempty"`
 }
@@ -60,6 +62,8 @@ type Port struct {
 	// link layer and Place, such as infiniband-0.
 	Rail           string `json:"rail"`
 	RailConfigured bool   `json:"rail_configured,omitempty"`
+	// Model is the kind of adapter, such as MT4129. An exporter of the first release does not tell it.
+	Model string `json:"model,omitempty"`
 	// Place counts the host's ports of this link layer in PCI order, from 0.
 	Place int     `json:"place"`
 	MTU   Size    `json:"mtu"`

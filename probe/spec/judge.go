@@ -16,7 +16,7 @@ func (r *Result) Judge() {
 	}
 	if limit := r.Spec.lossLimit(); limit.Set && r.Loss != nil && r.Loss.Ratio() > limit.Value {
 		r.Failure = Fail(Threshold, SidePath, "%d of %d were lost, which is over max_loss of %s. Look at the error and discard counters of both ports and of the switches between them.",
-			r.Loss.Lost, r.Loss.Sent, formatShare(limit.Value))
+			r.Loss.Lost, r.Loss.Sent, formatShare(limit.Value)).WithCause(OverMaxLoss)
 		return
 	}
 	if limit := r.Spec.MaxRTT; limit.Set && r.RTT != nil && r.RTT.Quantile(0.5) > limit.Value {

@@ -54,17 +54,45 @@ const (
 	SidePath  Side = "path"
 )
 
+// Cause tells apart failures that share a reason and call for different conclusions. Most failures have none.
+type Cause string
+
+// The causes.
+const (
+	NoSharedRail Cause = "no_shared_rail" // no_device: the peer has no port that pairs with ours
+	NoAddress    Cause = "no_address"     // no_path or no_device: an active port lacks the address to use
+	Blocked      Cause = "blocked"        // no_answer: the port is active, and its sends do not complete
+	OverMaxLoss  Cause = "loss"           // threshold: max_loss was missed
+)
+
 // Failure is why a probe did not pass.
 type Failure struct {
 	Reason Reason `json:"reason"`
 	Side   Side   `json:"side"`
 	// Advice says what happened and what to do. It is for people, and never a label.
 	Advice string `json:"advice"`
+	Cause  Cause  `json:"cause,omitempty"`
+	// Problem and Fix are the two parts of Advice, where [Failure.WithFix] has kept them apart.
+	Problem string `json:"-"`
+	Fix     string `json:"-"`
 }
 
 // Fail returns a Failure whose advice is formatted as by [fmt.Sprintf].
 func Fail(reason Reason, side Side, format string, args ...any) *Failure {
 	return &Failure{Reason: reason, Side: side, Advice: fmt.Sprintf(format, args...)}
+}
+
+// WithFix adds what to do to a Failure whose advice says what happened, and returns it.
+func (f *Failure) WithFix(format string, args ...any) *Failure {
+	f.Problem, f.Fix = f.Advice, fmt.Sprintf(format, args...)
+	f.Advice += " " + f.Fix
+	return f
+}
+
+// WithCause sets the Failure's cause, and returns it.
+func (f *Failure) WithCause(cause Cause) *Failure {
+	f.Cause = cause
+	return f
 }
 
 func (f *Failure) Error() string { return fmt.Sprintf("%s (%s): %s", f.Reason, f.Side, f.Advice) }

@@ -42,9 +42,21 @@ type Faults struct {
 
 	// Status is an enum ibv_wc_status. Out, sends complete with it; In, receives do.
 	Status int
+	// Paused, Out, holds back the sends of these priorities, as lasting PFC pause does: they neither
+	// leave nor complete until the fault is mended. A priority is the DSCP over 8, or without one the service level.
+	Paused Priorities
 	// HoldReceives, In, shows receive completions this long after their timestamps.
 	HoldReceives time.Duration
 }
+
+// Priorities has a bit for each of the eight.
+type Priorities uint8
+
+// AllPriorities pauses the whole link.
+const AllPriorities Priorities = 0xff
+
+// Priority returns the set of one.
+func Priority(n int) Priorities { return 1 << n }
 
 func perMillion(share float64) uint32 {
 	require(share >= 0 && share <= 1, "%v is not a share", share)
@@ -63,7 +75,7 @@ func (l *Link) SetFaults(direction Direction, faults Faults) {
 		dropLabel: faults.DropFlowLabel, dropQP: faults.DropSourceQP,
 		duplicatePPM: perMillion(faults.DuplicateShare), latePPM: perMillion(faults.LateShare),
 		corruptPPM: perMillion(faults.CorruptShare), corruptAt: int32(faults.CorruptAt),
-		status: uint32(faults.Status), skip: uint32(faults.After),
+		status: uint32(faults.Status), skip: uint32(faults.After), paused: uint32(faults.Paused),
 	}
 	lane.delay, lane.lateBy, lane.hold = picoseconds(faults.Delay), picoseconds(faults.LateBy), picoseconds(faults.HoldReceives)
 	lane.active.Store(flag(faults != Faults{}))

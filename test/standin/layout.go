@@ -32,7 +32,7 @@ type faultSettings struct {
 	dropAll, dropPPM, dropOver, dropLabel, dropQP uint32
 	duplicatePPM, latePPM, corruptPPM             uint32
 	corruptAt                                     int32
-	status, skip                                  uint32
+	status, skip, paused, _                       uint32
 }
 
 type sharedLane struct {
@@ -40,7 +40,7 @@ type sharedLane struct {
 	faultSettings
 	delay, lateBy, hold int64
 	seen, dropped       atomic.Uint64
-	_                   [13]uint64
+	_                   [12]uint64
 }
 
 type sharedPort struct {

@@ -146,8 +146,8 @@ func (l *Link) Update(edit func(*Port)) {
 	defer f.mu.Unlock()
 	before := l.port.clone()
 	edit(&l.port)
+	l.writeSysfs() // first, as in the kernel nothing that verbs shows is newer than sysfs
 	l.store()
-	l.writeSysfs()
 	raise := func(event uint32, happened bool) {
 		if happened {
 			device.events[device.eventCount.Load()%maxEvents] = sharedEvent{event, uint32(l.number)}

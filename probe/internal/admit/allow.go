@@ -91,7 +91,8 @@ type Destination struct {
 func (a *Allow) Resolve(ctx context.Context, target spec.Target) (Destination, error) {
 	addrs, err := a.lookup(ctx, target.Host)
 	if err != nil {
-		return Destination{}, spec.Fail(spec.Resolve, spec.SideLocal, "%s has no address: %v. Check the name, and DNS or /etc/hosts.", target.Host, err)
+		return Destination{}, spec.Fail(spec.Resolve, spec.SideLocal, "%s has no address: %v.", target.Host, err).
+			WithFix("Check the name, and DNS or /etc/hosts.")
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -109,7 +110,8 @@ func (a *Allow) Resolve(ctx context.Context, target spec.Target) (Destination, e
 
 // NotAllowed is the refusal of an address.
 func NotAllowed(addr netip.Addr) *spec.Failure {
-	return spec.Fail(spec.Denied, spec.SideLocal, "%s is not allowed. Add it to \"allow\" or \"peers\" in the configuration.", addr)
+	return spec.Fail(spec.Denied, spec.SideLocal, "%s is not allowed.", addr).
+		WithFix("Add it to \"allow\" or \"peers\" in the configuration.")
 }
 
 // Address reports whether addr is allowed for its own sake, whatever its name.

@@ -87,8 +87,17 @@ func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) (
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, p.unreachable(err, try.connected.Load(), remote.IsValid())
+		if remote.IsValid() && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			p.client.tethers.tie(netip.AddrPortFrom(remote, try.port))
+		}
+		err = p.unreachable(err, try.connected.Load(), remote.IsValid())
+		if IsSilent(err) && (try.hostIsUp.Load() || p.client.tethers.hostIsUp(try.addrs, try.port)) {
+			err = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "%s is up, and its port %d takes no connection.", p.Target.Host, p.Target.Port).
+				WithFix("Look there for a frozen exporter, or for a firewall rule on that port.")
+		}
+		return nil, err
 	}
+	p.client.tethers.untie(netip.AddrPortFrom(remote, try.port))
 	defer response.Body.Close()
 	if response.Header.Get(markHeader) == "" {
 		return nil, p.stranger(response.StatusCode, client == settings.withSecrets)
@@ -120,15 +129,18 @@ func (p *Peer) refusal(reply []byte) error {
 }
 
 func (p *Peer) garbled() error {
-	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s or %d values. Run the same release at both ends.", p.Target, spec.Size(maxReply), maxValues)
+	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s or %d values.", p.Target, spec.Size(maxReply), maxValues).
+		WithFix("Run the same release at both ends.")
 }
 
 func (p *Peer) stranger(status int, sentSecrets bool) error {
 	switch {
 	case status != http.StatusUnauthorized:
-		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "What answers at %s serves no probes. Check the port, that the exporter runs without --no-responder, and that both ends use TLS or neither.", p.Target)
+		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "What answers at %s serves no probes.", p.Target).
+			WithFix("Check the port, that the exporter runs without --no-responder, and that both ends use TLS or neither.")
 	case sentSecrets:
-		return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. Set, or correct, them under http_client.", p.Target)
+		return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials.", p.Target).
+			WithFix("Set, or correct, them under http_client.")
 	}
 	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. Those of http_client go only to listed peers, or over verified TLS: add it to \"peers\".", p.Target)
 }
@@ -147,19 +159,23 @@ func (p *Peer) unreachable(err error, connected, sent bool) error {
 	case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE):
 		return unix.EMFILE
 	case errors.Is(err, unix.ECONNREFUSED):
-		return Refused{fail("%s refuses connections on port %d. Start fabric_exporter there.", p.Target.Host, p.Target.Port)}
+		return Refused{fail("%s refuses connections on port %d.", p.Target.Host, p.Target.Port).
+			WithFix("Start fabric_exporter there.")}
 	case untrusted && len(certificate.UnverifiedCertificates) > 0:
 		return fail("The certificate of %s %s.", p.Target, flaw(certificate.Err))
 	case op != nil && op.Op == "remote error":
-		return spec.Fail(spec.Denied, spec.SidePeer, "%s ended the TLS handshake. Check the client certificate in http_client.tls_config.", p.Target)
+		return spec.Fail(spec.Denied, spec.SidePeer, "%s ended the TLS handshake.", p.Target).
+			WithFix("Check the client certificate in http_client.tls_config.")
 	case dialling || (expired && !connected && !sent):
-		return Silent{fail("Nothing reaches port %d of %s. The host is off, or a route or firewall is in the way.", p.Target.Port, p.Target.Host)}
+		return Silent{fail("Nothing reaches port %d of %s.", p.Target.Port, p.Target.Host).WithFix("The host is off, or a route or firewall is in the way.")}
 	case expired:
 		return fail("%s did not reply in time. Its exporter is stopped or overloaded, or the host has just gone.", p.Target)
 	case !connected && !sent:
-		return spec.Fail(spec.Resources, spec.SideLocal, "The call to %s could not be prepared. Check that the files named under http_client can be read.", p.Target)
+		return spec.Fail(spec.Resources, spec.SideLocal, "The call to %s could not be prepared.", p.Target).
+			WithFix("Check that the files named under http_client can be read.")
 	}
-	return fail("The connection to %s broke, or does not speak the exporter's protocol. Check the port, and that both ends use TLS or neither.", p.Target)
+	return fail("The connection to %s broke, or does not speak the exporter's protocol.", p.Target).
+		WithFix("Check the port, and that both ends use TLS or neither.")
 }
 
 // flaw says what is wrong with a certificate, and quotes nothing from it.

@@ -28,6 +28,7 @@ type Client struct {
 	allow    *admit.Allow
 	settings atomic.Pointer[settings]
 	names    atomic.Pointer[string]
+	tethers  tethers
 }
 
 type settings struct {
@@ -81,7 +82,10 @@ func newHTTPClient(cfg config.HTTPClientConfig) (*http.Client, error) {
 func (c *Client) SetNames(names string) { c.names.Store(&names) }
 
 // Close drops the connections that were kept alive.
-func (c *Client) Close() { c.settings.Load().close() }
+func (c *Client) Close() {
+	c.settings.Load().close()
+	c.tethers.close()
+}
 
 func (s *settings) close() {
 	if s != nil {
@@ -95,6 +99,8 @@ type attempt struct {
 	addrs     []netip.Addr
 	port      uint16
 	connected atomic.Bool
+	// hostIsUp says that the host's kernel answered while the exporter's port did not.
+	hostIsUp atomic.Bool
 }
 
 type attemptKey struct{}
@@ -111,7 +117,13 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 		if dialer.Timeout = dialTimeout; i == len(a.addrs)-1 {
 			dialer.Timeout = lastDial
 		}
+		knocking := time.AfterFunc(knockAfter, func() {
+			if knock(ctx, addr) {
+				a.hostIsUp.Store(true)
+			}
+		})
 		conn, err := dialer.DialContext(ctx, network, netip.AddrPortFrom(addr, a.port).String())
+		knocking.Stop()
 		if err == nil {
 			a.connected.Store(true)
 			return conn, nil

@@ -61,7 +61,11 @@ func FromPeer(f *spec.Failure, target spec.Target) *spec.Failure {
 	} else if f.Side == spec.SidePath {
 		side = spec.SidePath
 	}
-	return spec.Fail(reason, side, "On %s: %s", target, Printable(f.Advice))
+	failure := spec.Fail(reason, side, "On %s: %s", target, Printable(f.Advice))
+	if f.Cause == spec.NoAddress || f.Cause == spec.Blocked { // all that a peer can know of its own port
+		failure.Cause = f.Cause
+	}
+	return failure
 }
 
 // Printable makes a peer's text safe for a terminal, a log or a label.

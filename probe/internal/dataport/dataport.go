@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/netif"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -33,7 +34,7 @@ func Source(remote netip.Addr) (netip.Addr, error) {
 		if errno, _ := errors.AsType[unix.Errno](err); noRoute(errno) {
 			return netip.Addr{}, spec.Fail(spec.NoPath, spec.SideLocal, "There is no route to %s (%v). Add one, or give another peer_address.", remote, errno)
 		}
-		return netip.Addr{}, session.AsFailure(fmt.Errorf("find the route to %s: %w", remote, err))
+		return netip.Addr{}, failures.From(fmt.Errorf("find the route to %s: %w", remote, err))
 	}
 	return source, nil
 }
@@ -52,7 +53,7 @@ func Own(job session.Job, addr netip.Addr) (netip.Addr, error) {
 	addr = addr.Unmap().WithZone("")
 	switch {
 	case !addr.IsValid():
-		return addr, session.Malformed("address")
+		return addr, failures.Malformed("address")
 	case addr == job.Local.Unmap().WithZone(""):
 		return job.Local.Unmap(), nil
 	case addr.IsLoopback():
@@ -64,7 +65,7 @@ func Own(job session.Job, addr netip.Addr) (netip.Addr, error) {
 	holder, err := netif.Holder(addr)
 	switch {
 	case err != nil:
-		return addr, session.AsFailure(err)
+		return addr, failures.From(err)
 	case holder == "":
 		return addr, spec.Fail(spec.NoDevice, spec.SideLocal, "%s is not an address of the peer. Set peer_address to one of its own: the data path does not follow address translation.", addr)
 	case addr.Is6() && addr.IsLinkLocalUnicast():
@@ -88,7 +89,7 @@ func Listen[T any](ports spec.PortRange, listen func(port uint16) (T, error)) (T
 		case errors.Is(err, unix.EACCES) && port != 0:
 			return none, spec.Fail(spec.Resources, spec.SideLocal, "Listening on port %d is not permitted. Set data_ports to ports from 1024 up.", port)
 		case !errors.Is(err, unix.EADDRINUSE):
-			return none, session.AsFailure(err)
+			return none, failures.From(err)
 		}
 	}
 	if ports.First == 0 {
@@ -104,7 +105,7 @@ func Destination(addr netip.Addr, answer []byte) (netip.AddrPort, error) {
 		return netip.AddrPort{}, err
 	}
 	if a.Port == 0 {
-		return netip.AddrPort{}, session.Malformed("port")
+		return netip.AddrPort{}, failures.Malformed("port")
 	}
 	return netip.AddrPortFrom(addr, a.Port), nil
 }

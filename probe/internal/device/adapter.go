@@ -3,14 +3,20 @@
 package device
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
+	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -21,8 +27,6 @@ const tablesFresh = time.Minute
 // so that one which hangs hides no other.
 type adapter struct {
 	ibverbs.Device
-	pci  string
-	node int
 	// life ends when the device has gone or failed, and tells its users to let go.
 	life  context.Context
 	leave context.CancelFunc
@@ -32,6 +36,8 @@ type adapter struct {
 	looked  chan struct{} // closed after the first look
 
 	// The Manager's lock guards these.
+	pci     string // empty for a software device
+	node    int
 	context *ibverbs.Context
 	err     error // why it is not open
 	ports   []portInfo
@@ -43,6 +49,24 @@ type portInfo struct {
 	maxMessage spec.Size
 	netdevs    []net.Interface
 	tablesAt   time.Time
+	attr       ibverbs.PortAttr // as last queried
+}
+
+// place finds where a device sits. One that has gone and whose slot this one has taken was renamed or replaced.
+func (m *Manager) place(a *adapter) {
+	d, err := m.host.Device(a.life, a.Name)
+	if err != nil {
+		return // it keeps the place that it had, or comes last
+	}
+	m.update(func() {
+		a.pci, a.node = d.PCIAddress, loop.AnyNode
+		if d.NUMANode >= 0 {
+			a.node = d.NUMANode
+		}
+		maps.DeleteFunc(m.adapters, func(_ string, other *adapter) bool {
+			return other != a && other.life.Err() != nil && other.pci == a.pci
+		})
+	})
 }
 
 // run opens the device and follows it until it goes.
@@ -50,6 +74,9 @@ func (m *Manager) run(a *adapter, before []portInfo) {
 	looked := sync.OnceFunc(func() { close(a.looked) })
 	defer looked()
 	defer a.leave()
+	m.host.Found(a.Name, a.Dir)
+	m.host.Changed(a.Name)
+	m.place(a)
 	opened, err := ibverbs.Open(a.Name)
 	if err != nil {
 		m.update(func() { a.err = err })
@@ -89,11 +116,20 @@ func (m *Manager) run(a *adapter, before []portInfo) {
 	}
 	for answer := looked; ; {
 		for i := range ports {
+			before := ports[i].attr
 			if err := ports[i].query(opened, i+1); err != nil {
 				m.update(func() { a.err = err })
 				answer()
 				return
 			}
+			if ports[i].attr != before {
+				m.host.Changed(a.Name)
+			}
+		}
+		// While sysfs is stuck, verbs alone describes the ports.
+		described, _ := m.host.Device(a.life, a.Name)
+		for i := range ports {
+			ports[i].complete(described, opened.Limits)
 		}
 		m.update(func() { a.context, a.ports, a.err = opened, slices.Clone(ports), nil })
 		answer()
@@ -108,6 +144,7 @@ func (m *Manager) run(a *adapter, before []portInfo) {
 		case event := <-events:
 			if port := event.Port - 1; port >= 0 && port < len(ports) && m.count(ports[port].PortID, event.Type) {
 				ports[port].tablesAt = time.Time{}
+				m.host.Changed(a.Name)
 			}
 		}
 	}
@@ -141,10 +178,23 @@ func (p *portInfo) query(ctx *ibverbs.Context, number int) error {
 	if changed || time.Since(p.tablesAt) > tablesFresh {
 		p.readTables(ctx, attr)
 	}
-	if p.Rate = 0; p.Active() {
-		p.Rate = portRate(portDir(ctx.Dir, number), attr, p.netdevs)
-	}
+	p.attr = attr
 	return nil
+}
+
+// complete adds what the host's inventory knows better than verbs. On Ethernet, verbs gives only the
+// nearest InfiniBand rate. On InfiniBand, sysfs knows speeds that are newer than the library's structs.
+func (p *portInfo) complete(d host.Device, limits ibverbs.Limits) {
+	p.Model = cmp.Or(d.Model, fmt.Sprintf("%04x:%04x", limits.Vendor, limits.Part))
+	p.Rate = 0
+	if !p.Active() {
+		return
+	}
+	layer := sysfs.InfiniBand
+	if p.attr.Ethernet {
+		layer = sysfs.Ethernet
+	}
+	p.Rate = cmp.Or(d.Port(p.Number).Rate, layer.TrueRate(p.attr.Gbits*1e9/8))
 }
 
 func (p *portInfo) readTables(ctx *ibverbs.Context, attr ibverbs.PortAttr) {

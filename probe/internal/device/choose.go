@@ -1,6 +1,7 @@
 package device
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,9 +58,9 @@ func (p Path) Route() spec.Route {
 // Candidates returns the ports that a Spec leaves this host to choose from, the active ones first.
 // It fails when there is none or none is active, and then still returns those that there are.
 func Candidates(s spec.Spec, ports []spec.Port) ([]spec.Port, error) {
-	found, err := matching(ports, s.Device, s.Port, spec.SideLocal)
-	if err != nil {
-		return nil, err
+	found, missing := matching(ports, s.Device, s.Port, spec.SideLocal)
+	if missing != nil {
+		return nil, missing
 	}
 	slices.SortStableFunc(found, func(a, b spec.Port) int { return rank(b) - rank(a) })
 	if failure := Usable(found[0], spec.SideLocal); failure != nil {
@@ -78,7 +79,7 @@ func rank(p spec.Port) int {
 	return 0
 }
 
-func matching(ports []spec.Port, device spec.Opt[string], number spec.Opt[int], side spec.Side) ([]spec.Port, error) {
+func matching(ports []spec.Port, device spec.Opt[string], number spec.Opt[int], side spec.Side) ([]spec.Port, *spec.Failure) {
 	found := filter(ports, func(p spec.Port) bool { return device.Or(p.Device) == p.Device && number.Or(p.Number) == p.Number })
 	if len(found) > 0 {
 		return found, nil
@@ -87,7 +88,7 @@ func matching(ports []spec.Port, device spec.Opt[string], number spec.Opt[int], 
 	if number.Set {
 		wanted += fmt.Sprintf(" with a port %d", number.Value)
 	}
-	return nil, spec.Fail(spec.NoDevice, side, "There is no %s, or exclude_devices hides it. Choose from %s.", wanted, list(ports))
+	return nil, spec.Fail(spec.NoDevice, side, "There is no %s, or exclude_devices hides it.", wanted).WithFix("Choose from %s.", list(ports))
 }
 
 func list(ports []spec.Port) string {
@@ -102,13 +103,15 @@ func list(ports []spec.Port) string {
 func Usable(p spec.Port, side spec.Side) *spec.Failure {
 	switch {
 	case p.LinkLayer == spec.InfiniBand && p.State != spec.StateDown && (!p.Active() || p.LID == 0):
-		reason := spec.PortDown
+		reason, cause := spec.PortDown, spec.Cause("")
 		if p.Active() {
-			reason = spec.NoPath
+			reason, cause = spec.NoPath, spec.NoAddress
 		}
-		return spec.Fail(reason, side, "Port %s has a link, but its state is %s and its LID %d. Is a subnet manager running?", p.PortID, p.State, p.LID)
+		return spec.Fail(reason, side, "Port %s has a link, but its state is %s and its LID %d.", p.PortID, p.State, p.LID).
+			WithFix("Is a subnet manager running?").WithCause(cause)
 	case !p.Active():
-		return spec.Fail(spec.PortDown, side, "Port %s is %s. Check its cable, its switch port and that its interface is up.", p.PortID, p.State)
+		return spec.Fail(spec.PortDown, side, "Port %s is %s.", p.PortID, p.State).
+			WithFix("Check its cable, its switch port and that its interface is up.")
 	}
 	return nil
 }
@@ -127,7 +130,8 @@ func Choose(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
 		return path, failure
 	}
 	if local.LinkLayer != remote.LinkLayer {
-		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s is on %s and the peer's %s on %s. Choose two ports of one kind.", local.PortID, local.LinkLayer, remote.PortID, remote.LinkLayer)
+		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s is on %s and the peer's %s on %s.", local.PortID, local.LinkLayer, remote.PortID, remote.LinkLayer).
+			WithFix("Choose two ports of one kind.")
 	}
 	link := Link{From: End{PortID: local.PortID, LID: local.LID}, To: End{PortID: remote.PortID, LID: remote.LID}}
 	if link.MTU, err = chooseMTU(s, local, remote); err != nil {
@@ -155,14 +159,15 @@ func choosePorts(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
 	}
 	fallback := Path{Local: candidates[0]}
 	if len(peer.Ports) == 0 {
-		if peer.NoPorts != nil {
-			return fallback, peer.NoPorts
+		none := *cmp.Or(peer.NoPorts, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no RDMA port."))
+		if none.Reason == spec.NoDevice {
+			none.Cause = spec.NoSharedRail
 		}
-		return fallback, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no RDMA port.")
+		return fallback, &none
 	}
-	theirs, err := matching(peer.Ports, s.PeerDevice, s.PeerPort, spec.SidePeer)
-	if err != nil {
-		return fallback, err
+	theirs, missing := matching(peer.Ports, s.PeerDevice, s.PeerPort, spec.SidePeer)
+	if missing != nil {
+		return fallback, missing.WithCause(spec.NoSharedRail)
 	}
 	var best Path
 	for _, own := range candidates {
@@ -178,7 +183,8 @@ func choosePorts(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
 		fallback.Peer = slices.MaxFunc(theirs, func(a, b spec.Port) int { return rank(a) - rank(b) })
 		return fallback, nil
 	}
-	return fallback, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no port on the rail of %s. It has %s. Set \"rails\" on both hosts, or give peer_device.", list(candidates), list(theirs))
+	return fallback, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no port on the rail of %s. It has %s.", list(candidates), list(theirs)).
+		WithFix("Set \"rails\" on both hosts, or give peer_device.").WithCause(spec.NoSharedRail)
 }
 
 func chooseMTU(s spec.Spec, local, remote spec.Port) (spec.Size, error) {
@@ -216,8 +222,9 @@ func choosePKey(s spec.Spec, local, remote spec.Port) (uint16, error) {
 	if s.PKey.Set {
 		shared = fmt.Sprintf("partition %#04x", s.PKey.Value)
 	}
-	return 0, spec.Fail(spec.NoPath, spec.SidePath, "The two ports do not share %s with a full member in it: %s has the keys %#04x, and the peer's %s has %#04x. Check the subnet manager's partitions.",
-		shared, local.PortID, local.PKeys, remote.PortID, remote.PKeys)
+	return 0, spec.Fail(spec.NoPath, spec.SidePath, "The two ports do not share %s with a full member in it: %s has the keys %#04x, and the peer's %s has %#04x.",
+		shared, local.PortID, local.PKeys, remote.PortID, remote.PKeys).
+		WithFix("Check the subnet manager's partitions.")
 }
 
 // pkeyIndex prefers full membership. It returns -1 for a partition that the table lacks.

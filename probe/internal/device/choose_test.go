@@ -11,7 +11,7 @@ import (
 )
 
 // host makes RoCE ports p0, p1 and so on. "!" before an address marks a port that is down, and "-" one that was never cabled.
-func host(rails []spec.Rail, addresses ...string) (ports []spec.Port) {
+func hostWith(rails []spec.Rail, addresses ...string) (ports []spec.Port) {
 	for i, address := range addresses {
 		p := spec.Port{PortID: spec.PortID{Device: fmt.Sprint("p", i), Number: 1}, LinkLayer: spec.RoCE, State: spec.StateActive, WasActive: address[0] != '-', MTU: 4096}
 		if address[0] == '!' || address[0] == '-' {
@@ -36,19 +36,19 @@ func TestWhichPortsArePaired(t *testing.T) {
 		ours, theirs []spec.Port
 		device, want string
 	}{
-		"by subnet, not by name":       {host(nil, a1, a2), host(nil, b2, b1), "p0", "p0 p1"},
-		"the peer lacks the rail":      {host(nil, a1, a2), host(nil, b2), "p0", "no_device peer"},
-		"any rail that both have":      {host(nil, a1, a2), host(nil, b2), "", "p1 p0"},
-		"a routed subnet, by place":    {host(nil, a1, a2), host(nil, b1, b3), "p1", "p1 p1"},
-		"configured rails":             {host(routed, a1, a2), host(routed, b3, "198.18.0.2/24"), "p0", "p0 p1"},
-		"a configured rail is missing": {host(routed, a1), host(routed, b3), "p0", "no_device peer"},
-		"one flat subnet":              {host(nil, a1, "198.18.1.11/24"), host(nil, b1, "198.18.1.12/24"), "p1", "p1 p1"},
-		"past a port never cabled":     {host(nil, a1), host(nil, "-"+b1, "198.18.1.12/24"), "p0", "p0 p1"},
-		"a working pair comes first":   {host(nil, a1, a2), host(nil, "!"+b1, b2), "", "p1 p1"},
-		"the peer's port is down":      {host(nil, a1, a2), host(nil, "!"+b1, b2), "p0", "port_down peer"},
-		"down with no address":         {host(nil, a1, a2), host(nil, "-", b2), "p0", "port_down peer"},
-		"ours is down":                 {host(nil, "!"+a1), host(nil, b1), "", "port_down local"},
-		"two families":                 {host(nil, a1), host(nil, "fd00::2/64"), "", "no_path path"},
+		"by subnet, not by name":       {hostWith(nil, a1, a2), hostWith(nil, b2, b1), "p0", "p0 p1"},
+		"the peer lacks the rail":      {hostWith(nil, a1, a2), hostWith(nil, b2), "p0", "no_device peer"},
+		"any rail that both have":      {hostWith(nil, a1, a2), hostWith(nil, b2), "", "p1 p0"},
+		"a routed subnet, by place":    {hostWith(nil, a1, a2), hostWith(nil, b1, b3), "p1", "p1 p1"},
+		"configured rails":             {hostWith(routed, a1, a2), hostWith(routed, b3, "198.18.0.2/24"), "p0", "p0 p1"},
+		"a configured rail is missing": {hostWith(routed, a1), hostWith(routed, b3), "p0", "no_device peer"},
+		"one flat subnet":              {hostWith(nil, a1, "198.18.1.11/24"), hostWith(nil, b1, "198.18.1.12/24"), "p1", "p1 p1"},
+		"past a port never cabled":     {hostWith(nil, a1), hostWith(nil, "-"+b1, "198.18.1.12/24"), "p0", "p0 p1"},
+		"a working pair comes first":   {hostWith(nil, a1, a2), hostWith(nil, "!"+b1, b2), "", "p1 p1"},
+		"the peer's port is down":      {hostWith(nil, a1, a2), hostWith(nil, "!"+b1, b2), "p0", "port_down peer"},
+		"down with no address":         {hostWith(nil, a1, a2), hostWith(nil, "-", b2), "p0", "port_down peer"},
+		"ours is down":                 {hostWith(nil, "!"+a1), hostWith(nil, b1), "", "port_down local"},
+		"two families":                 {hostWith(nil, a1), hostWith(nil, "fd00::2/64"), "", "no_path path"},
 	} {
 		s := spec.Spec{Path: spec.Path{Device: spec.Opt[string]{Value: c.device, Set: c.device != ""}}}
 		path, err := Choose(s, c.ours, spec.Host{Ports: c.theirs})
@@ -64,7 +64,7 @@ func TestWhichPortsArePaired(t *testing.T) {
 
 func TestRailNames(t *testing.T) {
 	var got []string
-	for _, p := range host([]spec.Rail{{Name: "mine", Devices: []string{"p3/1"}}}, "198.18.1.1/24", "198.18.2.1/31", "-", "198.18.4.1/24") {
+	for _, p := range hostWith([]spec.Rail{{Name: "mine", Devices: []string{"p3/1"}}}, "198.18.1.1/24", "198.18.2.1/31", "-", "198.18.4.1/24") {
 		got = append(got, p.Rail)
 	}
 	if want := "[198.18.1.0/24 roce-1 roce-2 mine]"; fmt.Sprint(got) != want {

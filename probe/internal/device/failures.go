@@ -5,7 +5,6 @@ package device
 import (
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,7 +15,8 @@ import (
 )
 
 func gone(id spec.PortID) *spec.Failure {
-	return spec.Fail(spec.NoDevice, spec.SideLocal, "Port %s is not there: its device has failed, was removed or is excluded. Look at the kernel's log.", id)
+	return spec.Fail(spec.NoDevice, spec.SideLocal, "Port %s is not there: its device has failed, was removed or is excluded.", id).
+		WithFix("Look at the kernel's log.")
 }
 
 // trouble says why a device that is there is not open. It is called with the lock held.
@@ -24,11 +24,14 @@ func (a *adapter) trouble() *spec.Failure {
 	switch {
 	case a == nil || a.open():
 	case errors.Is(a.err, unix.EACCES) || errors.Is(a.err, unix.EPERM):
-		return spec.Fail(spec.NoDevice, spec.SideLocal, "This user may not open %s (%v). Give it read and write access to /dev/infiniband/uverbs*.", a.Name, a.err)
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "This user may not open %s (%v).", a.Name, a.err).
+			WithFix("Give it read and write access to /dev/infiniband/uverbs*.")
 	case errors.Is(a.err, unix.EMFILE) || errors.Is(a.err, unix.ENOMEM):
-		return spec.Fail(spec.Resources, spec.SideLocal, "%s cannot be opened (%v). Raise the limits on open files and locked memory.", a.Name, a.err)
+		return spec.Fail(spec.Resources, spec.SideLocal, "%s cannot be opened (%v).", a.Name, a.err).
+			WithFix("Raise the limits on open files and locked memory.")
 	case a.err != nil:
-		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s cannot be opened (%v). Run \"fabric_exporter doctor\".", a.Name, a.err)
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s cannot be opened (%v).", a.Name, a.err).
+			WithFix("Run \"fabric_exporter doctor\".")
 	case a.life.Err() == nil:
 		return stillOpening(a.Name)
 	}
@@ -42,27 +45,25 @@ func stillOpening(what string) *spec.Failure {
 // whyNoPorts is called with the lock held.
 func (m *Manager) whyNoPorts() *spec.Failure {
 	if errors.Is(m.listErr, ibverbs.ErrNoLibrary) {
-		return spec.Fail(spec.Unsupported, spec.SideLocal, "%v. Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL).", m.listErr)
+		return spec.Fail(spec.Unsupported, spec.SideLocal, "%v.", m.listErr).
+			WithFix("Install libibverbs1 and ibverbs-providers (Debian, Ubuntu) or libibverbs (RHEL).")
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.adapters)) {
 		if failure := m.adapters[name].trouble(); failure != nil {
 			return failure
 		}
 	}
-	entries, _ := os.ReadDir("/sys/class/infiniband")
-	var unusable []string
-	for _, entry := range entries {
-		if !m.excluded(entry.Name()) {
-			unusable = append(unusable, entry.Name())
-		}
-	}
+	names, _ := m.host.FS().DeviceNames()
+	unusable := slices.DeleteFunc(names, m.excluded)
 	switch {
 	case len(unusable) > 0:
-		return spec.Fail(spec.NoDevice, spec.SideLocal, "The kernel has %s, but libibverbs lists no device. Install its providers (ibverbs-providers), load ib_uverbs, and in a container pass /dev/infiniband in.", strings.Join(unusable, ", "))
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "The kernel has %s, but libibverbs lists no device.", strings.Join(unusable, ", ")).
+			WithFix("Install its providers (ibverbs-providers), load ib_uverbs, and in a container pass /dev/infiniband in.")
 	case len(m.exclude) > 0:
 		return spec.Fail(spec.NoDevice, spec.SideLocal, "There is no RDMA device outside exclude_devices.")
 	}
-	return spec.Fail(spec.NoDevice, spec.SideLocal, "There is no RDMA device. Load the adapter's driver, or probe over tcp.")
+	return spec.Fail(spec.NoDevice, spec.SideLocal, "There is no RDMA device.").
+		WithFix("Load the adapter's driver, or probe over tcp.")
 }
 
 // Explain gives its reason to an error from building or connecting verbs objects on a port.
@@ -75,16 +76,20 @@ func Explain(err error, port spec.PortID, memory spec.Size) error {
 	case err == nil || explained:
 		return err
 	case is(unix.ENOMEM, unix.EAGAIN):
-		return spec.Fail(spec.Resources, spec.SideLocal, "%s: %v. The test locks %d bytes besides its queues, and the memlock limit is %s. Raise it (ulimit -l, or LimitMEMLOCK in the unit), or lower size or depth.",
-			port, err, int64(memory), memlockLimit())
+		return spec.Fail(spec.Resources, spec.SideLocal, "%s: %v. The test locks %d bytes besides its queues, and the memlock limit is %s.",
+			port, err, int64(memory), memlockLimit()).
+			WithFix("Raise it (ulimit -l, or LimitMEMLOCK in the unit), or lower size or depth.")
 	case is(unix.ENETUNREACH, unix.EHOSTUNREACH, unix.ENETDOWN, unix.ENXIO, unix.ENODATA):
-		return spec.Fail(spec.NoPath, spec.SidePath, "%s has no route to the other end's GID (%v). Check the routes of its interface, and that the two ports are on one rail.", port, err)
+		return spec.Fail(spec.NoPath, spec.SidePath, "%s has no route to the other end's GID (%v).", port, err).
+			WithFix("Check the routes of its interface, and that the two ports are on one rail.")
 	case is(unix.ETIMEDOUT):
-		return spec.Fail(spec.NoPath, spec.SidePath, "%s found no MAC address for the other end's GID (%v). Check that the two ports can ping each other.", port, err)
+		return spec.Fail(spec.NoPath, spec.SidePath, "%s found no MAC address for the other end's GID (%v).", port, err).
+			WithFix("Check that the two ports can ping each other.")
 	case is(unix.EOPNOTSUPP, unix.ENOSYS, unix.EINVAL, unix.EPROTONOSUPPORT):
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "%s refuses the test (%v). Its adapter lacks this transport or one of the options.", port, err)
 	case is(unix.ENODEV, unix.EIO):
-		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s has failed or was removed (%v). Look at the kernel's log.", port, err)
+		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s has failed or was removed (%v).", port, err).
+			WithFix("Look at the kernel's log.")
 	}
 	return err
 }

@@ -38,18 +38,21 @@ func chooseGIDs(s spec.Spec, local, remote spec.Port) (ours, theirs spec.GID, er
 	}
 	switch {
 	case best < 0:
-		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "The two ports share no GID type and address family: %s has %v, and the peer's %s has %v. Give both an address of one family, or set gid_index.",
-			local.PortID, own, remote.PortID, other)
+		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "The two ports share no GID type and address family: %s has %v, and the peer's %s has %v.",
+			local.PortID, own, remote.PortID, other).
+			WithFix("Give both an address of one family, or set gid_index.")
 	case subnetPrefix(local) != subnetPrefix(remote):
-		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "%s is in the InfiniBand subnet %s and the peer's %s in %s, and LIDs hold only within one. Set \"rails\" on both hosts, or give peer_device.",
-			local.PortID, subnetPrefix(local), remote.PortID, subnetPrefix(remote))
+		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "%s is in the InfiniBand subnet %s and the peer's %s in %s, and LIDs hold only within one.",
+			local.PortID, subnetPrefix(local), remote.PortID, subnetPrefix(remote)).
+			WithFix("Set \"rails\" on both hosts, or give peer_device.")
 	}
 	return ours, theirs, nil
 }
 
 func gidChoices(p spec.Port, index spec.Opt[int], side spec.Side) ([]spec.GID, error) {
 	if len(p.GIDs) == 0 {
-		return nil, spec.Fail(spec.NoPath, side, "Port %s has no GID. Give its network interface an address, in the exporter's network namespace.", p.PortID)
+		return nil, spec.Fail(spec.NoPath, side, "Port %s has no GID.", p.PortID).
+			WithFix("Give its network interface an address, in the exporter's network namespace.").WithCause(spec.NoAddress)
 	}
 	if !index.Set {
 		return p.GIDs, nil
@@ -57,7 +60,7 @@ func gidChoices(p spec.Port, index spec.Opt[int], side spec.Side) ([]spec.GID, e
 	if i := slices.IndexFunc(p.GIDs, func(g spec.GID) bool { return g.Index == index.Value }); i >= 0 {
 		return p.GIDs[i : i+1], nil
 	}
-	return nil, spec.Fail(spec.NoDevice, side, "Port %s has no GID at index %d. Choose from %v.", p.PortID, index.Value, p.GIDs)
+	return nil, spec.Fail(spec.NoDevice, side, "Port %s has no GID at index %d.", p.PortID, index.Value).WithFix("Choose from %v.", p.GIDs).WithCause(spec.NoAddress)
 }
 
 func bestType(gids []spec.GID) spec.GIDType {

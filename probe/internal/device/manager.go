@@ -7,13 +7,17 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/glob"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -27,6 +31,7 @@ const (
 // Manager keeps the host's devices open, from the first time that they are asked for.
 type Manager struct {
 	logger  *slog.Logger
+	host    *host.Inventory
 	life    context.Context
 	stop    context.CancelFunc
 	work    sync.WaitGroup
@@ -40,15 +45,17 @@ type Manager struct {
 	// adapters also holds those that have gone, which keep their places so that the others' rails do not shift.
 	adapters map[string]*adapter
 	listErr  error
+	listed   []string // the names that libibverbs last gave
+	hidden   []string // those of them that are excluded
 	ports    []spec.Port
 	changed  chan struct{}
 	events   map[spec.PortID]Events
 }
 
 // NewManager returns a Manager that has opened nothing yet.
-func NewManager(logger *slog.Logger) *Manager {
+func NewManager(logger *slog.Logger, inventory *host.Inventory) *Manager {
 	m := &Manager{
-		logger: logger, rescan: make(chan struct{}, 1), scanned: make(chan struct{}),
+		logger: logger, host: inventory, rescan: make(chan struct{}, 1), scanned: make(chan struct{}),
 		adapters: map[string]*adapter{}, changed: make(chan struct{}), events: map[spec.PortID]Events{},
 	}
 	m.life, m.stop = context.WithCancel(context.Background())
@@ -102,7 +109,10 @@ func (m *Manager) follow() {
 		}
 	}
 	cancel()
+	m.mu.Lock()
 	close(m.scanned)
+	m.publishRails()
+	m.mu.Unlock()
 	for {
 		select {
 		case <-m.life.Done():
@@ -125,8 +135,12 @@ func (m *Manager) scan() (added []*adapter) {
 		if m.listErr = err; err != nil {
 			return // not knowing is not the same as having none
 		}
+		m.listed = nil
+		for _, d := range devices {
+			m.listed = append(m.listed, d.Name)
+		}
 		for name, a := range m.adapters {
-			if !slices.ContainsFunc(devices, func(d ibverbs.Device) bool { return d.Name == name }) {
+			if !slices.Contains(m.listed, name) {
 				a.leave()
 				a.err = nil
 			}
@@ -146,13 +160,11 @@ func (m *Manager) scan() (added []*adapter) {
 }
 
 func (m *Manager) add(d ibverbs.Device, old *adapter) *adapter {
-	a := &adapter{Device: d, pci: pciAddress(d.Dir), node: numaNode(d.Dir), refresh: make(chan chan struct{}), looked: make(chan struct{})}
+	a := &adapter{Device: d, node: loop.AnyNode, refresh: make(chan chan struct{}), looked: make(chan struct{})}
 	a.life, a.leave = context.WithCancel(m.life)
 	if old != nil {
-		a.ports, a.err = old.ports, old.err
+		a.ports, a.err, a.pci = old.ports, old.err, old.pci
 	}
-	// A device that has gone and whose slot is taken again was renamed or replaced.
-	maps.DeleteFunc(m.adapters, func(_ string, other *adapter) bool { return other.life.Err() != nil && other.pci == a.pci })
 	m.adapters[d.Name] = a
 	before := a.ports
 	m.work.Go(func() { m.run(a, before) })
@@ -164,6 +176,7 @@ func (m *Manager) update(change func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	change()
+	m.hidden = slices.DeleteFunc(slices.Clone(m.listed), func(name string) bool { return !m.excluded(name) })
 	var ports []spec.Port
 	for _, a := range slices.SortedFunc(maps.Values(m.adapters), inPCIOrder) {
 		for _, p := range a.ports {
@@ -174,8 +187,18 @@ func (m *Manager) update(change func()) {
 	ports = filter(ports, func(p spec.Port) bool { return m.adapters[p.Device].open() })
 	if !reflect.DeepEqual(ports, m.ports) {
 		m.ports = ports
+		m.publishRails()
 		close(m.changed)
 		m.changed = make(chan struct{})
+	}
+}
+
+// publishRails is called with the lock held. Until all devices have had time to open, the places still shift.
+func (m *Manager) publishRails() {
+	select {
+	case <-m.scanned:
+		m.host.SetRails(m.ports)
+	default:
 	}
 }
 
@@ -210,14 +233,22 @@ func (m *Manager) Changed() <-chan struct{} {
 	return m.changed
 }
 
-// Dir returns a port's folder in sysfs, or "" for a port that is not known.
+// Dir returns a port's folder in sysfs, or "" for a port that is not known. It is libibverbs's, and so the same
+// for every process that locks the port, whatever its flags.
 func (m *Manager) Dir(id spec.PortID) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if a := m.adapters[id.Device]; a != nil && a.Dir != "" {
-		return portDir(a.Dir, id.Number)
+		return filepath.Join(a.Dir, "ports", strconv.Itoa(id.Number))
 	}
 	return ""
+}
+
+// Excluded lists the devices that the host has, and that exclude_devices hides.
+func (m *Manager) Excluded() []string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.hidden
 }
 
 // Check looks at a port afresh, and says why it cannot carry traffic.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -13,7 +14,10 @@ import (
 type Manager struct{}
 
 // NewManager returns a Manager.
-func NewManager(*slog.Logger) *Manager { return &Manager{} }
+func NewManager(_ *slog.Logger, inventory *host.Inventory) *Manager {
+	inventory.SetRails(nil)
+	return &Manager{}
+}
 
 // Configure has nothing to set.
 func (*Manager) Configure([]spec.Rail, []string) {}
@@ -31,6 +35,9 @@ func (*Manager) Changed() <-chan struct{} { return nil }
 
 // Dir knows no port.
 func (*Manager) Dir(spec.PortID) string { return "" }
+
+// Excluded knows no device.
+func (*Manager) Excluded() []string { return nil }
 
 // Check says why no port can be used.
 func (*Manager) Check(context.Context, spec.PortID) *spec.Failure {

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
@@ -41,7 +41,7 @@ func (h *Host) Choose(s spec.Spec, peer Peer) (route spec.Route, err error) {
 	}
 	if route.Local = s.Source.Value.Unmap(); !s.Source.Set {
 		if route.Local, err = h.Source(route.Remote); errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) {
-			return route, session.AsFailure(err)
+			return route, failures.From(err)
 		} else if err != nil {
 			return route, spec.Fail(spec.NoPath, spec.SideLocal, "There is no route to %s. Check that the interface is up and has its address, or set peer_address.", route.Remote)
 		}
@@ -123,7 +123,8 @@ func (h *Host) destination(s spec.Spec, peer Peer) (netip.Addr, error) {
 	if i := slices.IndexFunc(peer.Target, fits); i >= 0 {
 		return peer.Target[i], nil
 	}
-	return best, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no known address of the same family as the source %s. Set peer_address.", source)
+	return best, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no known address of the same family as the source %s. Set peer_address.", source).
+		WithCause(spec.NoSharedRail)
 }
 
 var names = map[rdssock.Transport]spec.RDSTransport{

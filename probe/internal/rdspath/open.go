@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -70,5 +71,5 @@ func Explain(err error, c rdssock.Config) *spec.Failure {
 	case errors.Is(err, unix.EAFNOSUPPORT), errors.Is(err, unix.EPERM), errors.Is(err, unix.EACCES):
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "RDS is loaded, and the process may not use it (%v). Allow AF_RDS in its sandbox, such as the unit's RestrictAddressFamilies.", err)
 	}
-	return session.AsFailure(err)
+	return failures.From(err)
 }

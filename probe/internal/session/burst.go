@@ -8,6 +8,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -25,15 +26,15 @@ func (e *Env) Burst(ctx context.Context, r Request, run func(ctx context.Context
 		}
 		if err == nil {
 			defer ticket.Release()
-			lag, release := e.Lag.Hold(false)
+			lag, release := e.CPU.Start(false)
 			defer release()
 			err = run(ctx, &result)
-			if failure := cmp.Or(AsFailure(err), result.Failure); failure != nil && failure.Reason == spec.NoAnswer && lag().silences(blank.Timeout) {
-				err = lag().failure(spec.SideLocal)
+			if failure := cmp.Or(failures.From(err), result.Failure); failure != nil && failure.Reason == spec.NoAnswer && explainsSilence(lag(), blank.Timeout) {
+				err = starved(lag(), spec.SideLocal)
 			}
 		}
 		if err != nil {
-			result.Failure, result.Unreachable = AsFailure(err), control.IsSilent(err)
+			result.Failure, result.Unreachable = failures.From(err), control.IsSilent(err)
 		}
 		return result
 	})

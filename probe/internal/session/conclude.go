@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -44,12 +45,13 @@ func conclude(r *spec.Result, outcome Outcome, own, theirs report, closeErr erro
 		return spec.Fail(spec.Busy, side, "A heavy test started on the same port and distorted this one, which runs again at its next turn.")
 	}
 	if failure == nil {
-		r.Failure = AsFailure(measure(r, outcome, theirs.Tally))
+		r.Failure = failures.From(measure(r, outcome, theirs.Tally))
 		r.Judge()
 		failure = r.Failure
 	}
 	if failure != nil {
-		return unlessStarved(r, failure, own.Lag, theirs.Lag)
+		own.Tally = outcome.Tally
+		return unlessStarved(r, failure, own, theirs)
 	}
 	return nil
 }

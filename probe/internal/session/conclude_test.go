@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -35,7 +36,7 @@ func TestWhoseFaultItIs(t *testing.T) {
 		"nothing arrived":               {Outcome{Tally: Tally{Sent: 5}}, report{}, report{}, nil, "no_answer path"},
 	} {
 		r, got := spec.Result{Spec: spec.Spec{Test: spec.SendLat, Transport: spec.UD}}, "pass"
-		if failure := AsFailure(conclude(&r, c.outcome, c.own, c.theirs, c.closeErr)); failure != nil {
+		if failure := failures.From(conclude(&r, c.outcome, c.own, c.theirs, c.closeErr)); failure != nil {
 			got = fmt.Sprint(failure.Reason, " ", failure.Side)
 		}
 		if got != c.want || (r.RTT != nil) != (got == "pass") {

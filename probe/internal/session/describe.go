@@ -24,7 +24,7 @@ func (e *Env) Describe(ctx context.Context, peer *control.Peer) (spec.Host, erro
 	host.RDSAddresses = slices.DeleteFunc(host.RDSAddresses, barred)
 	for i := range host.Ports {
 		port := &host.Ports[i]
-		port.Device, port.Rail = control.Printable(port.Device), control.Printable(port.Rail)
+		port.Device, port.Rail, port.Model = control.Printable(port.Device), control.Printable(port.Rail), control.Printable(port.Model)
 		port.State, port.LinkLayer = spec.PortState(control.Printable(string(port.State))), spec.LinkLayer(control.Printable(string(port.LinkLayer)))
 		port.Addresses = slices.DeleteFunc(port.Addresses, barred)
 		port.GIDs = slices.DeleteFunc(port.GIDs, func(g spec.GID) bool {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -34,7 +35,7 @@ type Env struct {
 	Allow      *admit.Allow
 	Limiter    *admit.Limiter
 	Stalls     *stall.Watch
-	Lag        LagWatch
+	CPU        stall.CPUWatch
 	StartID    string
 	Logger     *slog.Logger
 
@@ -121,7 +122,7 @@ func Await[T any](ctx context.Context, e *Env, grace time.Duration, work func() 
 // checkOverdue bounds the workers that get stuck before they hold anything of the limits.
 func (e *Env) checkOverdue() error {
 	if e.Overdue.Load() >= int64(max(1, e.Limiter.Limits().MaxSessions)) {
-		return Stuck()
+		return failures.Stuck()
 	}
 	return nil
 }
@@ -131,14 +132,14 @@ func (e *Env) attend(ctx context.Context, caller admit.Caller, blank spec.Result
 	result := blank
 	leave, err := e.underWay.enter(caller)
 	defer leave()
-	if result.Failure = AsFailure(cmp.Or(e.checkOverdue(), err)); result.Failure == nil {
-		sofar, release := e.Lag.Hold(false)
+	if result.Failure = failures.From(cmp.Or(e.checkOverdue(), err)); result.Failure == nil {
+		sofar, release := e.CPU.Start(false)
 		defer release()
 		var finished bool
 		if result, finished = Await(ctx, e, teardown(blank.Timeout)+Grace, work); !finished {
 			result = blank
-			if result.Failure = Stuck(); sofar().silences(blank.Timeout) {
-				result.Failure = sofar().failure(spec.SideLocal)
+			if result.Failure = failures.Stuck(); explainsSilence(sofar(), blank.Timeout) {
+				result.Failure = starved(sofar(), spec.SideLocal)
 			}
 		}
 	}
@@ -150,11 +151,6 @@ func (e *Env) attend(ctx context.Context, caller admit.Caller, blank spec.Result
 func paused(ctx context.Context) *spec.Failure {
 	failure, _ := errors.AsType[*spec.Failure](context.Cause(ctx))
 	return failure
-}
-
-// Stuck is the failure of work that [Await] left behind.
-func Stuck() *spec.Failure {
-	return spec.Fail(spec.Resources, spec.SideLocal, "A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may hang.")
 }
 
 func portWith(host spec.Host, addr netip.Addr) (spec.Port, bool) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -76,7 +77,7 @@ func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.R
 func (in *initiation) finish(err error) spec.Result {
 	in.enter("")
 	result := in.result
-	result.Failure, result.Unreachable = AsFailure(err), control.IsSilent(err)
+	result.Failure, result.Unreachable = failures.From(err), control.IsSilent(err)
 	return result
 }
 
@@ -159,9 +160,9 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 		return err
 	}
 	defer ticket.Release()
-	defer in.Stalls.Hold()()
+	defer in.Stalls.Start()()
 	stalls := in.Stalls.Count()
-	lag, release := in.Lag.Hold(in.Spec.MinBandwidth.Set || in.Spec.MaxRTT.Set)
+	lag, release := in.CPU.Start(in.Spec.MinBandwidth.Set || in.Spec.MaxRTT.Set)
 	defer release()
 
 	end, err := plan.Open(ctx)
@@ -200,7 +201,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	}
 	in.enter(spec.PhaseTeardown)
 	in.Traffic.Add(outcome.Traffic)
-	own := report{Tally: outcome.Tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls, Lag: lag()}
+	own := report{Tally: outcome.Tally, Failure: failures.From(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls, Lag: lag()}
 
 	closing := in.closingTime(ctx)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closing)
@@ -245,7 +246,7 @@ func (in *initiation) test(ctx context.Context, end Initiator, opened openReply)
 		in.Request.Logger.Debug("Both ends are ready")
 		outcome, err = end.Run(ctx)
 	}
-	switch silent := err != nil && AsFailure(err).Reason == spec.NoAnswer; {
+	switch silent := err != nil && failures.From(err).Reason == spec.NoAnswer; {
 	case ctx.Err() != nil && time.Now().Before(in.testEnd):
 		return Outcome{Tally: Tally{Traffic: outcome.Traffic}}, spec.Fail(spec.Busy, spec.SideLocal, "The probe was cancelled.")
 	case silent:

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -55,8 +57,26 @@ type report struct {
 	// Stalled says that the process did not run for a while.
 	Stalled bool `json:"stalled,omitempty"`
 	// Disturbed says that a heavy test shared the port with this scheduled, light one.
-	Disturbed bool `json:"disturbed,omitempty"`
-	Lag       Lag  `json:"lag,omitzero"`
+	Disturbed bool      `json:"disturbed,omitempty"`
+	Lag       stall.Lag `json:"lag,omitzero"`
 
 	port spec.PortID // the responder's
+}
+
+// Encode writes a transport's offer or answer, which must be a plain struct.
+func Encode[T any](message T) json.RawMessage {
+	raw, err := json.Marshal(message)
+	if err != nil {
+		panic(err)
+	}
+	return raw
+}
+
+// Decode reads a transport's offer or answer. It ignores fields that a later release has added.
+func Decode[T any](raw json.RawMessage) (T, error) {
+	var message T
+	if err := json.Unmarshal(raw, &message); err != nil {
+		return message, failures.Malformed("endpoint")
+	}
+	return message, nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -129,7 +130,7 @@ func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease t
 	limits := s.env.Limiter.Limits()
 	switch {
 	case request.Token == 0 || request.Duration <= 0 || request.Timeout <= 0 || asked.Test == spec.Ping:
-		return job, 0, Malformed("request")
+		return job, 0, failures.Malformed("request")
 	case s.env.Transports[asked.Transport] == nil:
 		return job, 0, spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no %s transport.", asked.Transport)
 	case asked.Duration.Value > limits.MaxDuration:
@@ -148,9 +149,9 @@ func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease t
 // serve is a responder's whole life, which ends with ctx whatever the initiator does.
 func (s *Server) serve(ctx context.Context, session *served, job Job, request openRequest) {
 	env := s.env
-	defer env.Stalls.Hold()()
+	defer env.Stalls.Start()()
 	stalls := env.Stalls.Count()
-	lag, release := env.Lag.Hold(job.Spec.Heavy() && !job.Spec.Passive())
+	lag, release := env.CPU.Start(job.Spec.Heavy() && !job.Spec.Passive())
 	defer release()
 	var port spec.PortID
 	ticket, end, err := s.build(ctx, &port, job, request)
@@ -175,11 +176,11 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 	defer held.closeOnRemoval()()
 	<-ctx.Done()
 	env.Traffic.Add(tally.Traffic)
-	session.report = &report{Tally: tally, Failure: AsFailure(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls, Lag: lag(), port: port}
+	session.report = &report{Tally: tally, Failure: failures.From(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls, Lag: lag(), port: port}
 	if failure := paused(ctx); failure != nil {
 		session.report.Failure = failure
 	} else if !errors.Is(ctx.Err(), context.Canceled) || s.life.Err() != nil {
-		session.report.Failure = AsFailure(gone())
+		session.report.Failure = failures.From(gone())
 	}
 }
 
@@ -232,7 +233,7 @@ func (s *Server) close(ctx context.Context, call control.Call, request closeRequ
 	if err == nil {
 		var finished bool
 		if reply.Port, finished = Await(ctx, s.env, Grace, func() *spec.Failure { return s.env.Machine.CheckPort(ctx, last.port) }); !finished {
-			err = Stuck()
+			err = failures.Stuck()
 		}
 	}
 	return reply, err

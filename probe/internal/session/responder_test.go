@@ -15,6 +15,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -34,8 +35,8 @@ func newBed(t *testing.T) *bed {
 	b := &bed{ended: t.Context().Done(), timeout: 1}
 	b.env = &Env{Machine: b, Transports: map[spec.Transport]Transport{spec.TCP: b}, Allow: admit.NewAllow(nil),
 		Limiter: admit.NewLimiter(spec.DefaultPolicy().Limits), Stalls: &stall.Watch{}, Logger: slog.New(slog.DiscardHandler)}
-	b.env.Lag.read = func([]int) map[int]threadWait { return nil }
-	b.routes = control.NewServer(b.env.Allow, AsFailure)
+	b.env.CPU.Threads = func([]int) map[int]stall.ThreadWait { return nil }
+	b.routes = control.NewServer(b.env.Allow, failures.From)
 	server := NewServer(b.env, b.routes)
 	t.Cleanup(func() { server.Close(context.Background()) })
 	return b
@@ -44,7 +45,7 @@ func newBed(t *testing.T) *bed {
 func (b *bed) hang() error {
 	b.hanging.Add(1)
 	<-b.ended
-	return Stuck()
+	return failures.Stuck()
 }
 
 func (*bed) DataPorts() spec.PortRange                            { return spec.PortRange{} }

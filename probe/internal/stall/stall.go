@@ -1,5 +1,5 @@
-// Package stall notices when this process did not run: stopped, swapped out, throttled or its
-// machine suspended. Silence during a stall is no fault of the fabric.
+// Package stall notices when this process did not run: stopped, swapped out, throttled, starved of
+// processor time or its machine suspended. Silence during a stall is no fault of the fabric.
 package stall
 
 import (
@@ -13,20 +13,20 @@ const (
 	longestGap = 800 * time.Millisecond
 )
 
-// Watch counts stalls while anyone holds it, and otherwise costs nothing. Its zero value is ready.
+// Watch counts stalls between Start and its release, and otherwise costs nothing. Its zero value is ready.
 type Watch struct {
-	mu      sync.Mutex
-	holders int
-	timer   *time.Timer
-	last    time.Time
-	count   uint32
+	mu    sync.Mutex
+	users int
+	timer *time.Timer
+	last  time.Time
+	count uint32
 }
 
-// Hold starts watching, until release is called.
-func (w *Watch) Hold() (release func()) {
+// Start watches until release is called.
+func (w *Watch) Start() (release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.holders++; w.holders == 1 {
+	if w.users++; w.users == 1 {
 		w.last = time.Now()
 		w.timer = time.AfterFunc(beat, w.tick)
 	}
@@ -34,7 +34,7 @@ func (w *Watch) Hold() (release func()) {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		w.look()
-		if w.holders--; w.holders == 0 {
+		if w.users--; w.users == 0 {
 			w.timer.Stop()
 		}
 	})
@@ -51,13 +51,13 @@ func (w *Watch) Count() uint32 {
 func (w *Watch) tick() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.look(); w.holders > 0 {
+	if w.look(); w.users > 0 {
 		w.timer.Reset(beat)
 	}
 }
 
 func (w *Watch) look() {
-	if w.holders == 0 {
+	if w.users == 0 {
 		return
 	}
 	now := time.Now()

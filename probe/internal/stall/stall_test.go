@@ -15,7 +15,7 @@ func TestOnlyAGapWhileHeldIsAStall(t *testing.T) {
 				t.Errorf("%d stalls, want %d", got, n)
 			}
 		}
-		release := w.Hold()
+		release := w.Start()
 		time.Sleep(time.Minute)
 		want(0)
 		w.mu.Lock()
@@ -25,7 +25,7 @@ func TestOnlyAGapWhileHeldIsAStall(t *testing.T) {
 		release()
 		release()
 		time.Sleep(time.Minute)
-		defer w.Hold()()
+		defer w.Start()()
 		want(1)
 	})
 }

@@ -71,9 +71,21 @@ static int resend(struct qp *qp, struct work *work, ps now)
 	return TOO_EARLY;
 }
 
+static bool is_paused(const struct packet *packet)
+{
+	const struct faults *faults = &packet->from->out.faults;
+	u8 class = packet->path.is_global ? packet->path.grh.traffic_class : 0;
+	u8 priority = class ? class >> 5 : packet->path.sl & 7;
+	return __atomic_load_n(&faults->active, __ATOMIC_ACQUIRE) && faults->paused >> priority & 1;
+}
+
 static void step(struct qp *qp, struct work *work, ps now)
 {
 	const struct ibv_qp_attr *attr = &qp->shared->attr;
+	if (is_paused(&work->packet)) {
+		work->try_at = now + 5 * MS;
+		return;
+	}
 	int outcome = work->resend ? resend(qp, work, now) : attempt(qp, work, now);
 	if (outcome == TOO_EARLY) {
 		work->try_at = work->packet.arrive;

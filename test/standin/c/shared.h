@@ -38,7 +38,7 @@ struct faults {
 	u32 active, drop_all, drop_ppm, drop_over, drop_label, drop_qp;
 	u32 duplicate_ppm, late_ppm, corrupt_ppm;
 	int32_t corrupt_at;
-	u32 status, skip;
+	u32 status, skip, paused, pad;
 	ps delay, late_by, hold;
 };
 
@@ -46,7 +46,7 @@ struct faults {
 struct lane {
 	struct faults faults;
 	_Atomic u64 seen, dropped;
-	u64 pad0[5];
+	u64 pad0[4];
 	_Atomic ps free_at, bulk_until;
 	u64 pad1[6];
 };

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -19,11 +20,11 @@ const burstGap = 10 * time.Millisecond
 func (p *Pinger) Burst(ctx context.Context, r *spec.Result, peer rdspath.Peer, iterations uint64, duration time.Duration) {
 	var err error
 	if r.Route, err = p.Host.Choose(r.Spec, peer); err != nil {
-		r.Failure = session.AsFailure(err)
+		r.Failure = failures.From(err)
 		return
 	}
 	r.Notes = append(r.Notes, p.Host.Notes(r.Route)...)
-	defer p.Stalls.Hold()()
+	defer p.Stalls.Start()()
 	l := &line{Pinger: p, route: r.Route, calm: func() admit.Calm { return admit.Calm{} }}
 	defer l.hangUp()
 	l.window.Whole = true
@@ -38,7 +39,7 @@ func (p *Pinger) Burst(ctx context.Context, r *spec.Result, peer rdspath.Peer, i
 	case errors.Is(ctx.Err(), context.Canceled):
 		r.Failure = spec.Fail(spec.Busy, spec.SideLocal, "The probe was cancelled.")
 	case err != nil && !errors.Is(err, errSilent) && !errors.Is(err, context.DeadlineExceeded):
-		r.Failure = session.AsFailure(err)
+		r.Failure = failures.From(err)
 	case l.window.Report(r):
 		if silent && !l.disturbed() {
 			r.Failure = l.noAnswer()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -40,7 +41,7 @@ type pair struct {
 // Continue pings until ctx ends. Its reports are blank with the findings filled in, about once a second
 // or once an interval. A target that has never answered gets one report, which is no verdict.
 func (p *Pinger) Continue(ctx context.Context, blank spec.Result, find Finder, interval time.Duration, report func(spec.Result)) {
-	defer p.Stalls.Hold()()
+	defer p.Stalls.Start()()
 	c := &pair{line: line{Pinger: p}, blank: blank, interval: interval, report: report}
 	defer c.hangUp()
 	for ctx.Err() == nil {
@@ -120,14 +121,14 @@ func (c *pair) keepUp(ctx context.Context) error {
 		}
 		lost, err := c.ping(ctx)
 		switch {
-		case err != nil && session.AsFailure(err).Reason == spec.NoAnswer:
+		case err != nil && failures.From(err).Reason == spec.NoAnswer:
 			// Earlier pings still wait on the connection. No more is sent or counted until they are answered.
 			c.lostRun, next = max(c.lostRun, silentRun), time.Now().Add(max(c.interval, reportEvery))
 			r := c.result()
 			if !c.window.Report(&r) {
 				r.Pings = &spec.Pings{}
 			}
-			r.Failure = session.AsFailure(err)
+			r.Failure = failures.From(err)
 			c.report(r)
 		case err != nil:
 			return err
@@ -162,7 +163,7 @@ func (c *pair) conclude() {
 // fail reports why no ping can be sent. The fabric is not blamed for a target that has never answered.
 func (c *pair) fail(err error) {
 	r := c.result()
-	if r.Failure = session.AsFailure(err); r.FabricFault() && !c.answered {
+	if r.Failure = failures.From(err); r.FabricFault() && !c.answered {
 		if c.told {
 			return
 		}

@@ -29,9 +29,9 @@ const (
 	connecting = 2
 )
 
-// Stalls counts the times that this process did not run, while it is held.
+// Stalls counts the times that this process did not run, between Start and its release.
 type Stalls interface {
-	Hold() (release func())
+	Start() (release func())
 	Count() uint32
 }
 

@@ -45,7 +45,7 @@ type bed struct {
 // stalls is a process that stalls when it is told to.
 type stalls struct{ count atomic.Uint32 }
 
-func (s *stalls) Hold() func()  { return func() {} }
+func (s *stalls) Start() func() { return func() {} }
 func (s *stalls) Count() uint32 { return s.count.Load() }
 
 func onBoth(t *testing.T, test func(*bed)) {

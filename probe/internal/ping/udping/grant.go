@@ -13,6 +13,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
@@ -104,7 +105,7 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 		return nil, err
 	}
 	if asked.Test != spec.Ping || asked.Transport != spec.UD || request.QP > maxQPNumber {
-		return nil, session.Malformed("request")
+		return nil, failures.Malformed("request")
 	}
 	key := grantKey{call.Remote, call.ID}
 	s.mu.Lock()
@@ -194,7 +195,7 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 	select {
 	case <-g.ready:
 	case <-ctx.Done():
-		return grantReply{}, session.Stuck()
+		return grantReply{}, failures.Stuck()
 	}
 	if g.err != nil {
 		return grantReply{}, g.err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -53,7 +54,7 @@ func (s *Service) Keep(ctx context.Context, r session.Request, interval time.Dur
 		pause := wait/2 + rand.N(wait)
 		if err != nil && ctx.Err() == nil {
 			p.fail(ctx, err)
-			if reason := session.AsFailure(err).Reason; reason == spec.Unsupported || (reason == spec.NoDevice && p.known.Route.PeerDevice == "" && wait == lastRetry) {
+			if reason := failures.From(err).Reason; reason == spec.Unsupported || (reason == spec.NoDevice && p.known.Route.PeerDevice == "" && wait == lastRetry) {
 				pause = revisit / 2
 			}
 		}
@@ -70,7 +71,7 @@ func (s *Service) Keep(ctx context.Context, r session.Request, interval time.Dur
 // fail reports why there are no pings. A local port that is down is the cause of whatever else went wrong.
 func (p *pair) fail(ctx context.Context, err error) {
 	result := p.known
-	result.Start, result.Failure, result.Unreachable = time.Now(), session.AsFailure(err), control.IsSilent(err)
+	result.Start, result.Failure, result.Unreachable = time.Now(), failures.From(err), control.IsSilent(err)
 	if id := (spec.PortID{Device: result.Route.Device, Number: result.Route.Port}); id.Device != "" && result.Failure.Reason != spec.PortDown {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
@@ -106,7 +107,7 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 		if silent {
 			err = p.enquire(ctx, l)
 		}
-		switch failure := session.AsFailure(err); {
+		switch failure := failures.From(err); {
 		case ctx.Err() != nil || errors.Is(err, errRestarted) || (failure != nil && failure.Reason == spec.Busy):
 			return nil
 		case failure != nil && failure.Reason != spec.AgentUnreachable && failure.Reason != spec.Resolve:
@@ -155,7 +156,7 @@ func (p *pair) moved(ctx context.Context, l *line) bool {
 	now := p.known
 	_, binding, err := p.learn(ctx, p.request, &now)
 	if err != nil {
-		return session.AsFailure(err).Reason == spec.Denied
+		return failures.From(err).Reason == spec.Denied
 	}
 	p.known.Route.Rail, p.known.Route.LinkRate, p.known.Notes = now.Route.Rail, now.Route.LinkRate, now.Notes
 	return binding.Link != l.binding.Link || now.Peer != p.known.Peer

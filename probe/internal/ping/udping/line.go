@@ -12,6 +12,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
@@ -82,7 +83,7 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 		}
 	}
 	if err == nil && (granted.Token == 0 || granted.QP > maxQPNumber) {
-		err = session.Malformed("reply")
+		err = failures.Malformed("reply")
 	}
 	if err == nil {
 		l.destination, err = st.newDestination(binding, r.Spec, granted.QP, granted.Token)
@@ -105,7 +106,7 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 	st.mu.Unlock()
 	if taken {
 		s.leave(st, l, l.destination)
-		return nil, session.Malformed("token")
+		return nil, failures.Malformed("token")
 	}
 	return l, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -87,7 +88,7 @@ func (s *Service) acquire(ctx context.Context, b device.Binding) (*station, erro
 		}
 		return nil, errors.Join(st.err, s.release(st))
 	case <-ctx.Done():
-		return nil, errors.Join(session.Stuck(), s.release(st))
+		return nil, errors.Join(failures.Stuck(), s.release(st))
 	}
 }
 

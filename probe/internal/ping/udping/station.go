@@ -76,7 +76,7 @@ func (s *station) open() (err error) {
 		return err
 	}
 	s.life, s.end = context.WithCancel(lease.Life)
-	unwatch := s.service.env.Stalls.Hold()
+	unwatch := s.service.env.Stalls.Start()
 	context.AfterFunc(s.life, unwatch)
 	s.release = lease.Release
 	if err := s.buildQueues(lease); err != nil {

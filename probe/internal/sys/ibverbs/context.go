@@ -79,6 +79,7 @@ type Context struct {
 
 // Limits is what an adapter reports that it can do.
 type Limits struct {
+	Vendor, Part    uint32 // PCI IDs
 	Ports           int
 	QueueDepth      int // work requests in one queue
 	Segments        int // scatter entries of one work request
@@ -122,6 +123,7 @@ func (ctx *Context) queryLimits() error {
 	var khz, mask C.uint64_t
 	C.fe_query_clock(ctx.c, &khz, &mask)
 	ctx.Limits = Limits{
+		Vendor: uint32(a.vendor_id), Part: uint32(a.vendor_part_id),
 		Ports: int(a.phys_port_cnt), QueueDepth: int(a.max_qp_wr), Segments: int(a.max_sge), CQDepth: int(a.max_cqe),
 		ReadsServed: int(a.max_qp_rd_atom), ReadsIssued: int(a.max_qp_init_rd_atom), Atomics: a.atomic_cap != C.IBV_ATOMIC_NONE,
 		MulticastGroups: int(a.max_mcast_grp), ClockKHz: uint64(khz), ClockMask: uint64(mask),

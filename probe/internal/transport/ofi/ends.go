@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
@@ -31,7 +32,7 @@ func (e end) tally(counts libfabric.Counts) session.Tally {
 
 func closeEndpoint(endpoint *libfabric.Endpoint) error {
 	if err := endpoint.Close(); err != nil {
-		return session.AsFailure(err)
+		return failures.From(err)
 	}
 	return nil
 }
@@ -74,8 +75,8 @@ func (i *initiator) Run(ctx context.Context) (session.Outcome, error) {
 	switch {
 	case counts.Corrupt.Set:
 		return outcome, corrupt(counts.Corrupt.Value)
-	case errors.Is(err, libfabric.ErrSilent) && !errors.Is(ctx.Err(), context.Canceled) && counts.Sent > 0 && session.Moving(counts.Quiet, time.Since(start)):
-		return outcome, session.Unfinished()
+	case errors.Is(err, libfabric.ErrSilent) && !errors.Is(ctx.Err(), context.Canceled) && counts.Sent > 0 && failures.Moving(counts.Quiet, time.Since(start)):
+		return outcome, failures.Unfinished()
 	case err != nil:
 		return outcome, i.explain(err, i.to)
 	}
@@ -94,7 +95,7 @@ type responder struct {
 func (e end) listen() (session.Responder, error) {
 	endpoint, err := libfabric.Open(e.query, e.test)
 	if err != nil {
-		return nil, session.AsFailure(err)
+		return nil, failures.From(err)
 	}
 	port, err := dataport.Listen(e.job.DataPorts, endpoint.Listen)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -30,7 +30,7 @@ func (e end) check() (found, error) {
 	case errors.Is(err, unix.ENODATA):
 		return asked, e.lacking()
 	case err != nil:
-		return asked, session.AsFailure(err)
+		return asked, failures.From(err)
 	case limits.Message < uint64(e.test.Size):
 		return found{Provider: limits.Provider}, spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider takes messages of up to %s. Lower size.", limits.Provider, spec.Size(limits.Message))
 	}
@@ -100,7 +100,7 @@ func (e end) explain(err error, addr netip.AddrPort) *spec.Failure {
 	case errors.Is(err, libfabric.ErrStranger), failed.Op == libfabric.OpCompletion:
 		return spec.Fail(spec.CompletionError, spec.SidePath, "On the connection to %s, %v. Look at the error counters of both ports.", addr, err)
 	}
-	return session.AsFailure(err)
+	return failures.From(err)
 }
 
 // cut reports whether the connection ended from the other side.

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -63,7 +64,7 @@ func (hs *helpers) acquire() (_ *helper, release func(), err error) {
 	}
 	if hs.current == nil || hs.current.life.Err() != nil {
 		if hs.current, err = hs.start(); err != nil {
-			return nil, nil, session.AsFailure(err)
+			return nil, nil, failures.From(err)
 		}
 	}
 	h := hs.current
@@ -159,7 +160,7 @@ func (h *helper) call(ctx context.Context, method string, request Request) (Repl
 	returned := make(chan struct{})
 	defer close(returned)
 	defer context.AfterFunc(ctx, func() {
-		timer := time.AfterFunc(hung, func() { h.kill(session.Stuck()) })
+		timer := time.AfterFunc(hung, func() { h.kill(failures.Stuck()) })
 		defer timer.Stop()
 		if errors.Is(ctx.Err(), context.Canceled) {
 			h.client.Go("Helper.Cancel", Request{End: request.End}, new(Reply), nil)

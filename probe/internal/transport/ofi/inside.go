@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/glob"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -98,7 +99,7 @@ type held struct {
 func (*Helper) Check(request Request, reply *Reply) error {
 	var err error
 	reply.Found, err = request.end().check()
-	reply.Failure = session.AsFailure(err)
+	reply.Failure = failures.From(err)
 	return nil
 }
 
@@ -115,7 +116,7 @@ func (h *Helper) Open(request Request, reply *Reply) error {
 			end.closer, reply.Message = end.initiator, end.initiator.Offer()
 		}
 	}
-	if reply.Failure = session.AsFailure(err); err == nil {
+	if reply.Failure = failures.From(err); err == nil {
 		end.life, end.cancel = context.WithCancel(context.Background())
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -138,7 +139,7 @@ func (h *Helper) with(request Request, reply *Reply, do func(context.Context, *h
 		ctx, cancel = context.WithTimeout(ctx, request.Left.Value)
 		defer cancel()
 	}
-	reply.Failure = session.AsFailure(do(ctx, end))
+	reply.Failure = failures.From(do(ctx, end))
 	return nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -209,7 +210,7 @@ func explain(err error, route spec.Route, heard bool) error {
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.EMSGSIZE):
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "The kernel refused to %v. Try a smaller size, and on UEK look at the rds_qos_threshold of this TOS.", err)
 	case !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled):
-		return session.AsFailure(err)
+		return failures.From(err)
 	case heard:
 		return spec.Fail(spec.NoAnswer, spec.SidePath, "RDS over %s reached %s, and then went silent. Look for loss on the path, and for a switch with a smaller MTU than the ports.", route.RDSTransport, route.Remote)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
@@ -98,7 +99,7 @@ func (in *initiator) Connect(_ context.Context, raw json.RawMessage) (spec.Route
 	const firstPort = 2 // below are the kernel's own
 	slices.Sort(a.Ports)
 	if len(a.Ports) != in.tasks || a.Ports[0] < firstPort || len(slices.Compact(a.Ports)) != in.tasks || a.Buffer < 1 {
-		return in.route, session.Malformed("endpoint")
+		return in.route, failures.Malformed("endpoint")
 	}
 	in.peerBuffer = a.Buffer
 	for _, c := range in.channels {

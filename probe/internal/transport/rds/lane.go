@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -143,7 +144,7 @@ func (l *lane) greet(ctx context.Context) error {
 	}
 	e, err := l.ask(ctx, header{kind: kindPrepare}, region)
 	if l.cookie = e.Cookie; err == nil && l.usesRDMA() && l.cookie == 0 {
-		return session.Malformed("region")
+		return failures.Malformed("region")
 	}
 	return err
 }

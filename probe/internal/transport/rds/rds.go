@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"net/netip"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -80,7 +81,7 @@ func (t Transport) Accept(_ context.Context, job session.Job, raw json.RawMessag
 	network := o.Transport == spec.RDSOverRDMA || o.Transport == spec.RDSOverTCP
 	switch {
 	case !rdspath.Usable(o.From) || !rdspath.Usable(o.To) || o.From.Is4() != o.To.Is4() || (!network && o.Transport != spec.RDSOverLoopback):
-		return session.Acceptance{}, session.Malformed("endpoint")
+		return session.Acceptance{}, failures.Malformed("endpoint")
 	case (!network || o.To.IsLoopback()) && !t.Host.Own(job.Remote):
 		return session.Acceptance{}, spec.Fail(spec.NoDevice, spec.SideLocal, "A caller on another host cannot reach %s through the kernel's loopback. Check peer_address.", o.To)
 	case w.usesRDMA() && o.Transport != spec.RDSOverRDMA:

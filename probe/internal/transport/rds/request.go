@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 )
 
@@ -153,7 +153,7 @@ func (m *meter) moved(bytes uint64, in bool) {
 
 func (t *task) takeRequest(e event) error {
 	if t.rdmaSize > 0 && e.Cookie == 0 {
-		return session.Malformed("region")
+		return failures.Malformed("region")
 	}
 	t.slot(e.peer, e.value).peer = e.Cookie
 	t.links[e.peer].received++

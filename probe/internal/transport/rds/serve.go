@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -59,7 +60,7 @@ func (l *lane) welcome(ctx context.Context) error {
 	case e.kind != kindPrepare:
 		return outOfTurn()
 	case l.Spec.Test == spec.WriteLat && l.cookie == 0:
-		return session.Malformed("region")
+		return failures.Malformed("region")
 	}
 	var region rdssock.Attachment
 	if l.writes {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -69,7 +70,7 @@ func (i *initiator) explain(err error) *spec.Failure {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), errno == unix.ECONNRESET, errno == unix.EPIPE, errno == unix.ENOTCONN:
 		return spec.Fail(spec.CompletionError, spec.SidePath, "The connection to %s was cut before the test ended (%v). Look for a firewall or proxy that resets connections to data_ports.", i.to, err)
 	}
-	return session.AsFailure(err)
+	return failures.From(err)
 }
 
 func (i *initiator) test(s *stream) error {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -66,11 +66,11 @@ func checkBuffers(s spec.Spec) error {
 	}
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return session.AsFailure(fmt.Errorf("open a socket: %w", err))
+		return failures.From(fmt.Errorf("open a socket: %w", err))
 	}
 	defer unix.Close(fd)
 	if err := setBuffers(fd, s); err != nil {
-		return session.AsFailure(err)
+		return failures.From(err)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/payload"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 )
@@ -43,7 +44,7 @@ func (r *responder) Answer() json.RawMessage {
 
 func (r *responder) Close() error {
 	if err := r.listener.Close(); err != nil && !errors.Is(err, net.ErrClosed) {
-		return session.AsFailure(err)
+		return failures.From(err)
 	}
 	return nil
 }
@@ -51,7 +52,7 @@ func (r *responder) Close() error {
 func (r *responder) Serve(ctx context.Context) (session.Tally, error) {
 	conn, err := admit(ctx, r.listener, r.job.Token)
 	if err != nil {
-		return r.tally, session.AsFailure(err)
+		return r.tally, failures.From(err)
 	}
 	if conn != nil {
 		// A connection that breaks is for the initiator to report. Only trouble before the test is this end's.
@@ -65,7 +66,7 @@ func (r *responder) Serve(ctx context.Context) (session.Tally, error) {
 			return r.test(s)
 		})
 		if !began {
-			return r.tally, session.AsFailure(err)
+			return r.tally, failures.From(err)
 		}
 	}
 	<-ctx.Done()

@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 )
 
 // tick is how often a blocked call looks whether its path has gone silent.
@@ -92,8 +92,8 @@ func (s *stream) transfer(call func() (int, error)) (int, error) {
 		s.thread.keepTurn()
 		n, err := call()
 		switch {
-		case errors.Is(s.ctx.Err(), context.DeadlineExceeded) && s.moved && session.Moving(quiet, time.Since(s.began)):
-			return 0, session.Unfinished()
+		case errors.Is(s.ctx.Err(), context.DeadlineExceeded) && s.moved && failures.Moving(quiet, time.Since(s.began)):
+			return 0, failures.Unfinished()
 		case s.ctx.Err() != nil:
 			return 0, errSilent
 		case err == nil:

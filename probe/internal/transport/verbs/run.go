@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
@@ -26,7 +27,7 @@ func (in *initiator) Offer() json.RawMessage { return session.Encode(offer{in.te
 func (in *initiator) Connect(ctx context.Context, raw json.RawMessage) (spec.Route, error) {
 	other, err := session.Decode[endpoint](raw)
 	if err != nil || !other.valid(in.work.Lanes()) {
-		return in.route, session.Malformed("answer")
+		return in.route, failures.Malformed("answer")
 	}
 	ctx, cancel := session.During(ctx, in.lease.Life)
 	defer cancel()

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/verbsloop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -91,7 +92,7 @@ func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMess
 	}
 	e := end{devices: t.devices, job: job, terms: o.terms, binding: binding, own: o.To, work: workOn(binding, job.Spec, o.Shape)}
 	if !o.endpoint.valid(e.work.Lanes()) || !o.terms.valid(job.Spec, binding.Port) {
-		return session.Acceptance{}, session.Malformed("offer")
+		return session.Acceptance{}, failures.Malformed("offer")
 	}
 	return session.Acceptance{Needs: e.needs(), Open: func(ctx context.Context) (session.Responder, error) {
 		built := responder{end: e, peer: o.endpoint}

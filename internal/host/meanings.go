@@ -1,19 +1,17 @@
-package ports
+package host
 
 import (
 	"strings"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 )
 
-// meaning is a counter that has one name for every vendor. Its sources are
+// Meaning is a counter that has one name for every vendor. Its sources are
 // alternatives, best first, and never added. A port's files decide which one
 // applies, because the names of devices and drivers tell nothing reliable.
-type meaning struct {
-	desc    *prometheus.Desc
-	sources []source
+type Meaning struct {
+	Name, Help string
+	sources    []source
 }
 
 // source is a sum of files that count different events.
@@ -28,8 +26,8 @@ type file struct {
 	name   string
 }
 
-func means(name, help string, sources ...source) *meaning {
-	return &meaning{portDesc(name+"_total", help), sources}
+func means(name, help string, sources ...source) *Meaning {
+	return &Meaning{name, help, sources}
 }
 
 // std is a counter of the InfiniBand specification, as mlx5, mlx4 and hfi1 have them.
@@ -40,8 +38,8 @@ func hw(names ...string) source { return source{sysfs.Hardware, names, 1} }
 // words marks a count of 4-byte words, whatever the width of the link.
 func words(s source) source { return source{s.folder, s.names, 4} }
 
-// isGauge reports whether a file holds a level or a setting, and so can fall.
-func isGauge(c sysfs.Counter) bool {
+// IsGauge reports whether a file holds a level or a setting, and so can fall.
+func IsGauge(c sysfs.Counter) bool {
 	// lifespan is how long the kernel caches the folder. The others are bnxt_re's.
 	return c.Folder == sysfs.Hardware && (c.Name == "lifespan" || c.Name == "db_fifo_register" ||
 		strings.HasPrefix(c.Name, "active_") || strings.HasPrefix(c.Name, "watermark_"))
@@ -60,9 +58,16 @@ var (
 		hw("ip4InOctets", "ip6InOctets"), // irdma
 		hw("rcvd_bytes"),                 // rxe
 	)
+	physicalErrors = means("physical_errors", "Symbol errors on the link's lanes.", std("symbol_error"))
+	receiveErrors  = means("receive_errors", "Packets received with an error.",
+		std("port_rcv_errors"),
+		hw("rx_roce_errors"), // bnxt_re
+		hw("rx_err_pkt"),     // hns
+	)
 )
 
-var meanings = []*meaning{
+// Meanings lists them all. It must not be changed.
+var Meanings = []*Meaning{
 	transmitBytes,
 	receiveBytes,
 	means("transmit_packets", "Packets transmitted.",
@@ -81,12 +86,8 @@ var meanings = []*meaning{
 	),
 
 	// One bad symbol can also spoil a packet and start a recovery, so these three stay apart.
-	means("physical_errors", "Symbol errors on the link's lanes.", std("symbol_error")),
-	means("receive_errors", "Packets received with an error.",
-		std("port_rcv_errors"),
-		hw("rx_roce_errors"), // bnxt_re
-		hw("rx_err_pkt"),     // hns
-	),
+	physicalErrors,
+	receiveErrors,
 	means("link_recoveries", "Times that the link retrained and stayed up.", std("link_error_recovery")),
 	means("link_downs", "Times that the link went down.",
 		std("link_downed"),

@@ -1,7 +1,7 @@
-package session
+// Package failures turns errors into the failures that results carry, and words those that several transports share.
+package failures
 
 import (
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -10,9 +10,9 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// AsFailure returns the failure in err. An error that no transport has classified is trouble on
+// From returns the failure in err. An error that no transport has classified is trouble on
 // the host that met it, and never a fault of the fabric.
-func AsFailure(err error) *spec.Failure {
+func From(err error) *spec.Failure {
 	if err == nil {
 		return nil
 	}
@@ -34,25 +34,12 @@ func Unfinished() *spec.Failure {
 	return spec.Fail(spec.Busy, spec.SideLocal, "Data was still moving when the timeout ended. Raise timeout, or look for a host that is short of processor time.")
 }
 
-// Encode writes a transport's offer or answer, which must be a plain struct.
-func Encode[T any](message T) json.RawMessage {
-	raw, err := json.Marshal(message)
-	if err != nil {
-		panic(err)
-	}
-	return raw
-}
-
-// Decode reads a transport's offer or answer. It ignores fields that a later release has added.
-func Decode[T any](raw json.RawMessage) (T, error) {
-	var message T
-	if err := json.Unmarshal(raw, &message); err != nil {
-		return message, Malformed("endpoint")
-	}
-	return message, nil
-}
-
 // Malformed is the failure for a part of the other end's message that is missing or out of range.
 func Malformed(part string) *spec.Failure {
 	return spec.Fail(spec.Version, spec.SidePeer, "The %s in a peer message is not valid. Run the same release at both ends.", part)
+}
+
+// Stuck is the failure of work that was left behind in a call which has not returned.
+func Stuck() *spec.Failure {
+	return spec.Fail(spec.Resources, spec.SideLocal, "A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may hang.")
 }

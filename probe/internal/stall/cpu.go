@@ -1,4 +1,4 @@
-package session
+package stall
 
 import (
 	"fmt"
@@ -11,8 +11,8 @@ import (
 
 const (
 	lagBeat = 250 * time.Millisecond
-	// longWait is the least wait for a core that counts. Threads that merely share one wait for less.
-	longWait = 20 * time.Millisecond
+	// LongWait is the least wait for a core that counts. Threads that merely share one wait for less.
+	LongWait = 20 * time.Millisecond
 	// maxLags covers several minutes of unbroken starvation.
 	maxLags = 1024
 )
@@ -23,27 +23,27 @@ type Lag struct {
 	Total   time.Duration `json:"total_ns"`
 }
 
-// LagWatch notices a process that is starved of processor time. Such a process still runs now and
+// CPUWatch notices a process that is starved of processor time. Such a process still runs now and
 // then, and a timer of one thread can be on time while another waits for seconds, so it asks the
-// scheduler about every thread. It costs nothing unless it is held for a beat. Its zero value is ready.
-type LagWatch struct {
-	// read replaces the scheduler, for tests.
-	read func(pids []int) map[int]threadWait
+// scheduler about every thread. It costs nothing unless it is used for a beat. Its zero value is ready.
+type CPUWatch struct {
+	// Threads replaces the scheduler's statistics, for tests.
+	Threads func(pids []int) map[int]ThreadWait
 
 	mu      sync.Mutex
-	holders int
+	users   int
 	timer   *time.Timer
 	due     time.Time
 	helpers []int
-	threads map[int]threadWait // nil until the first look
+	threads map[int]ThreadWait // nil until the first look
 	looked  time.Time
 	lags    []lagAt
 }
 
-// threadWait is the time that a thread has spent in run queues, and its turns on a core.
-type threadWait struct {
-	waited time.Duration
-	turns  int64
+// ThreadWait is the time that a thread has spent in run queues, and its turns on a core.
+type ThreadWait struct {
+	Waited time.Duration
+	Turns  int64
 }
 
 type lagAt struct {
@@ -51,11 +51,11 @@ type lagAt struct {
 	at time.Time
 }
 
-// Hold watches until release is called. A test whose figures a short wait would change asks for precise.
-func (w *LagWatch) Hold(precise bool) (sofar func() Lag, release func()) {
+// Start watches until release is called. A test whose figures a short wait would change asks for precise.
+func (w *CPUWatch) Start(precise bool) (sofar func() Lag, release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.holders++; w.holders == 1 {
+	if w.users++; w.users == 1 {
 		w.threads, w.lags, w.due = nil, nil, time.Now().Add(lagBeat)
 		w.timer = time.AfterFunc(lagBeat, w.tick)
 	}
@@ -66,14 +66,14 @@ func (w *LagWatch) Hold(precise bool) (sofar func() Lag, release func()) {
 	return func() Lag { return w.since(start) }, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		if w.holders--; w.holders == 0 {
+		if w.users--; w.users == 0 {
 			w.timer.Stop()
 		}
 	}
 }
 
 // Follow counts a helper process's threads too, until stop is called.
-func (w *LagWatch) Follow(pid int) (stop func()) {
+func (w *CPUWatch) Follow(pid int) (stop func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.helpers = append(w.helpers, pid)
@@ -84,19 +84,19 @@ func (w *LagWatch) Follow(pid int) (stop func()) {
 	}
 }
 
-func (w *LagWatch) tick() {
+func (w *CPUWatch) tick() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.holders > 0 {
+	if w.users > 0 {
 		w.look()
 	}
 }
 
-func (w *LagWatch) since(start time.Time) (sum Lag) {
+func (w *CPUWatch) since(start time.Time) (sum Lag) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// No long wait fits between two looks that are closer than that.
-	if w.holders > 0 && (time.Now().After(w.due) || (w.threads != nil && time.Since(w.looked) >= longWait)) {
+	if w.users > 0 && (time.Now().After(w.due) || (w.threads != nil && time.Since(w.looked) >= LongWait)) {
 		w.look()
 	}
 	for _, l := range w.lags {
@@ -108,22 +108,22 @@ func (w *LagWatch) since(start time.Time) (sum Lag) {
 }
 
 // look notes the worst that any thread has met since the last look.
-func (w *LagWatch) look() {
-	read, now := w.read, time.Now()
+func (w *CPUWatch) look() {
+	read, now := w.Threads, time.Now()
 	if read == nil {
 		read = readThreads
 	}
 	var worst Lag
-	if late := now.Sub(w.due); late >= longWait { // all that a kernel without the statistics shows
+	if late := now.Sub(w.due); late >= LongWait { // all that a kernel without the statistics shows
 		worst = Lag{late, late}
 	}
 	threads := read(append([]int{os.Getpid()}, w.helpers...))
 	for id, is := range threads {
 		was := w.threads[id]
-		waited := is.waited - was.waited
+		waited := is.Waited - was.Waited
 		// A wait is booked when it ends, so more than the time between the looks was all one wait.
-		longest := max(waited/time.Duration(max(1, is.turns-was.turns)), waited-time.Since(w.looked))
-		if w.threads != nil && longest >= longWait {
+		longest := max(waited/time.Duration(max(1, is.Turns-was.Turns)), waited-time.Since(w.looked))
+		if w.threads != nil && longest >= LongWait {
 			worst = Lag{max(worst.Longest, longest), max(worst.Total, waited)}
 		}
 	}
@@ -134,8 +134,8 @@ func (w *LagWatch) look() {
 	w.timer.Reset(lagBeat)
 }
 
-func readThreads(pids []int) map[int]threadWait {
-	threads := map[int]threadWait{}
+func readThreads(pids []int) map[int]ThreadWait {
+	threads := map[int]ThreadWait{}
 	for _, pid := range pids {
 		dir := fmt.Sprintf("/proc/%d/task/", pid)
 		entries, _ := os.ReadDir(dir) // a process or a thread may have just ended
@@ -144,7 +144,7 @@ func readThreads(pids []int) map[int]threadWait {
 			var ran, waited, turns int64
 			if _, err := fmt.Sscan(string(text), &ran, &waited, &turns); err == nil {
 				id, _ := strconv.Atoi(entry.Name())
-				threads[id] = threadWait{time.Duration(waited), turns}
+				threads[id] = ThreadWait{time.Duration(waited), turns}
 			}
 		}
 	}

@@ -1,0 +1,104 @@
+package host
+
+import (
+	"context"
+	"iter"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Counters is what a port has counted. A figure is not set where the port does not count it, as Soft-RoCE
+// counts no bytes, or where its counter is saturated or unreadable.
+type Counters struct {
+	Sent, Received spec.Opt[float64] // bytes
+	// Damaged adds up the symbols and packets that were received with an error.
+	Damaged spec.Opt[float64]
+}
+
+// Traffic reads a port's bytes, and leaves Damaged out. Nothing is set for a stuck device.
+func (h *Inventory) Traffic(ctx context.Context, id spec.PortID) Counters {
+	c, _ := once(ctx, h, Job{id.Device, "traffic of " + id.String()}, func() Counters {
+		return Counters{Sent: h.count(id, transmitBytes), Received: h.count(id, receiveBytes)}
+	})
+	return c
+}
+
+// Counters reads a port's bytes and errors. Nothing is set for a stuck device.
+func (h *Inventory) Counters(ctx context.Context, id spec.PortID) Counters {
+	c, _ := once(ctx, h, Job{id.Device, "counters of " + id.String()}, func() Counters {
+		symbols, packets := h.count(id, physicalErrors), h.count(id, receiveErrors)
+		return Counters{
+			Sent: h.count(id, transmitBytes), Received: h.count(id, receiveBytes),
+			Damaged: spec.Opt[float64]{Value: symbols.Value + packets.Value, Set: symbols.Set || packets.Set},
+		}
+	})
+	return c
+}
+
+// count opens only the files of one meaning.
+func (h *Inventory) count(id spec.PortID, m *Meaning) spec.Opt[float64] {
+	fs := h.treeOf(id.Device)
+	r := m.read(func(f file) (sysfs.Counter, bool) { return fs.PortCounter(id.Device, id.Number, f.folder, f.name) })
+	if !r.valid || r.saturated {
+		return spec.Opt[float64]{}
+	}
+	return spec.Some(r.value)
+}
+
+// Interpret yields each meaning that a port's counters give, with its value.
+func Interpret(counters []sysfs.Counter) iter.Seq2[*Meaning, float64] {
+	return func(yield func(*Meaning, float64) bool) {
+		files := make(map[file]sysfs.Counter, len(counters))
+		for _, counter := range counters {
+			files[file{counter.Folder, counter.Name}] = counter
+		}
+		find := func(f file) (sysfs.Counter, bool) {
+			counter, exists := files[f]
+			return counter, exists
+		}
+		for _, m := range Meanings {
+			if r := m.read(find); r.valid && !yield(m, r.value) {
+				return
+			}
+		}
+	}
+}
+
+// reading is the value of a common meaning.
+type reading struct {
+	value            float64
+	valid, saturated bool
+}
+
+// read takes the first source that can be read and still counts, or failing that, the first saturated one.
+func (m *Meaning) read(find func(file) (sysfs.Counter, bool)) (best reading) {
+	for _, s := range m.sources {
+		r := s.read(find)
+		if r.valid && !r.saturated {
+			return r
+		}
+		if !best.valid {
+			best = r
+		}
+	}
+	return best
+}
+
+// read adds up the source's files. The first must exist; the driver's version may
+// lack the others. One that exists and has no value voids the sum, which would otherwise fall.
+func (s source) read(find func(file) (sysfs.Counter, bool)) reading {
+	r := reading{valid: true}
+	for i, name := range s.names {
+		c, exists := find(file{s.folder, name})
+		if !exists && i > 0 {
+			continue
+		}
+		if !c.Valid {
+			return reading{}
+		}
+		r.value += float64(c.Value) * s.scale
+		r.saturated = r.saturated || c.Saturated()
+	}
+	return r
+}
