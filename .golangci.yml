@@ -32,6 +32,7 @@ linters:
           allow:
             - github.com/fabric-exporter/fabric_exporter/probe
             - github.com/fabric-exporter/fabric_exporter/rdsinfo
+            - github.com/fabric-exporter/fabric_exporter/internal/fabric
             - github.com/fabric-exporter/fabric_exporter/internal/glob
             - github.com/fabric-exporter/fabric_exporter/internal/host
             - github.com/fabric-exporter/fabric_exporter/internal/netif
@@ -64,9 +65,6 @@ linters:
               desc: sessions meet a transport only through the Transport interface
         transports:
           files: ["${base-path}/probe/internal/**", "!$test"]
-          list-mode: lax
-          allow:
-            - github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/transport/
               desc: &transports only package probe imports a transport or a pinger; what they share lies beside them
@@ -89,7 +87,7 @@ linters:
         fabric:
           files: ["${base-path}/internal/fabric/**", "!$test"]
           list-mode: strict
-          allow: [cmp, iter, maps, math, net/netip, slices, strings, time, github.com/fabric-exporter/fabric_exporter/probe/spec]
+          allow: [cmp, fmt, maps, math, net/netip, slices, strings, sync, time, github.com/fabric-exporter/fabric_exporter/probe/spec]
         config:
           files: ["${base-path}/internal/config/**", "!$test"]
           list-mode: lax

@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/common/config"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
@@ -66,6 +67,8 @@ type Agent struct {
 	sessions *session.Server
 	ofi      ofi.Transport
 	pingers  map[spec.Transport]pinger
+	// gossip is nil in a build without verbs.
+	gossip fabric.Gossip
 	// rdsAddresses lists where the host takes RDS.
 	rdsAddresses func() []netip.Prefix
 	// pingsAnswered counts the replies to peers' UD pings.
@@ -134,6 +137,10 @@ func (a *Agent) Ports(ctx context.Context) ([]spec.Port, error) { return a.devic
 
 // PortsChanged returns a channel that is closed at the next change of what [Agent.Ports] returns.
 func (a *Agent) PortsChanged() <-chan struct{} { return a.devices.Changed() }
+
+// Gossip is for this module's daemon: it carries the verdicts on its ports to its peers, and theirs to it.
+// It is nil in a build without verbs.
+func (a *Agent) Gossip() fabric.Gossip { return a.gossip }
 
 // closeTimeout is how long Close waits for a driver that does not return.
 const closeTimeout = time.Second

@@ -72,7 +72,8 @@ func (a *Agent) Run(ctx context.Context, r Request) spec.Result {
 // Ping pings at an interval until ctx ends. It reports about once a second, or once an interval
 // if that is longer, and not at all while no ping has settled.
 //
-// A result with Pings counts those since the last, and its Failure is the verdict on the last 100.
+// A result with Pings counts those since the last, and its Failure is the verdict on the last 100,
+// or on more while a loss that has failed the pair goes on.
 // In one without, Failure says why there are no pings: a fault of the fabric is then the verdict,
 // and any other reason means that there is none.
 func (a *Agent) Ping(ctx context.Context, r Request, interval time.Duration, report func(spec.Result)) {

@@ -38,5 +38,6 @@ func (a *Agent) addVerbs() {
 	for _, name := range []spec.Transport{spec.RC, spec.UC, spec.UD} {
 		a.env.Transports[name] = transport
 	}
-	a.pingers[spec.UD] = udping.New(a.env, a.devices, a.client, a.routes, &a.pingsAnswered)
+	service := udping.New(a.env, a.devices, a.client, a.routes, &a.pingsAnswered)
+	a.pingers[spec.UD], a.gossip = service, service
 }

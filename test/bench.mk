@@ -1,14 +1,17 @@
 # The comparisons of docs/performance.md. BENCH_FLAGS takes such as -pairs 5 -only read_lat.
 BENCH_FLAGS ?=
 
-.PHONY: bench bench-standin bench-cost bench-growth bench-rules bench-lab
+.PHONY: bench bench-standin bench-cost bench-growth bench-rules bench-lab bench-verdicts
 
 # Every part runs, and one that misses a target fails the whole.
 bench: deps-build+lab+test
-	$(MAKE) --no-print-directory --keep-going bench-standin bench-cost bench-growth bench-rules bench-lab
+	$(MAKE) --no-print-directory --keep-going bench-standin bench-cost bench-growth bench-rules bench-lab bench-verdicts
 
 bench-standin bench-cost bench-rules bench-lab: bench-%: deps-build+lab+test
 	$(GO) run ./test/bench $(BENCH_FLAGS) $*
+
+bench-verdicts: deps-build
+	$(GO) run ./test/bench $(BENCH_FLAGS) verdicts
 
 bench-growth: deps-build+test
 	$(GO) test -p 1 -run '^$$' -bench . -count 5 ./collector/... ./internal/mesh/...

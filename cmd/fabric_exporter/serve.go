@@ -25,6 +25,7 @@ func registerServe(cmd *kingpin.CmdClause) action {
 	cmd.Flag("responder", "Answer peers' probes.").Default("true").BoolVar(&opts.Responder)
 	opts.Web = kingpinflag.AddFlags(cmd, fmt.Sprintf(":%d", spec.DefaultPort))
 	sysfsFlag(cmd, &opts.Ports.Sysfs)
+	maintenanceFileFlag(cmd, &opts.MaintenanceFile)
 	enabled := map[string]*bool{}
 	for _, c := range daemon.Collectors() {
 		enabled[c.Name] = cmd.Flag("collector."+c.Name, "Export "+c.Help+".").Default("true").Bool()

@@ -60,9 +60,12 @@ func (c *Collector) SetMesh(m Mesh) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.mesh, c.fixed = m, fixed
-	for _, p := range c.peers {
-		p.labelled = ""
+	clear(c.peers)
+	racks := make(map[spec.Target]string, len(m.PeerLabels))
+	for target, labels := range m.PeerLabels {
+		racks[target] = labels["rack"]
 	}
+	c.monitor.SetRacks(m.HostLabels["rack"], racks)
 }
 
 // labels leaves out an option that does not apply, and a size that depends on the path.

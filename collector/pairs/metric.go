@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 )
 
 // family is a metric's name, help and type. The labels are each series' own.
@@ -20,7 +22,7 @@ func describe(name, help string) *family {
 }
 
 var (
-	success      = describe("probe_success", "Whether the pair's latest probe passed. Absent while the pair cannot be tested.")
+	success      = describe("probe_success", "Whether the pair's latest probe passed. Absent while the pair cannot be tested, and once no fresh result backs it.")
 	unjudged     = describe("probe_unjudged", "1 while min_bandwidth could not be applied to the pair's latest run.")
 	runs         = describe("probe_runs_total", "Probes of the pair, whatever came of them. For pings, verdicts, of which there is about one a second.")
 	failures     = describe("probe_failures_total", "Runs that did not pass, by reason and side. A reason appears at its first failure.")
@@ -64,14 +66,12 @@ func (l labelSet) with(pairs ...string) labelSet {
 	l = append(make(labelSet, 0, len(l)+len(pairs)/2), l...)
 	for pair := range slices.Chunk(pairs, 2) {
 		if pair[1] != "" {
-			l = append(l, &dto.LabelPair{Name: new(pair[0]), Value: new(validText(pair[1]))})
+			l = append(l, &dto.LabelPair{Name: new(pair[0]), Value: new(fabric.ValidText(pair[1]))})
 		}
 	}
 	slices.SortFunc(l, func(a, b *dto.LabelPair) int { return strings.Compare(*a.Name, *b.Name) })
 	return slices.Clip(l)
 }
-
-func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 // infoLabels gives discovery labels a prefix and a spelling that every Prometheus takes. Those that
 // start with __ are for relabelling only. Of two that end up alike, the first in sorted order stays.
@@ -122,11 +122,26 @@ func (s *sample) Write(out *dto.Metric) error {
 	return nil
 }
 
-// summarySample has no quantiles while there are no recent samples, where a library's would give NaN.
+// timings adds a summary, once it has a sample.
+func (m *metrics) timings(f *family, l labelSet, t *fabric.Timings) {
+	if t.Count == 0 {
+		return
+	}
+	s := &summarySample{family: f, labels: l, count: t.Count, sum: t.Sum}
+	if recent := t.Recent(); recent != nil {
+		s.current, s.median, s.p99 = true, recent.Quantile(0.5).Seconds(), recent.Quantile(0.99).Seconds()
+	}
+	*m = append(*m, s)
+}
+
+// summarySample has no quantiles while there are no recent samples, where a library's would give NaN. It is in seconds.
 type summarySample struct {
-	family *family
-	labels labelSet
-	summary
+	family      *family
+	labels      labelSet
+	count       uint64
+	sum         float64
+	current     bool // the quantiles hold
+	median, p99 float64
 }
 
 func (s *summarySample) Desc() *prometheus.Desc { return s.family.desc }

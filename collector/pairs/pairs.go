@@ -6,47 +6,88 @@
 package pairs
 
 import (
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // Collector is an unchecked [prometheus.Collector]: its label names differ between transports and
 // between peers. Register it once.
 type Collector struct {
-	mu            sync.Mutex
-	pairs         []*Pair // oldest first, which decides between two that have the same labels
-	peers         map[spec.Target]*peer
-	ports         map[spec.PortID]*port
+	// monitor has the state of every pair and port. The Collector keeps only labels and histograms.
+	monitor *fabric.Monitor
+	now     func() time.Time
+
+	mu            sync.Mutex // taken before the monitor's
+	series        map[*fabric.Pair]*Pair
+	peers         map[spec.Target]*peerLabels
 	distributions map[modulePort]*distribution
 	mesh          Mesh
 	fixed         []prometheus.Metric // what follows from mesh alone
 }
 
+// Pair takes the results of one pair.
+type Pair struct {
+	collector    *Collector
+	state        *fabric.Pair
+	distribution *distribution
+	labels       pairLabels // the collector's lock guards it
+}
+
 // New returns a Collector with no series.
-func New() *Collector {
-	return &Collector{peers: map[spec.Target]*peer{}, ports: map[spec.PortID]*port{}, distributions: map[modulePort]*distribution{}}
+func New() *Collector { return Of(fabric.NewMonitor(), time.Now) }
+
+// Of is for this module's daemon. It returns a Collector that also exports the monitor's verdicts on ports.
+// now is the monitor's clock.
+func Of(monitor *fabric.Monitor, now func() time.Time) *Collector {
+	return &Collector{
+		monitor: monitor, now: now,
+		series: map[*fabric.Pair]*Pair{}, peers: map[spec.Target]*peerLabels{}, distributions: map[modulePort]*distribution{},
+	}
 }
 
 // Add starts a pair, whose series appear with its first result. The Spec is resolved, and for a verbs
 // transport it names the local device and port.
 func (c *Collector) Add(module string, s spec.Spec, target spec.Target) *Pair {
+	return c.Track(c.monitor.Add(module, s, target, 0))
+}
+
+// Track is for this module's daemon. It exports a pair of the monitor's.
+func (c *Collector) Track(state *fabric.Pair) *Pair {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := &Pair{collector: c, module: module, spec: s}
-	p.ends = ends{local: s.Source.Value, remote: s.PeerAddress.Value}
-	p.id = spec.PortID{Device: s.Device.Value, Number: s.Port.Value}
-	p.peer = acquire(c.peers, target, func() *peer { return &peer{target: target} })
-	p.peer.pairs = append(p.peer.pairs, p)
-	p.distribution = acquire(c.distributions, modulePort{module, p.id}, func() *distribution { return &distribution{} })
-	if s.Transport.IsVerbs() {
-		p.port = acquire(c.ports, p.id, func() *port { return newPort(p.id) })
+	key := modulePort{state.Module, state.Port}
+	if c.distributions[key] == nil {
+		c.distributions[key] = &distribution{of: key}
 	}
-	c.pairs = append(c.pairs, p)
+	p := &Pair{collector: c, state: state, distribution: c.distributions[key]}
+	p.distribution.pairs++
+	c.series[state] = p
 	return p
+}
+
+// Observe records a result. One that says busy or paused is counted, and leaves the verdict and figures
+// as they were, until 30 have come in a row. Any other failure that is not the fabric's takes them away.
+// While the peer lacks the rail, the pair has no series.
+func (p *Pair) Observe(r spec.Result) {
+	// A program that builds its own results may not know of causes.
+	if f := r.Failure; f != nil && f.Reason == spec.NoDevice && f.Side == spec.SidePeer && f.Cause == "" {
+		r.Failure = new(*f).WithCause(spec.NoSharedRail)
+	}
+	if p.collector.monitor.Observe(p.state, &r, p.collector.now()).Counted {
+		p.Sample(r.RTT)
+	}
+}
+
+// Sample is for this module's daemon, which gives results to the monitor itself. It adds round trips to the histogram.
+func (p *Pair) Sample(rtt *spec.RoundTrips) {
+	p.collector.mu.Lock()
+	defer p.collector.mu.Unlock()
+	p.distribution.observe(rtt)
 }
 
 // Remove ends the pair's series, and those of its peer and port if it was their last. Later results are ignored.
@@ -54,17 +95,14 @@ func (p *Pair) Remove() {
 	c := p.collector
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p.removed {
+	if c.series[p.state] == nil {
 		return
 	}
-	p.removed = true
-	isThis := func(other *Pair) bool { return other == p }
-	c.pairs = slices.DeleteFunc(c.pairs, isThis)
-	p.peer.pairs = slices.DeleteFunc(p.peer.pairs, isThis)
-	release(c.peers, p.peer.target)
-	release(c.distributions, modulePort{p.module, p.id})
-	if p.port != nil {
-		release(c.ports, p.id)
+	c.monitor.Remove(p.state)
+	delete(c.series, p.state)
+	p.distribution.pairs--
+	if p.distribution.pairs == 0 {
+		delete(c.distributions, p.distribution.of)
 	}
 }
 
@@ -82,28 +120,30 @@ func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 func (c *Collector) gather() metrics {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	out := append(make(metrics, 0, len(c.fixed)+12*len(c.pairs)), c.fixed...)
-	shown, probed := make(map[labelValues]bool, len(c.pairs)), map[string]int{}
-	var peers []*peer
-	for _, p := range c.pairs {
-		if p.skipped {
-			continue
+	out := append(make(metrics, 0, len(c.fixed)+14*len(c.series)), c.fixed...)
+	probed := map[string]int{}
+	c.monitor.Inspect(func(all []*fabric.Pair) {
+		shown, run := make(map[labelValues]bool, len(all)), make([]*fabric.Pair, 0, len(all))
+		for _, state := range all {
+			p := c.series[state]
+			if p == nil || state.State == fabric.Skipped {
+				continue
+			}
+			probed[state.Module]++
+			if state.Runs == 0 {
+				continue
+			}
+			run = append(run, state)
+			// Two listed names may turn out to be one host. The older pair has the series.
+			if values := labelValuesOf(state); !shown[values] {
+				shown[values] = true
+				p.collect(&out, values)
+			}
 		}
-		probed[p.module]++
-		if p.runs == 0 {
-			continue
-		}
-		peers = append(peers, p.peer)
-		// Two listed names may turn out to be one host.
-		if values := p.labelValues(); !shown[values] {
-			shown[values] = true
-			p.collect(&out, values)
-		}
-	}
-	c.collectPeers(&out, peers)
-	for _, port := range c.ports {
-		port.collect(&out)
-	}
+		c.collectPeers(&out, run)
+	})
+	report, counts := c.monitor.Verdicts(c.now())
+	out.verdicts(report, counts)
 	for _, d := range c.distributions {
 		if d.histogram != nil {
 			out = append(out, d.histogram)
@@ -115,27 +155,4 @@ func (c *Collector) gather() metrics {
 		}
 	}
 	return out
-}
-
-// users counts the pairs that share something.
-type users int
-
-func (u *users) change(by users) users { *u += by; return *u }
-
-type shared interface{ change(users) users }
-
-func acquire[K comparable, V shared](m map[K]V, key K, create func() V) V {
-	v, ok := m[key]
-	if !ok {
-		v = create()
-		m[key] = v
-	}
-	v.change(1)
-	return v
-}
-
-func release[K comparable, V shared](m map[K]V, key K) {
-	if m[key].change(-1) == 0 {
-		delete(m, key)
-	}
 }

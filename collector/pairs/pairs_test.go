@@ -105,6 +105,19 @@ func TestVerdicts(t *testing.T) {
 	expect(t, c, "")
 }
 
+func TestAVerdictDoesNotOutliveRunsThatGiveWay(t *testing.T) {
+	c := New()
+	p := c.Add("m", onPort(spec.ReadLat, "d0"), target("b"))
+	p.Observe(passed("b", 2*us))
+	for range 1000 {
+		p.Observe(failed(spec.Busy, spec.SideLocal))
+	}
+	expect(t, c, "probe_success")
+	expect(t, c, "probe_rtt_seconds", "_sum"+toB+"} 2e-06", "_count"+toB+"} 1")
+	p.Observe(passed("b", 2*us))
+	expect(t, c, "probe_success", toB+"} 1")
+}
+
 func TestBandwidth(t *testing.T) {
 	c := New()
 	p, r := c.Add("m", onPort(spec.WriteBW, "d0"), target("b")), passed("b")
@@ -141,7 +154,7 @@ func TestPings(t *testing.T) {
 		}
 	}
 	expect(t, c, median, " 8e-06")
-	for range recentReports {
+	for range 30 {
 		p.Observe(pinged("b"))
 	}
 	expect(t, c, median)

@@ -3,8 +3,8 @@ package pairs
 import (
 	"net/netip"
 	"strconv"
-	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -12,7 +12,7 @@ import (
 type labelValues struct {
 	module, peer, scope string
 	id                  spec.PortID
-	ends                ends
+	ends                fabric.Ends
 	tos                 spec.Opt[int]
 }
 
@@ -22,22 +22,21 @@ type pairLabels struct {
 	pair, small, mtu labelSet
 	clock            spec.Clock
 	withClock        labelSet
+	failures         map[failureKind]labelSet
 }
 
-func (p *Pair) labelValues() labelValues {
-	mesh := &p.collector.mesh
-	v := labelValues{module: p.module, peer: p.peer.name(), id: p.id}
+type failureKind struct {
+	reason spec.Reason
+	side   spec.Side
+}
+
+func labelValuesOf(p *fabric.Pair) labelValues {
+	v := labelValues{module: p.Module, peer: p.Peer, scope: string(p.Scope), id: p.Port}
 	switch {
-	case p.spec.Transport == spec.RDSSocket:
-		v.ends, v.tos = p.ends, spec.Some(p.spec.TOS.Value)
-	case p.spec.Transport.IsVerbs():
-		v.ends = p.ends
-	}
-	if here, there := mesh.HostLabels["rack"], mesh.PeerLabels[p.peer.target]["rack"]; here != "" && there != "" {
-		v.scope = "cross_rack"
-		if strings.EqualFold(here, there) {
-			v.scope = "rack"
-		}
+	case p.Spec.Transport == spec.RDSSocket:
+		v.ends, v.tos = p.Ends, spec.Some(p.Spec.TOS.Value)
+	case p.Spec.Transport.IsVerbs():
+		v.ends = p.Ends
 	}
 	return v
 }
@@ -48,9 +47,9 @@ func (v labelValues) build() pairLabels {
 		tos = strconv.Itoa(v.tos.Value)
 	}
 	l := labels("module", v.module, "peer", v.peer, "scope", v.scope,
-		"device", v.id.Device, "port", number(v.id.Number), "peer_device", v.ends.peerDevice, "peer_port", number(v.ends.peerPort),
-		"local", address(v.ends.local), "remote", address(v.ends.remote), "tos", tos)
-	return pairLabels{values: v, pair: l, small: l.with("size", "small"), mtu: l.with("size", "mtu")}
+		"device", v.id.Device, "port", number(v.id.Number), "peer_device", v.ends.PeerPort.Device, "peer_port", number(v.ends.PeerPort.Number),
+		"local", address(v.ends.Local), "remote", address(v.ends.Remote), "tos", tos)
+	return pairLabels{values: v, pair: l, small: l.with("size", "small"), mtu: l.with("size", "mtu"), failures: map[failureKind]labelSet{}}
 }
 
 // number gives no value for 0, which means not known.
@@ -68,54 +67,52 @@ func address(a netip.Addr) string {
 	return a.String()
 }
 
+// collect is called inside the monitor's Inspect.
 func (p *Pair) collect(out *metrics, values labelValues) {
-	stale := p.labels.pair == nil || p.labels.values != values
-	if stale {
+	if p.labels.pair == nil || p.labels.values != values {
 		p.labels = values.build()
 	}
-	l := p.labels.pair
-	out.add(runs, l, float64(p.runs))
-	for i := range p.failures {
-		f := &p.failures[i]
-		if stale || f.labels == nil {
-			f.labels = l.with("reason", string(f.reason), "side", string(f.side))
+	s, l := p.state, p.labels.pair
+	out.add(runs, l, float64(s.Runs))
+	for _, f := range s.Failures {
+		kind := failureKind{f.Reason, f.Side}
+		if p.labels.failures[kind] == nil {
+			p.labels.failures[kind] = l.with("reason", string(f.Reason), "side", string(f.Side))
 		}
-		out.add(failures, f.labels, float64(f.count))
+		out.add(failures, p.labels.failures[kind], float64(f.Count))
 	}
-	if p.passed.Set {
-		out.flag(success, l, p.passed.Value)
+	if s.HasVerdict() {
+		out.flag(success, l, s.State == fabric.Passing)
 	}
-	if p.unjudged {
+	if s.Unjudged != "" {
 		out.add(unjudged, l, 1)
 	}
-	p.rtt.collect(out, roundTrip, l)
-	if p.bandwidth.Set {
-		out.add(bandwidth, l, p.bandwidth.Value)
+	out.timings(roundTrip, l, &s.RTT)
+	if s.Bandwidth.Set {
+		out.add(bandwidth, l, s.Bandwidth.Value)
 	}
-	if !p.lastRun.IsZero() {
-		out.add(lastRun, l, float64(p.lastRun.UnixMilli())/1e3)
-	}
-	if p.pinged {
+	out.timestamp(lastRun, l, s.LastRun)
+	if s.Pinged {
 		p.collectPings(out)
 	}
 }
 
 func (p *Pair) collectPings(out *metrics) {
-	l := &p.labels
-	out.add(pingsSent, l.small, float64(p.small.Sent))
-	out.add(pingsLost, l.small, float64(p.small.Lost))
+	s, l := p.state, &p.labels
+	out.add(pingsSent, l.small, float64(s.Small.Sent))
+	out.add(pingsLost, l.small, float64(s.Small.Lost))
 	// An RDS ping has one size and one path.
-	if p.spec.Transport == spec.UD {
-		out.add(pingsSent, l.mtu, float64(p.mtu.Sent))
-		out.add(pingsLost, l.mtu, float64(p.mtu.Lost))
-		if p.pathsFailing.Set {
-			out.add(pathsFailing, l.pair, float64(p.pathsFailing.Value))
+	if s.Spec.Transport == spec.UD {
+		out.add(pingsSent, l.mtu, float64(s.Full.Sent))
+		out.add(pingsLost, l.mtu, float64(s.Full.Lost))
+		if s.PathsFailing.Set {
+			out.add(pathsFailing, l.pair, float64(s.PathsFailing.Value))
 		}
 	}
-	p.hostDelay.collect(out, hostDelay, l.pair)
-	if p.clock != "" {
-		if l.clock != p.clock {
-			l.clock, l.withClock = p.clock, l.pair.with("clock", string(p.clock))
+	out.timings(hostDelay, l.pair, &s.HostDelay)
+	if s.Clock != "" {
+		if l.clock != s.Clock {
+			l.clock, l.withClock = s.Clock, l.pair.with("clock", string(s.Clock))
 		}
 		out.add(clockInfo, l.withClock, 1)
 	}
@@ -124,7 +121,7 @@ func (p *Pair) collectPings(out *metrics) {
 			out.add(f, l.pair, float64(count))
 		}
 	}
-	rare(late, p.late)
-	rare(duplicate, p.duplicate)
-	rare(damaged, p.damaged)
+	rare(late, s.Late)
+	rare(duplicate, s.Duplicate)
+	rare(damaged, s.Damaged)
 }

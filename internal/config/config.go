@@ -23,6 +23,7 @@ type Config struct {
 	Policy   spec.Policy
 	Defaults spec.Spec
 	Modules  map[string]Module
+	Expect   []Expect
 	// HTTPClient is for calls to peers. Its paths are already joined to the file's folder.
 	HTTPClient promconfig.HTTPClientConfig
 	// TLS says that http_client has a tls_config, even an empty one: peers are called over https.
@@ -104,6 +105,7 @@ func Parse(path string, data []byte) (*Config, error) {
 		"data_ports":          scalar(&c.Policy.DataPorts, parsePortRange),
 		"defaults":            func(v value) error { defaults = v; return nil },
 		"modules":             func(v value) error { modules = v; return nil },
+		"expect":              c.readExpect,
 		"limits":              func(v value) error { return readLimits(v, &c.Policy.Limits, dir) },
 		"http_client":         func(v value) error { return c.readHTTPClient(v, dir) },
 	})

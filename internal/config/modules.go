@@ -169,7 +169,7 @@ func (c *Config) readModule(name string, v value) (Module, error) {
 	if err := v.entries(refuseProber); err != nil {
 		return m, err
 	}
-	o, err := readOptions(v, fields{"interval": scalar(&m.Interval, spec.ParseDuration), "match": m.readMatch})
+	o, err := readOptions(v, fields{"interval": scalar(&m.Interval, spec.ParseDuration), "match": m.Match.read})
 	if err != nil {
 		return m, err
 	}
@@ -206,8 +206,8 @@ func refuseProber(key string, v value) error {
 	return v.errorf("a module has a test and a transport in its place, with the options beside them: {test: send_lat, transport: tcp, timeout: 5s}")
 }
 
-func (m *Module) readMatch(v value) error {
-	m.Match = Match{}
+func (m *Match) read(v value) error {
+	*m = Match{}
 	return v.entries(func(label string, v value) error {
 		var values []string
 		if err := list(&values, func(text string) (string, error) { return text, nil })(v); err != nil {
@@ -216,7 +216,7 @@ func (m *Module) readMatch(v value) error {
 		if len(values) == 0 {
 			return v.errorf(`give the label's value, a list of values, or "" for peers without it`)
 		}
-		m.Match[label] = values
+		(*m)[label] = values
 		return nil
 	})
 }

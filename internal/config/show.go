@@ -54,14 +54,19 @@ func (m Module) shown() *mapping {
 	if m.Interval > 0 {
 		shown.put("interval", word(m.Interval))
 	}
-	if len(m.Match) > 0 {
-		match := newMapping()
-		for _, label := range slices.Sorted(maps.Keys(m.Match)) {
-			match.put(label, words(m.Match[label]))
-		}
-		shown.sub("match", match)
+	return m.Match.showIn(shown)
+}
+
+// showIn adds the key match to a mapping, unless it is empty.
+func (m Match) showIn(shown *mapping) *mapping {
+	if len(m) == 0 {
+		return shown
 	}
-	return shown
+	match := newMapping()
+	for _, label := range slices.Sorted(maps.Keys(m)) {
+		match.put(label, words(m[label]))
+	}
+	return shown.sub("match", match)
 }
 
 // YAML writes the configuration in effect, with its defaults filled in and its secrets hidden.
@@ -99,6 +104,7 @@ func (c *Config) YAML() ([]byte, error) {
 		put("data_ports", word(dataPorts)).
 		sub("defaults", showSpec(c.Defaults)).
 		sub("modules", modules).
+		put("expect", showExpect(c.Expect)).
 		sub("limits", newMapping().
 			put("max_duration", word(limits.MaxDuration)).
 			put("bandwidth_duty", share(limits.BandwidthDuty)).

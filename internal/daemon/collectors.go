@@ -25,7 +25,7 @@ type Collector struct {
 // Collectors lists them all. Each is on unless it is turned off.
 func Collectors() []Collector {
 	return []Collector{
-		{"probes", "the results of scheduled probes", func(d *daemon) collector.Collector { return infallible{d.mesh.Collector()} }},
+		{"probes", "the results of scheduled probes, and the verdicts", func(d *daemon) collector.Collector { return infallible{d.mesh.Collector()} }},
 		{"agent", "the exporter's own sessions, traffic and budgets, and port flaps", func(d *daemon) collector.Collector { return agent.New(d.agent.Stats) }},
 		{"ports", "devices, ports and their counters", func(d *daemon) collector.Collector { return ports.New(d.logger, d.opts.Ports) }},
 		{"pause", "pause frames and PFC", func(d *daemon) collector.Collector { return ports.NewPause(d.logger, d.opts.Ports) }},

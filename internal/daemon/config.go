@@ -39,7 +39,11 @@ func client(cfg *config.Config, webTLS bool) probe.Client {
 
 // apply puts cfg into effect: all of it, or on an error none.
 func (d *daemon) apply(cfg *config.Config) error {
+	d.mesh.Exclude(cfg.Policy.ExcludeDevices)
 	if err := d.agent.Configure(cfg.Policy, client(cfg, d.webTLS)); err != nil {
+		if running := d.config.Load(); running != nil {
+			d.mesh.Exclude(running.Policy.ExcludeDevices)
+		}
 		return fmt.Errorf("%s: %w", cfg.File, err)
 	}
 	d.mesh.Apply(cfg)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector/ports"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
@@ -40,6 +41,8 @@ type Options struct {
 	Disabled  []string
 	Ports     ports.Options
 	RDSQueues bool
+	// MaintenanceFile is only ever read.
+	MaintenanceFile string
 }
 
 type daemon struct {
@@ -82,6 +85,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err := d.apply(cfg); err != nil {
 		return err
 	}
+	_ = d.readMaintenance() // before the first scrape; watchMaintenance logs the error
 	handler := d.handler()
 
 	listening, failed := make(chan struct{}), make(chan error, 1)
@@ -93,6 +97,8 @@ func Run(ctx context.Context, opts Options) error {
 	}
 	notify(d.logger, ready)
 	workers.Go(func() { d.mesh.Run(ctx) })
+	workers.Go(func() { d.watchMaintenance(ctx) })
+	workers.Go(func() { d.watchReaders(ctx) })
 	workers.Go(func() { d.feedWatchdog(ctx) })
 	workers.Go(func() { d.reloadOn(ctx, hangups) })
 	select {
@@ -110,7 +116,7 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 	opts.Ports.Inventory, opts.Ports.Rail = inventory, inventory.Rail
 	d.opts = opts
 	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, Inventory: inventory})
-	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(opts.Web), Logger: d.logger})
+	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(opts.Web), Logger: d.logger, Inventory: inventory})
 	return d
 }
 
@@ -118,6 +124,7 @@ func (d *daemon) handler() http.Handler {
 	routes := web.Options{
 		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers,
 		Collectors: d.collectors(), Process: d.processMetrics(), Home: status.New(d.mesh.Snapshot),
+		Report: func() fabric.Report { return d.mesh.Monitor().Report(time.Now()) },
 	}
 	if d.opts.Responder {
 		routes.Responder = d.agent.Handler()

@@ -38,6 +38,7 @@ func (e *exam) checkPeerList(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	listing := mesh.Discover(ctx, e.config, mesh.Options{Name: e.HostName, Listen: e.Listen, Logger: e.Logger})
+	e.listing = listing
 	for _, source := range listing.Sources {
 		if source.Err != nil {
 			name := strings.TrimSpace(string(source.Kind) + " " + source.Name)

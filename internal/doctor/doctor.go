@@ -16,6 +16,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -48,10 +49,11 @@ type agent interface {
 // exam is one run. Each check adds findings, and leaves what later ones need.
 type exam struct {
 	Options
-	system system
-	host   *host.Inventory
-	config *config.Config
-	agent  agent
+	system  system
+	host    *host.Inventory
+	config  *config.Config
+	agent   agent
+	listing mesh.Listing
 
 	devices  []device    // the kernel's, without the excluded ones
 	ports    []spec.Port // those that verbs can use
@@ -80,6 +82,7 @@ func (e *exam) run(ctx context.Context) Report {
 	e.checkPeerList(ctx)
 	e.checkDevices(ctx)
 	e.checkPorts(ctx)
+	e.checkFitness(ctx)
 	e.checkPFC()
 	e.checkMemlock()
 	e.checkNamespace()

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -216,6 +217,8 @@ func (a fakeAgent) PortsChanged() (changed <-chan struct{}) {
 	a.b.with(func() { changed = a.b.changed })
 	return changed
 }
+
+func (fakeAgent) Gossip() fabric.Gossip { return nil }
 
 func (a fakeAgent) SetPeers(peers []spec.Target, self string) {
 	a.b.with(func() { a.b.peers, a.b.self = peers, self })

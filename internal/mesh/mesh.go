@@ -1,5 +1,5 @@
 // Package mesh keeps the scheduled probes running: it follows the peer list and the local ports,
-// chooses each port's neighbours, and hands the results to the collector and the status page.
+// chooses each port's neighbours, and hands the results to the monitor that judges them.
 package mesh
 
 import (
@@ -13,6 +13,8 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -25,6 +27,7 @@ type Agent interface {
 	Ports(ctx context.Context) ([]spec.Port, error)
 	PortsChanged() <-chan struct{}
 	SetPeers(peers []spec.Target, self string)
+	Gossip() fabric.Gossip
 }
 
 var _ Agent = (*probe.Agent)(nil)
@@ -39,6 +42,8 @@ type Options struct {
 	// Addresses gives the host's own addresses. The default asks the kernel.
 	Addresses func() []netip.Addr
 	Discovery discovery.Options
+	// Inventory gives the ports' load and errors. Without it they are not known.
+	Inventory *host.Inventory
 }
 
 // Mesh is safe for concurrent use.
@@ -46,6 +51,7 @@ type Mesh struct {
 	agent     Agent
 	options   Options
 	logger    *slog.Logger
+	monitor   *fabric.Monitor
 	collector *pairs.Collector
 	watcher   *discovery.Watcher
 	changed   chan struct{}
@@ -62,20 +68,22 @@ type Mesh struct {
 	listing  Listing
 	aliases  map[spec.Target]bool // listed names that turned out to be this host
 	ports    localPorts
-	notices  []string
+	excluded []string // the patterns of exclude_devices
+	notices  []Notice
 	pairs    map[pairKey]*pair
 	names    map[spec.Target]string // as the peers told them
-	failures failureLog
 }
 
 // New returns a Mesh that has no peers until [Mesh.Apply], and probes nothing until [Mesh.Run].
 func New(agent Agent, o Options) *Mesh {
 	m := &Mesh{
 		agent: agent, options: o, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		collector: pairs.New(), changed: make(chan struct{}, 1), config: &config.Config{},
+		monitor: fabric.NewMonitor(), changed: make(chan struct{}, 1), config: &config.Config{},
 		listen: slices.Clone(o.Listen), aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{},
 	}
 	m.watcher = discovery.NewWatcher(o.Discovery, m.logger, m.poke)
+	m.monitor.SetHost(fabric.Host{Name: o.Name})
+	m.collector = pairs.Of(m.monitor, time.Now)
 	m.collector.SetMesh(pairs.Mesh{Host: o.Name})
 	return m
 }
@@ -83,12 +91,25 @@ func New(agent Agent, o Options) *Mesh {
 // Collector returns the mesh's metrics, for the caller to register.
 func (m *Mesh) Collector() *pairs.Collector { return m.collector }
 
+// Monitor returns what judges the results.
+func (m *Mesh) Monitor() *fabric.Monitor { return m.monitor }
+
+// Exclude says which devices are about to be closed on purpose, so that their ports do not count as vanished.
+// Call it before the agent is told. [Mesh.Apply] then sets the patterns for good.
+func (m *Mesh) Exclude(patterns []string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.excluded = patterns
+	m.tellPorts()
+}
+
 // Apply sets the configuration, at the start and at each reload. A pair that remains keeps its counters
 // and, unless its module's options changed, its running pings. Apply waits for no source and no device.
 func (m *Mesh) Apply(c *config.Config) {
 	m.planning.Lock()
 	defer m.planning.Unlock()
 	m.config = c
+	m.Exclude(c.Policy.ExcludeDevices)
 	m.watcher.Apply(c.Peers)
 	m.replan()
 }
@@ -100,6 +121,8 @@ func (m *Mesh) Run(ctx context.Context) {
 	m.replan()
 	m.planning.Unlock()
 	m.runners.Go(func() { m.watchPorts(ctx) })
+	m.runners.Go(func() { m.keepJudging(ctx) })
+	m.runners.Go(func() { m.keepReading(ctx) })
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():

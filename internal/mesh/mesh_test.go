@@ -5,11 +5,11 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -70,7 +70,7 @@ modules:
 		b.expect(2, "fabric_mesh_pairs", "} 0")
 		b.expect(6, "fabric_module_info")
 		b.expect(1, `fabric_host_info{host_rack="r1",peer="a"} 1`)
-		if n := b.Snapshot().Notices; len(n) != 2 || !strings.Contains(n[0], "absent") || !strings.Contains(n[1], "nobody") {
+		if n := b.Snapshot().Notices; len(n) != 2 || n[0] != (Notice{Problem: NoMatchingPort, Module: "absent"}) || n[1] != (Notice{Problem: NoMatchingPeer, Module: "nobody"}) {
 			t.Errorf("notices: %q", n)
 		}
 
@@ -111,8 +111,8 @@ func TestReloadKeepsPairs(t *testing.T) {
 		}
 		// The fake fails every run that is cancelled.
 		b.expect(0, "fabric_probe_failures_total")
-		if f := b.Snapshot().Failures; len(f) > 0 {
-			t.Errorf("failures: %+v", f)
+		if r := b.Snapshot().Report; len(r.Incidents)+len(r.Outages) > 0 {
+			t.Errorf("incidents: %+v", r)
 		}
 	})
 }
@@ -142,7 +142,9 @@ func TestPortsComeAndGo(t *testing.T) {
 		b.changePorts(down, nil)
 		pass(3 * time.Second)
 		b.expect(4, "fabric_probe_success", `peer_device="d0"`, "} 0")
-		b.expect(0, `device="d1"`)
+		b.expect(0, "fabric_probe_", `device="d1"`)
+		b.expect(1, `fabric_port_fault{cause="down",device="d0",port="1"} 1`)
+		b.expect(1, `fabric_port_fault{cause="vanished",device="d1",port="1"} 1`)
 	})
 }
 
@@ -151,12 +153,12 @@ func TestPeerWithoutTheRailIsSkipped(t *testing.T) {
 		b := start(t, Options{}, rails(2), "peers: {static: b}")
 		b.with(func() {
 			b.fail = func(r probe.Request) *spec.Failure {
-				return map[string]*spec.Failure{"d1": spec.Fail(spec.NoDevice, spec.SidePeer, "advice")}[r.Spec.Device.Value]
+				return map[string]*spec.Failure{"d1": spec.Fail(spec.NoDevice, spec.SidePeer, "advice").WithCause(spec.NoSharedRail)}[r.Spec.Device.Value]
 			}
 		})
 		pass(time.Minute)
 		b.expect(0, "fabric_probe_", `"d1"`)
-		if s := b.Snapshot(); s.Pairs[0].State != Passing || s.Pairs[2].State != Skipped || len(s.Failures) > 0 {
+		if s := b.Snapshot(); s.Pairs[0].State != fabric.Passing || s.Pairs[2].State != fabric.Skipped || len(s.Report.Incidents)+len(s.Report.Outages) > 0 {
 			t.Errorf("%+v", s)
 		}
 		b.mend()
@@ -196,19 +198,19 @@ func TestSnapshot(t *testing.T) {
 		b.failWith(spec.Busy, spec.SidePeer)
 		pass(time.Second)
 		p := b.Snapshot().Pairs[0]
-		if p.Peer != "n1" || p.State != Failing || p.Failure.Advice != "Look at the switch." || p.Deferred.Reason != spec.Busy || p.Route.PeerDevice != "d0" {
+		if p.Peer != "n1" || p.State != fabric.Failing || p.Failure.Advice != "Look at the switch." || p.Deferred.Reason != spec.Busy || p.Ends.PeerPort.Device != "d0" {
 			t.Errorf("%+v", p)
 		}
 		b.failWith(spec.AgentUnreachable, spec.SidePeer)
-		pass(time.Second)
+		pass(5 * time.Second)
 		b.mend()
 		pass(100 * time.Second)
 		s := b.Snapshot()
-		if p := s.Pairs[0]; p.State != Passing || p.Failure != nil || len(p.History) != historyLength || p.History[0].RTT != 2*time.Microsecond {
+		if p := s.Pairs[0]; p.State != fabric.Passing || p.Failure != nil || len(p.History) != fabric.HistoryLength || p.History[0].RTT != 2*time.Microsecond {
 			t.Errorf("%+v", p)
 		}
-		if f := s.Failures[len(s.Failures)-1]; len(s.Failures) != failuresKept+1 || f.Failure.Reason != spec.NoAnswer || f.Count != 3 || f.Peer != "n1" {
-			t.Errorf("%d failures, the oldest %+v", len(s.Failures), f)
+		if r := s.Report; len(r.Outages) != 60 || r.Outages[0].Reason != spec.AgentUnreachable || r.Outages[0].End.IsZero() {
+			t.Errorf("outages: %+v", r.Outages)
 		}
 		if n := b.logged("A pair is failing"); n != 1 {
 			t.Errorf("logged %d times", n)
@@ -235,20 +237,27 @@ func TestAPortThatVanishesIsRemembered(t *testing.T) {
 		expect := func(ports int, vanished string) {
 			t.Helper()
 			pass(time.Second)
-			if s := b.Snapshot(); len(s.Ports) != ports || fmt.Sprint(s.Vanished) != vanished {
-				t.Errorf("%d ports, and %v have vanished; want %d and %s", len(s.Ports), s.Vanished, ports, vanished)
+			all := b.Snapshot().Report.Ports
+			var gone []spec.PortID
+			for _, v := range all {
+				if v.Cause == fabric.Vanished {
+					gone = append(gone, v.ID())
+				}
+			}
+			if len(all)-len(gone) != ports || fmt.Sprint(gone) != vanished {
+				t.Errorf("%d ports, of which %v have vanished; want %d more than %s", len(all), gone, ports, vanished)
 			}
 		}
 		expect(3, "[]")
 		b.changePorts(rails(2), nil)
 		expect(2, "[d2/1]")
 		b.changePorts(nil, spec.Fail(spec.NoDevice, spec.SideLocal, "None."))
-		expect(0, "[d2/1 d0/1 d1/1]")
+		expect(0, "[d0/1 d1/1 d2/1]")
 		back := rails(1)
 		back[0].State, back[0].WasActive = spec.StateDown, false
 		for range 2 {
 			b.changePorts(back, nil)
-			expect(1, "[d2/1 d1/1]")
+			expect(1, "[d1/1 d2/1]")
 		}
 		b.Apply(parse(t, "exclude_devices: ['*2']"))
 		expect(1, "[d1/1]")

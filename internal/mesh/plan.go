@@ -1,7 +1,6 @@
 package mesh
 
 import (
-	"fmt"
 	"maps"
 	"net/netip"
 	"slices"
@@ -36,7 +35,7 @@ type job struct {
 type plan struct {
 	jobs    map[pairKey]job
 	labels  map[spec.Target]map[string]string // of the peers in jobs
-	notices []string                          // why something is not probed
+	notices []Notice                          // why something is not probed
 }
 
 func makePlan(c *config.Config, name string, listing Listing, ports localPorts) plan {
@@ -90,7 +89,7 @@ func (p *plan) addModule(module config.Module, self graph.Node, others []discove
 		}
 	}
 	if len(nodes) == 0 && len(others) > 0 {
-		p.notice("Module %s probes nothing: no peer has the labels in its match.", module.Name)
+		p.notice(Notice{Problem: NoMatchingPeer, Module: module.Name})
 	}
 	addNeighbours := func(s spec.Spec, rail string) {
 		for _, i := range graph.Neighbours(self, nodes, rail, fanout) {
@@ -104,7 +103,7 @@ func (p *plan) addModule(module config.Module, self graph.Node, others []discove
 		return
 	}
 	if ports.none != nil {
-		p.notice("Nothing is probed over rc, uc or ud. %s", ports.none.Advice)
+		p.notice(Notice{Problem: NoPorts, Advice: ports.none.Advice})
 	}
 	used := false
 	for _, port := range ports.ports {
@@ -114,12 +113,12 @@ func (p *plan) addModule(module config.Module, self graph.Node, others []discove
 		}
 	}
 	if !used && len(ports.ports) > 0 {
-		p.notice("Module %s probes nothing: this host has no port that has been active and fits its device and port.", module.Name)
+		p.notice(Notice{Problem: NoMatchingPort, Module: module.Name})
 	}
 }
 
-func (p *plan) notice(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(p.notices, text) {
-		p.notices = append(p.notices, text)
+func (p *plan) notice(n Notice) {
+	if !slices.Contains(p.notices, n) {
+		p.notices = append(p.notices, n)
 	}
 }

@@ -21,6 +21,7 @@ const (
 type localPorts struct {
 	known bool
 	ports []spec.Port
+	idle  []spec.Port   // the host's others, which have never been active
 	none  *spec.Failure // why ports is empty
 	// vanished were among ports, and are no longer on the host. The latest is last.
 	vanished []spec.PortID
@@ -74,8 +75,10 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 		old, known := m.ports.find(port.PortID)
 		// A device that comes back is new to the agent.
 		if !port.WasActive && !known && !slices.Contains(m.ports.vanished, port.PortID) {
+			next.idle = append(next.idle, port)
 			continue
 		}
+		port.WasActive = true
 		if known {
 			// A port that is down may have lost the address that names its rail. Its pairs must stay, to show it.
 			if !port.Active() && !port.RailConfigured {
@@ -95,6 +98,13 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 	}
 	next.vanished = m.ports.missingFrom(next)
 	m.ports = next
+	m.tellPorts()
+}
+
+// tellPorts gives the monitor the ports. The caller holds mu.
+func (m *Mesh) tellPorts() {
+	m.ports.vanished = withoutExcluded(m.ports.vanished, m.excluded)
+	m.monitor.SetPorts(slices.Concat(m.ports.ports, m.ports.idle), m.ports.vanished)
 }
 
 // missingFrom lists the ports that l has or had, and next lacks.

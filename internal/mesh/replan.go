@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/maintenance"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -13,7 +15,6 @@ import (
 // replan brings the running pairs in line with the configuration, the list and the ports. The caller holds planning.
 func (m *Mesh) replan() {
 	m.mu.Lock()
-	m.ports.vanished = withoutExcluded(m.ports.vanished, m.config.Policy.ExcludeDevices)
 	aliases, ports := maps.Clone(m.aliases), m.ports
 	m.mu.Unlock()
 
@@ -26,7 +27,7 @@ func (m *Mesh) replan() {
 	defer m.mu.Unlock()
 	for _, notice := range p.notices {
 		if !slices.Contains(m.notices, notice) {
-			m.logger.Warn(notice)
+			m.logger.Warn(notice.String())
 		}
 	}
 	m.listing, m.notices = listing, p.notices
@@ -39,6 +40,12 @@ func (m *Mesh) replan() {
 		m.carryOut(m.running, p)
 	}
 	m.collector.SetMesh(m.describe(p, ports))
+	m.monitor.SetHost(m.describeHost(listing))
+}
+
+func (m *Mesh) describeHost(l Listing) fabric.Host {
+	labels := l.OwnLabels()
+	return fabric.Host{Name: m.options.Name, InMaintenance: maintenance.Labelled(labels), Expect: m.config.Expectations(labels), RackOf: l.rackOf}
 }
 
 // tellAgent comes before any probe of a new peer, which the agent would otherwise deny.
@@ -68,12 +75,14 @@ func (m *Mesh) carryOut(ctx context.Context, p plan) {
 		current := m.pairs[key]
 		switch {
 		case current == nil:
-			current = &pair{key: key, series: m.collector.Add(key.module, j.spec, key.target), wake: make(chan struct{}, 1)}
+			state := m.monitor.Add(key.module, j.spec, key.target, j.interval)
+			current = &pair{key: key, state: state, series: m.collector.Track(state), wake: make(chan struct{}, 1)}
 			m.pairs[key] = current
 		case current.job == j:
 			continue
 		default:
 			current.stop()
+			m.monitor.Change(current.state, j.spec, j.interval)
 		}
 		jobCtx, stop := context.WithCancel(ctx)
 		current.job, current.stop = j, stop
@@ -95,11 +104,8 @@ func (m *Mesh) carryOut(ctx context.Context, p plan) {
 func (m *Mesh) describe(p plan, ports localPorts) pairs.Mesh {
 	l := m.listing
 	d := pairs.Mesh{
-		Host: m.options.Name, PeerLabels: p.labels, Listed: l.Listed(), Peers: len(l.Peers) - len(l.Self),
+		Host: m.options.Name, HostLabels: l.OwnLabels(), PeerLabels: p.labels, Listed: l.Listed(), Peers: len(l.Peers) - len(l.Self),
 		Ports: spec.Opt[int]{Value: len(ports.ports), Set: ports.known},
-	}
-	if l.Listed() {
-		d.HostLabels = l.Self[0].Labels
 	}
 	if ports.none != nil {
 		d.NoPorts = ports.none.Reason

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -21,13 +22,13 @@ const (
 // pair is one module's probe of one peer from one port.
 type pair struct {
 	key    pairKey
+	state  *fabric.Pair
 	series *pairs.Pair
 	wake   chan struct{}
 
 	// The mesh's mu guards the rest.
-	job    job
-	stop   context.CancelFunc
-	status pairStatus
+	job  job
+	stop context.CancelFunc
 }
 
 func (m *Mesh) run(ctx context.Context, p *pair, j job) {
@@ -114,7 +115,10 @@ func (m *Mesh) record(ctx context.Context, p *pair, r spec.Result) {
 		m.mu.Unlock()
 		return
 	}
-	p.series.Observe(r)
+	change := m.monitor.Observe(p.state, &r, time.Now())
+	if change.Counted {
+		p.series.Sample(r.RTT)
+	}
 	target := p.key.target
 	if r.Peer != "" && m.names[target] != r.Peer {
 		m.names[target] = r.Peer
@@ -122,33 +126,28 @@ func (m *Mesh) record(ctx context.Context, p *pair, r spec.Result) {
 			m.runners.Go(func() { m.checkAlias(ctx, target) })
 		}
 	}
-	before, now := p.status, time.Now()
-	p.status.update(r, now)
-	after, id := p.status, m.identify(p)
-	if after.state != Skipped && r.Failure != nil && r.Failure == after.failure {
-		m.failures.add(p.key, id, *r.Failure, now)
-	}
 	m.mu.Unlock()
-	m.logChange(id, before, after)
+	if change.Changed {
+		m.logChange(p.key, change)
+	}
 }
 
 // logChange logs a pair when its state or reason changes, and not at each result.
-func (m *Mesh) logChange(id PairID, before, after pairStatus) {
-	if before.state == after.state && (after.failure == nil || before.failure.Reason == after.failure.Reason) {
-		return
+func (m *Mesh) logChange(key pairKey, change fabric.Transition) {
+	logger := m.logger.With("module", key.module, "peer", change.Peer)
+	if key.port.Device != "" {
+		logger = logger.With("port", key.port.String())
 	}
-	logger := m.logger.With("module", id.Module, "peer", id.Peer)
-	if id.Port.Device != "" {
-		logger = logger.With("port", id.Port.String())
-	}
-	switch f := after.failure; {
-	case after.state == Failing:
+	switch f := change.Failure; {
+	case change.To == fabric.Failing:
 		logger.Warn("A pair is failing", "reason", f.Reason, "side", f.Side, "advice", f.Advice)
-	case after.state == Untested:
+	case change.To == fabric.Untested:
 		logger.Info("A pair cannot be tested", "reason", f.Reason, "side", f.Side, "advice", f.Advice)
-	case after.state == Skipped:
+	case change.To == fabric.Gone:
+		logger.Warn("A peer no longer has a port that was passing", "advice", f.Advice)
+	case change.To == fabric.Skipped:
 		logger.Info("A peer is skipped, because it lacks the rail", "advice", f.Advice)
-	case before.state != Waiting:
+	case change.To == fabric.Passing && change.From != fabric.Waiting:
 		logger.Info("A pair is passing")
 	}
 }

@@ -24,6 +24,29 @@ type Listing struct {
 // Listed reports whether this host is in its own list. If not, hosts with the same list never probe it.
 func (l Listing) Listed() bool { return len(l.Self) > 0 }
 
+// OwnLabels returns this host's labels in the list.
+func (l Listing) OwnLabels() map[string]string {
+	if !l.Listed() {
+		return nil
+	}
+	return l.Self[0].Labels
+}
+
+// rackOf returns the rack of a listed host, or "" where entries with several ports leave that open.
+func (l Listing) rackOf(host string) (rack string) {
+	found := false
+	for _, p := range l.Peers {
+		if p.Target.Host != host {
+			continue
+		}
+		if found && p.Labels["rack"] != rack {
+			return ""
+		}
+		rack, found = p.Labels["rack"], true
+	}
+	return rack
+}
+
 // Others returns the peers that are not this host.
 func (l Listing) Others() []discovery.Peer {
 	return slices.DeleteFunc(slices.Clone(l.Peers), func(p discovery.Peer) bool {

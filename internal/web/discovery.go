@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/maintenance"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -31,7 +32,7 @@ func (s server) discovery(w http.ResponseWriter, _ *http.Request) {
 	groups := make([]targetGroup, len(peers))
 	for i, peer := range peers {
 		address := net.JoinHostPort(peer.Target.Host, strconv.Itoa(int(peer.Target.Port)))
-		groups[i] = targetGroup{Targets: []string{address}, Labels: peer.Labels}
+		groups[i] = targetGroup{Targets: []string{address}, Labels: maintenance.WithoutLabel(peer.Labels)}
 	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(groups) // an error means that the client has gone

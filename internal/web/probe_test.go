@@ -2,7 +2,6 @@ package web_test
 
 import (
 	"context"
-	"encoding/json"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 const scrapeTimeout = "X-Prometheus-Scrape-Timeout-Seconds"
@@ -164,9 +164,8 @@ func TestTheResultAsJSON(t *testing.T) {
 
 	p.failure, p.logLines = spec.Fail(spec.Denied, spec.SideLocal, "Add it to allow."), 1
 	w := get(t.Context(), h, "/probe?target=b&format=json&debug=true")
-	var got struct{ Reason, Advice, Explanation string }
-	if err := json.Unmarshal(w.Body.Bytes(), &got); err != nil || w.Code != 403 || w.Header().Get("Content-Type") != "application/json" ||
+	if got := rig.Results(t, w.Body.String())[0]; w.Code != 403 || w.Header().Get("Content-Type") != "application/json" ||
 		got.Reason != "denied" || got.Advice != "Add it to allow." || !strings.Contains(got.Explanation, "Chose a port") {
-		t.Errorf("status %d, %v: %s", w.Code, err, w.Body)
+		t.Errorf("status %d: %s", w.Code, w.Body)
 	}
 }

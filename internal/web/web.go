@@ -12,6 +12,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -36,6 +37,9 @@ type Options struct {
 	// Peers returns the whole list of hosts, for /sd.
 	Peers func() ([]Peer, error)
 
+	// Report returns what the host concludes.
+	Report func() fabric.Report
+
 	// Collectors are those that collect[] chooses from. Process is part of every scrape.
 	Collectors *collector.Set
 	Process    prometheus.Gatherer
@@ -53,12 +57,13 @@ func NewHandler(opts Options) http.Handler {
 	s := server{opts}
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]http.HandlerFunc{
-		"GET /{$}":       s.Home.ServeHTTP,
-		"GET /probe":     s.probe,
-		"GET /metrics":   s.metrics,
-		"GET /sd":        s.discovery,
-		"GET /config":    s.config,
-		"POST /-/reload": s.reload,
+		"GET /{$}":           s.Home.ServeHTTP,
+		"GET /probe":         s.probe,
+		"GET /metrics":       s.metrics,
+		"GET /api/v1/report": s.report,
+		"GET /sd":            s.discovery,
+		"GET /config":        s.config,
+		"POST /-/reload":     s.reload,
 		// The daemon listens only once it is configured, and a host without RDMA is ready too.
 		"GET /-/healthy": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") },
 		"GET /-/ready":   func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Ready") },

@@ -21,6 +21,9 @@ peers:
 #rails:
 #  r0: {subnets: [10.1.0.0/16]}
 
+## The ports that every host must have. Without it, a port's rate is compared with its peers'.
+#expect: {ports: 8, rate: 400Gbit/s, mtu: 4096}
+
 ## Devices that are never probed from or to.
 #exclude_devices: [mlx5_bond_0]
 

@@ -28,6 +28,9 @@ The service's flags, and the settings of the Slurm scripts.
 .I /run/fabric_exporter/pause
 While it exists, no heavy test runs.
 .TP
+.I /var/lib/fabric_exporter/maintenance.json
+The end of this host's maintenance, as the maintenance command set it.
+.TP
 .I /usr/share/fabric_exporter
 Prometheus rules, Grafana dashboards and Slurm scripts.
 .TP

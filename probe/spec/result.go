@@ -12,8 +12,10 @@ type Result struct {
 	Spec   Spec
 	Target Target
 	Peer   string // the peer's own name, once it has told it
-	Route  Route
-	Size   Size // payload of one message; 0 for pings, or while it is not known
+	// PeerHost is all that the peer said of itself, where this probe asked it.
+	PeerHost *Host
+	Route    Route
+	Size     Size // payload of one message; 0 for pings, or while it is not known
 
 	Start   time.Time
 	Elapsed time.Duration
@@ -155,6 +157,41 @@ type Pings struct {
 	PathsFailing int
 	// HostDelay is the time that the two hosts added to each round trip, and that was taken out of it.
 	HostDelay *RoundTrips
+	// Detail may be nil.
+	Detail *PingDetail
+}
+
+// PingDetail says which way, on which flow and when pings were lost.
+type PingDetail struct {
+	// Directed says that the responder tells which pings it received. One of the first release does not.
+	Directed bool
+	// Flows is indexed by flow.
+	Flows []FlowPings
+	// FirstLost and LastLost are when the first and the last of the lost pings were sent.
+	FirstLost, LastLost time.Time
+	// SilentFrom and SilentTo are the same for the longest run in which all were lost. It may have begun in an earlier Result.
+	SilentFrom, SilentTo time.Time
+}
+
+// Sum adds up the flows.
+func (d PingDetail) Sum() (sum FlowPings) {
+	for _, flow := range d.Flows {
+		sum = sum.Plus(flow)
+	}
+	return sum
+}
+
+// FlowPings counts settled pings. The direction of those that are Lost, and neither LostOut nor LostBack, is unknown.
+type FlowPings struct {
+	Sent     uint64 `json:"sent"`
+	Lost     uint64 `json:"lost"`
+	LostOut  uint64 `json:"lost_out"`
+	LostBack uint64 `json:"lost_back"`
+}
+
+// Plus adds two counts.
+func (f FlowPings) Plus(other FlowPings) FlowPings {
+	return FlowPings{f.Sent + other.Sent, f.Lost + other.Lost, f.LostOut + other.LostOut, f.LostBack + other.LostBack}
 }
 
 // StressRates is what this end of a stress test did, per second.

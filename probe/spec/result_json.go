@@ -46,6 +46,9 @@ type pingsJSON struct {
 	Duplicate    uint64 `json:"duplicate"`
 	Damaged      uint64 `json:"damaged"`
 	PathsFailing int    `json:"paths_failing"`
+	// These are left out with a responder that does not tell what it received.
+	LostOut  *uint64 `json:"lost_out,omitempty"`
+	LostBack *uint64 `json:"lost_back,omitempty"`
 }
 
 func (r *RoundTrips) toJSON() *rttJSON {
@@ -74,7 +77,11 @@ func (r Result) MarshalJSON() ([]byte, error) {
 	}
 	if p := r.Pings; p != nil {
 		out.HostDelay = p.HostDelay.toJSON()
-		out.Pings = &pingsJSON{p.Small.Sent, p.Small.Lost, p.MTU.Sent, p.MTU.Lost, p.Late, p.Duplicate, p.Damaged, p.PathsFailing}
+		out.Pings = &pingsJSON{p.Small.Sent, p.Small.Lost, p.MTU.Sent, p.MTU.Lost, p.Late, p.Duplicate, p.Damaged, p.PathsFailing, nil, nil}
+		if p.Detail != nil && p.Detail.Directed {
+			sum := p.Detail.Sum()
+			out.Pings.LostOut, out.Pings.LostBack = &sum.LostOut, &sum.LostBack
+		}
 	}
 	return json.Marshal(out)
 }

@@ -23,17 +23,19 @@ type bench struct {
 	program string // the product
 	scratch string
 	yield   bool
+	seeds   int
 	// Of the comparison between real hosts:
 	peer, remoteShell, device string
 }
 
 var parts = map[string]func(*bench, context.Context) error{
-	"standin": (*bench).onStandIn,
-	"cost":    (*bench).cost,
-	"lab":     (*bench).inLab,
-	"rules":   (*bench).rules,
-	"hosts":   (*bench).betweenHosts,
-	"echo":    (*bench).echo,
+	"standin":  (*bench).onStandIn,
+	"cost":     (*bench).cost,
+	"lab":      (*bench).inLab,
+	"rules":    (*bench).rules,
+	"verdicts": (*bench).verdicts,
+	"hosts":    (*bench).betweenHosts,
+	"echo":     (*bench).echo,
 }
 
 func main() {
@@ -46,6 +48,7 @@ func main() {
 func run() error {
 	b := &bench{table: &table{out: os.Stdout}}
 	flag.IntVar(&b.pairs, "pairs", 20, "alternating runs of each comparison")
+	flag.IntVar(&b.seeds, "seeds", 100, "for verdicts: the seeds of each trial")
 	only := flag.String("only", "", "run only the rows that match this regular expression")
 	flag.BoolVar(&b.yield, "yield", false, "for lab: have both tools give way to the emulated network")
 	flag.StringVar(&b.peer, "peer", "", "for hosts: the other host, where the daemon runs and perftest is installed")
@@ -57,7 +60,7 @@ func run() error {
 	if b.only, err = regexp.Compile(*only); err != nil {
 		return err
 	}
-	if flag.NArg() == 0 || b.pairs < 1 || slices.ContainsFunc(flag.Args(), func(name string) bool { return parts[name] == nil }) {
+	if flag.NArg() == 0 || b.pairs < 1 || b.seeds < 1 || slices.ContainsFunc(flag.Args(), func(name string) bool { return parts[name] == nil }) {
 		return fmt.Errorf("name one or more of %v, after any flags", slices.Sorted(maps.Keys(parts)))
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

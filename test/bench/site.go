@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os/exec"
 	"strconv"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
 // shell runs a script on one host, and returns all that it printed.
@@ -31,22 +32,13 @@ func local(ctx context.Context, script string) (string, error) {
 	return string(output), err
 }
 
-// result is what is compared of one of our probes.
-type result struct {
-	Success   bool
-	RTT       struct{ P50, P99, Mean float64 } `json:"rtt_seconds"`
-	Bandwidth float64                          `json:"bandwidth_bytes_per_second"`
-	Rate      float64                          `json:"messages_per_second"`
-	GID       *struct{ Index int }
-	PeerGID   *struct{ Index int } `json:"peer_gid"`
-}
-
-func (s site) ours(ctx context.Context, flags string) (r result, err error) {
+func (s site) ours(ctx context.Context, flags string) (rig.Result, error) {
 	output, err := s.near(ctx, "exec "+s.probe+" --json "+flags)
-	if err != nil || json.Unmarshal([]byte(output), &r) != nil || !r.Success {
-		return r, fmt.Errorf("probe %s: %s", flags, output)
+	results, errParse := rig.ParseResults(output)
+	if err != nil || errParse != nil || !results[0].Success {
+		return rig.Result{}, fmt.Errorf("probe %s: %s", flags, output)
 	}
-	return r, nil
+	return results[0], nil
 }
 
 // both starts a server, waits until it listens on a TCP port, and returns what its client printed.

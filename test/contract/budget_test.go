@@ -36,7 +36,8 @@ func TestSeriesBudget(t *testing.T) {
 		return slices.ContainsFunc(probes, same) || slices.ContainsFunc(agent, same) && !strings.HasPrefix(f.GetName(), "fabric_collector_")
 	})
 	const resources = 7 // qp, cq, mr, pd, srq, cm_id and ctx
-	parts := []int{series(t, probes), series(t, daemon), series(t, agent), ports * len(nic.Pauses(mlx5Statistics())), ports * resources}
+	const verdicts = 8  // whether it is healthy, its incidents, and its pings and losses in three directions
+	parts := []int{series(t, probes) + ports*verdicts, series(t, daemon), series(t, agent), ports * len(nic.Pauses(mlx5Statistics())), ports * resources}
 	total := 0
 	for _, n := range parts {
 		total += n

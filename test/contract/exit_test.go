@@ -2,6 +2,7 @@ package contract_test
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"testing"
@@ -55,6 +56,9 @@ func TestContractOfExitCodes(t *testing.T) {
 		{"there is nothing to fix", slices.Concat(doctor, []string{good})},
 		{"there is something to fix", slices.Concat(doctor, []string{bad})},
 		{"the command line is wrong", []string{"doctor", wrong}},
+		{"it has set, ended or shown the maintenance", []string{"maintenance", "--for=2h", "--maintenance.file", filepath.Join(t.TempDir(), "file")}},
+		{"the file cannot be read or written", []string{"maintenance", "--maintenance.file", bad}},
+		{"the command line is wrong", []string{"maintenance", "--for=2h", "--off"}},
 		{"RDS is not loaded", []string{"rds-info", "--path.sysfs", t.TempDir()}},
 		{"the command line is wrong", []string{"rds-info", wrong}},
 	} {

@@ -15,12 +15,14 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
-// documents names, by package, the JSON that it writes. That of any other goes by its folder.
+// documents names, by package or function, the JSON that it writes. That of any other goes by its folder.
 var documents = map[string]string{
 	"probe/spec":             "probe",
 	"internal/cli":           "probe",
 	"internal/doctor":        "doctor",
 	"internal/rdsprint":      "rds-info",
+	"internal/maintenance":   "maintenance file",
+	"internal/web.report":    "/api/v1/report",
 	"internal/web":           "/sd",
 	"probe/internal/control": "peer refusal",
 }
@@ -29,7 +31,7 @@ func TestContractOfJSON(t *testing.T) {
 	all, w := source(t), &walker{reached: map[*types.Var]bool{}}
 	for call := range calls(all, "json.Marshal", "json.MarshalIndent", "json.Encode") {
 		if written := call.info.TypeOf(call.node.Args[0]); ours(call.pkg) && !hasMethod(written, "MarshalJSON") {
-			w.document(cmp.Or(documents[call.pkg], call.pkg), written)
+			w.document(cmp.Or(documents[call.pkg+"."+call.function], documents[call.pkg], call.pkg), written)
 		}
 	}
 	for _, route := range peerRoutes(t) {

@@ -22,6 +22,8 @@ Go's ~go_*~ and the process's ~process_*~ are on ~/metrics~ too. [Alerts](alerts
 
 // metricGroups are the sections of the page. A metric goes to the first whose pattern it matches.
 var metricGroups = []struct{ title, pattern, intro string }{
+	{"Verdicts", `^fabric_(port_(healthy|fault|shared_fault|congested|pings|incidents|last_blackout|expected_rate)|peer_port_fault|host_(maintenance|expected_ports|missing_ports)|rds_reader_)`,
+		`[Verdicts](verdicts.md) says how they are reached, and explains each ~cause~. They belong to the collector ~probes~.`},
 	{"Scheduled probes", `^fabric_(probe|port_probe)_`, `A *pair* is one module's probe of one peer. It has the labels ~module~, ~peer~ and, where both hosts have a rack, ~scope~ (~rack~ or ~cross_rack~).
 Over ~rc~, ~uc~ and ~ud~ it also has ~device~, ~port~, ~peer_device~ and ~peer_port~, and over ~rds~ it has ~local~, ~remote~ and ~tos~.
 [Watching a fleet](monitor.md) says how pings are counted, and [running a probe](probe.md#reasons) explains each ~reason~.

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -39,7 +40,7 @@ func daemonFamilies(t *testing.T) []*dto.MetricFamily {
 		must(t, err)
 		families = append(families, parse(t, strings.NewReader(string(text)))...)
 	}
-	return append(append(families, gather(t, everyKindOfPair())...), busyAgent(t, 1)...)
+	return slices.Concat(families, gather(t, everyKindOfPair()), everyKindOfVerdict(t), busyAgent(t, 1))
 }
 
 func probeFamilies(t *testing.T) []*dto.MetricFamily {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -20,14 +21,16 @@ type grid struct {
 // column is a port, or a transport that has none.
 type column struct {
 	Name, Rail, Rate string
-	State            spec.PortState // empty while it is active
+	Cause            fabric.Cause
+	// Slow says that its rate is under what is expected, or under that of most of the host's ports of its model.
+	Slow bool
 }
 
 type row struct {
-	Peer, Target string
-	Unreachable  bool
-	Cells        []cell
-	rank         int
+	Peer, Target, Link string
+	Unreachable        bool
+	Cells              []cell
+	rank               int
 }
 
 // cell is the pairs of one port and one peer, and looks like the worst of them.
@@ -41,34 +44,45 @@ type cell struct {
 type line struct {
 	look
 	Module, Figure, Tip string
+	// Odd says that the figure is far from that of the module's other pairs.
+	Odd bool
 	// These fill the form in, to run the pair's probe.
-	Test      spec.Test
-	Transport spec.Transport
-	Options   string
+	Test          spec.Test
+	Transport     spec.Transport
+	Port, Options string
 }
 
-func columnOf(p mesh.Pair) string {
+func columnOf(p fabric.Pair) string {
 	if p.Spec.Transport.IsVerbs() {
 		return p.Port.String()
 	}
 	return string(p.Spec.Transport)
 }
 
-func newGrid(s mesh.Snapshot, now time.Time) (g grid) {
-	for _, p := range s.Ports {
-		c := column{Name: p.String(), Rail: p.Rail}
-		if p.Rate > 0 {
-			c.Rate = bandwidth(p.Rate)
-		}
-		if !p.Active() {
-			c.State = p.State
-		}
-		g.Columns = append(g.Columns, c)
+func newColumn(v fabric.PortVerdict, all []fabric.PortVerdict) column {
+	c := column{Name: v.ID().String(), Rail: v.Rail, Cause: v.Cause}
+	if v.Rate == 0 {
+		return c
 	}
-	for _, id := range s.Vanished {
-		g.Columns = append(g.Columns, column{Name: id.String(), State: "vanished"})
+	alike, faster := 0, 0
+	for _, other := range all {
+		if other.Model == v.Model {
+			alike++
+			if other.Rate > v.Rate {
+				faster++
+			}
+		}
 	}
-	byTarget := map[spec.Target][]mesh.Pair{}
+	c.Rate, c.Slow = bandwidth(v.Rate), v.Cause == fabric.Rate || 2*faster > alike
+	return c
+}
+
+func newGrid(s mesh.Snapshot) (g grid) {
+	now, usual := s.Report.Time, normsOf(s.Pairs)
+	for _, v := range s.Report.Ports {
+		g.Columns = append(g.Columns, newColumn(v, s.Report.Ports))
+	}
+	byTarget := map[spec.Target][]fabric.Pair{}
 	for _, p := range s.Pairs {
 		if !slices.ContainsFunc(g.Columns, func(c column) bool { return c.Name == columnOf(p) }) {
 			g.Columns = append(g.Columns, column{Name: columnOf(p)})
@@ -76,10 +90,11 @@ func newGrid(s mesh.Snapshot, now time.Time) (g grid) {
 		byTarget[p.Target] = append(byTarget[p.Target], p)
 	}
 	for target, pairs := range byTarget {
-		r := row{Peer: pairs[0].Peer, Target: target.String(), Unreachable: slices.ContainsFunc(pairs, func(p mesh.Pair) bool { return p.Unreachable })}
+		r := row{Peer: pairs[0].Peer, Target: target.String(), Link: pageOf(pairs[0])}
+		r.Unreachable = slices.ContainsFunc(pairs, func(p fabric.Pair) bool { return p.Unreachable })
 		for _, c := range g.Columns {
-			cell := newCell(slices.DeleteFunc(slices.Clone(pairs), func(p mesh.Pair) bool { return columnOf(p) != c.Name }), now)
-			r.Cells, r.rank = append(r.Cells, cell), max(r.rank, cell.rank, looks[mesh.Passing].rank)
+			cell := newCell(slices.DeleteFunc(slices.Clone(pairs), func(p fabric.Pair) bool { return columnOf(p) != c.Name }), usual, now)
+			r.Cells, r.rank = append(r.Cells, cell), max(r.rank, cell.rank, looks[fabric.Passing].rank)
 		}
 		g.Rows = append(g.Rows, r)
 	}
@@ -90,47 +105,55 @@ func newGrid(s mesh.Snapshot, now time.Time) (g grid) {
 	return g
 }
 
-func newCell(pairs []mesh.Pair, now time.Time) (c cell) {
+func newCell(pairs []fabric.Pair, usual norms, now time.Time) (c cell) {
 	for _, p := range pairs {
-		l := newLine(p, now)
-		if c.Lines = append(c.Lines, l); l.rank >= c.rank {
+		l := newLine(p, usual, now)
+		c.Lines = append(c.Lines, l)
+		if l.rank >= c.rank {
 			c.look = l.look
 		}
 	}
 	// The plot is of the worst pair that has one, and among equals of the most frequent.
-	slices.SortStableFunc(pairs, func(a, b mesh.Pair) int {
+	slices.SortStableFunc(pairs, func(a, b fabric.Pair) int {
 		return cmp.Or(looks[b.State].rank-looks[a.State].rank, cmp.Compare(a.Interval, b.Interval))
 	})
 	for i := 0; i < len(pairs) && c.Plot == nil; i++ {
-		c.Plot = newPlot(pairs[i])
+		c.Plot = newPlot(pairs[i], now)
 	}
 	return c
 }
 
 // title names a pair's module and, since one module may ping several RDS connections to a peer, the TOS.
-func title(p mesh.PairID, rds bool) string {
-	if rds {
-		return fmt.Sprintf("%s, TOS %d", p.Module, p.Route.TOS)
+func title(p fabric.Pair) string {
+	if p.Spec.Transport == spec.RDSSocket {
+		return fmt.Sprintf("%s, TOS %d", p.Module, p.Spec.TOS.Value)
 	}
 	return p.Module
 }
 
-func newLine(p mesh.Pair, now time.Time) line {
-	l := line{look: looks[p.State], Module: title(p.PairID, p.Spec.Transport == spec.RDSSocket), Figure: figure(p), Test: p.Spec.Test, Transport: p.Spec.Transport, Options: "module=" + p.Module}
-	switch route := p.Route; {
+func newLine(p fabric.Pair, usual norms, now time.Time) line {
+	l := line{look: looks[p.State], Module: title(p), Figure: figure(p), Test: p.Spec.Test, Transport: p.Spec.Transport, Options: "module=" + p.Module}
+	switch {
 	case p.Spec.Transport.IsVerbs():
-		l.Options += fmt.Sprintf(" device=%s port=%d", p.Port.Device, p.Port.Number)
+		l.Port = p.Port.String()
 	case p.Spec.Transport == spec.RDSSocket && p.Spec.Source.Set && p.Spec.PeerAddress.Set:
-		l.Options += fmt.Sprintf(" source=%s peer_address=%s tos=%d", route.Local, route.Remote, route.TOS)
+		l.Options += fmt.Sprintf(" source=%s peer_address=%s tos=%d", p.Ends.Local, p.Ends.Remote, p.Spec.TOS.Value)
 	}
-	tip := []string{fmt.Sprintf("%s over %s to %s, every %s.", l.Test, l.Transport, strings.TrimSpace(p.Peer+" "+peerPort(p.Route)), p.Interval)}
-	if p.Route.Local.IsValid() && p.Route.Remote.IsValid() {
-		tip = append(tip, fmt.Sprintf("From %s to %s.", p.Route.Local, p.Route.Remote))
+	tip := []string{fmt.Sprintf("%s over %s to %s, every %s.", l.Test, l.Transport, p.PeerEndpoint(), p.Interval)}
+	if p.Ends.Local.IsValid() && p.Ends.Remote.IsValid() {
+		tip = append(tip, fmt.Sprintf("From %s to %s.", p.Ends.Local, p.Ends.Remote))
 	}
-	if p.State != mesh.Waiting {
-		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", l.Class, age(now.Sub(p.Since)), age(now.Sub(p.Updated))))
+	if p.State != fabric.Waiting {
+		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", p.State, age(now.Sub(p.Since)), age(now.Sub(p.Updated))))
+	}
+	if norm := usual.oddAgainst(p); norm != "" {
+		l.Odd = true
+		tip = append(tip, "The other pairs of this module have about "+norm+".")
 	}
 	if p.Failure != nil {
+		if p.Failure.Side == spec.SidePeer {
+			tip = append(tip, "The cause is on "+p.Peer+".")
+		}
 		tip = append(tip, p.Failure.Advice)
 	}
 	if p.Deferred != nil {
@@ -143,25 +166,36 @@ func newLine(p mesh.Pair, now time.Time) line {
 	return l
 }
 
-// figure is the latest measurement, or why there is none. It is never one from before a failure.
-func figure(p mesh.Pair) string {
-	var last mesh.Point
-	if n := len(p.History); n > 0 && (p.State == mesh.Passing || p.State == mesh.Failing) {
+// latest is the measurement behind the pair's verdict. It is never one from before a failure.
+func latest(p fabric.Pair) (last fabric.Point) {
+	if n := len(p.History); n > 0 && p.HasVerdict() && (p.Failure == nil || p.Failure.Reason == spec.Threshold) {
 		last = p.History[n-1]
 	}
-	switch measured := p.Failure == nil || p.Failure.Reason == spec.Threshold; {
-	case p.State == mesh.Skipped:
-		return "not on this rail"
-	case p.State == mesh.Waiting && p.Deferred != nil:
-		return string(p.Deferred.Reason)
-	case measured && p.State == mesh.Failing && p.Loss != nil && p.Loss.Lost > 0:
-		return lost(*p.Loss)
-	case measured && last.BytesPerSecond > 0 && !p.Spec.Test.Latency():
-		return bandwidth(last.BytesPerSecond)
-	case measured && last.RTT > 0:
-		return roundTrip(last.RTT)
-	case p.Failure != nil:
-		return string(p.Failure.Reason)
+	if p.Spec.Test.Latency() {
+		last.BytesPerSecond = 0
 	}
-	return looks[p.State].Class
+	return last
+}
+
+// figure is the latest measurement, or why there is none.
+func figure(p fabric.Pair) string {
+	switch last, f := latest(p), p.Failure; {
+	case p.State == fabric.Skipped:
+		return "not on this rail"
+	case p.State == fabric.Gone:
+		return "port gone"
+	case p.State == fabric.Waiting && p.Deferred != nil:
+		return string(p.Deferred.Reason)
+	case p.State == fabric.Failing && f.Reason == spec.Threshold && p.Loss != nil && p.Loss.Lost > 0:
+		return percent(p.Loss.Ratio()) + " lost"
+	case last.BytesPerSecond > 0:
+		return bandwidth(last.BytesPerSecond)
+	case last.RTT > 0:
+		return roundTrip(last.RTT)
+	case f != nil && (f.Cause == spec.Blocked || f.Cause == spec.NoAddress):
+		return string(f.Cause)
+	case f != nil:
+		return string(f.Reason)
+	}
+	return string(p.State)
 }

@@ -15,11 +15,29 @@ async function refresh() {
     if (!reply.ok || !live) throw new Error("not the status page");
     $("#stale").hidden = true;
     document.title = page.title;
+    // Replacing the page would drop a selection. That is the lesser evil only when the verdict has changed.
     const selection = getSelection();
-    if (selection.isCollapsed || !$("#live").contains(selection.anchorNode)) replace(live);
+    const selecting = !selection.isCollapsed && selection.containsNode($("#live"), true);
+    const paused = selecting && verdictOf(live) === verdictOf($("#live"));
+    $("#paused").hidden = !paused;
+    if (!paused) replace(live);
+    offerPorts(page.querySelector("#port"));
   } catch {
     $("#stale").hidden = false;
   }
+}
+
+// verdictOf leaves out the words, whose figures change all the time.
+function verdictOf(live) {
+  return [...live.querySelectorAll("#verdict, #ports li, #incidents li")].map((e) => e.className).join();
+}
+
+function offerPorts(fresh) {
+  const chooser = $("#port");
+  if (fresh.innerHTML === chooser.innerHTML) return;
+  const chosen = chooser.value;
+  chooser.replaceChildren(...fresh.options);
+  chooser.value = chosen;
 }
 
 // replace keeps the reader's place.
@@ -40,23 +58,33 @@ function keepFresh() {
 keepFresh();
 document.addEventListener("visibilitychange", refresh);
 
+// offerTransports also chooses the test's default transport.
 function offerTransports() {
   const offered = form.test.selectedOptions[0].dataset.transports.split(" ");
   for (const option of form.transport.options) option.disabled = !offered.includes(option.value);
-  if (!offered.includes(form.transport.value)) form.transport.value = offered[0];
+  form.transport.value = offered[0];
+  offerPort();
+}
+
+// Only these transports run between two ports.
+function offerPort() {
+  $("#port").disabled = !["rc", "uc", "ud"].includes(form.transport.value);
 }
 offerTransports();
 form.test.addEventListener("change", offerTransports);
-$("#options").parentElement.hidden = false;
+form.transport.addEventListener("change", offerPort);
+for (const id of ["#port", "#options"]) $(id).parentElement.hidden = false;
 
 document.addEventListener("click", (event) => {
   const pair = event.target.closest(".pair")?.dataset;
   if (!pair) return;
   form.target.value = pair.target;
   form.test.value = pair.test;
-  form.transport.value = pair.transport;
-  $("#options").value = pair.options;
   offerTransports();
+  form.transport.value = pair.transport;
+  offerPort();
+  $("#port").value = pair.port;
+  $("#options").value = pair.options;
   $("#run").focus();
 });
 
@@ -93,6 +121,7 @@ function show(state, outcome, list = [], explanation = "") {
   $("#figures").replaceChildren(...list.map(([name, value]) => element("div", element("dt", name), element("dd", value))));
   $("#explanation").hidden = !explanation;
   $("#explanation pre").textContent = explanation;
+  $("#result").scrollIntoView({ block: "nearest" });
 }
 
 // verdict gives a result's class, and its words.
@@ -109,6 +138,11 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const query = new URLSearchParams(new FormData(form));
   query.set("format", "json");
+  if ($("#port").value && !$("#port").disabled) {
+    const [device, port] = $("#port").value.split("/");
+    query.set("device", device);
+    query.set("port", port);
+  }
   for (const word of $("#options").value.split(/[\s&]+/).filter(Boolean)) {
     const [name, ...value] = word.split("=");
     query.append(name, value.length ? value.join("=") : "true");

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 )
 
 // The plot's own units, as in the template's viewBox.
@@ -23,8 +23,8 @@ type plot struct {
 	Label string
 }
 
-// newPlot returns nil for a pair with no round trip.
-func newPlot(p mesh.Pair) *plot {
+// newPlot returns nil for a pair with no round trip. Its axis ends now, so a pair that has stopped leaves a gap.
+func newPlot(p fabric.Pair, now time.Time) *plot {
 	var least, most time.Duration
 	for _, point := range p.History {
 		if point.RTT > 0 && (least == 0 || point.RTT < least) {
@@ -35,12 +35,12 @@ func newPlot(p mesh.Pair) *plot {
 	if most == 0 {
 		return nil
 	}
-	first, last := p.History[0].Time, p.History[len(p.History)-1].Time
+	first, last := p.History[0].Time, now
 	// The top is at least twice the least, so that a steady line lies in the middle.
 	top, span := max(most, 2*least), max(last.Sub(first), time.Nanosecond)
 	missed := 3 * max(p.Interval, time.Second)
 	var line, ticks strings.Builder
-	var before mesh.Point
+	var before fabric.Point
 	for _, point := range p.History {
 		x := plotWidth * (1 - float64(last.Sub(point.Time))/float64(span))
 		y := plotZero - (plotZero-plotTop)*float64(point.RTT)/float64(top)

@@ -1,5 +1,5 @@
 // Package status is the page at /: this host's view of the fabric. It is one document that needs no
-// other resource, and all its links are relative, so that it works behind a path prefix.
+// other resource, and its links to this host are relative, so that it works behind a path prefix.
 package status
 
 import (
@@ -9,7 +9,6 @@ import (
 	"encoding/base64"
 	"html/template"
 	"net/http"
-	"time"
 
 	"github.com/prometheus/common/version"
 
@@ -42,10 +41,11 @@ type page struct {
 	Host, Version string
 	Now           string
 	Verdict       verdict
+	Maintenance   string
+	Ports         []portCard
 	Hints         []hint
 	Grid          grid
-	Failures      []failure
-	OlderFailures []failure
+	Timeline      timeline
 	Tests         []spec.Test
 	Transports    []spec.Transport
 }
@@ -54,7 +54,7 @@ type page struct {
 func New(snapshot func() mesh.Snapshot) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		var body bytes.Buffer
-		if err := document.Execute(&body, newPage(snapshot(), time.Now())); err != nil {
+		if err := document.Execute(&body, newPage(snapshot())); err != nil {
 			http.Error(w, "The page cannot be shown: "+err.Error(), http.StatusInternalServerError)
 			return
 		}
@@ -67,15 +67,12 @@ func New(snapshot func() mesh.Snapshot) http.Handler {
 	})
 }
 
-func newPage(s mesh.Snapshot, now time.Time) page {
-	const failuresShown = 5
-	failures := recentFailures(s, now)
-	shown := min(len(failures), failuresShown)
+func newPage(s mesh.Snapshot) page {
 	return page{
 		Style: template.CSS(style), Script: template.JS(script),
-		Host: s.Host, Version: version.Version, Now: now.UTC().Format("15:04:05 UTC"),
-		Verdict: judge(s), Hints: hints(s), Grid: newGrid(s, now),
-		Failures: failures[:shown], OlderFailures: failures[shown:],
+		Host: s.Report.Host, Version: version.Version, Now: s.Report.Time.UTC().Format("15:04:05 UTC"),
+		Verdict: newVerdict(s), Maintenance: maintenanceNotice(s.Report), Ports: portCards(s.Report),
+		Hints: hints(s), Grid: newGrid(s), Timeline: newTimeline(s),
 		Tests: spec.Tests(), Transports: spec.Transports(),
 	}
 }

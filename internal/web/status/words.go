@@ -2,11 +2,14 @@ package status
 
 import (
 	"fmt"
+	"net"
+	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
-	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 )
 
 // look is how a state is shown: by colour, and by a mark for those who cannot tell colours apart.
@@ -15,12 +18,14 @@ type look struct {
 	rank        int // the higher, the sooner it needs a person
 }
 
-var looks = map[mesh.State]look{
-	mesh.Skipped:  {"skipped", "–", 0},
-	mesh.Waiting:  {"waiting", "…", 1},
-	mesh.Passing:  {"passing", "✓", 2},
-	mesh.Untested: {"untested", "?", 3},
-	mesh.Failing:  {"failing", "✕", 4},
+var looks = map[fabric.State]look{
+	fabric.Skipped:  {"skipped", "–", 0},
+	fabric.Waiting:  {"waiting", "…", 1},
+	fabric.Passing:  {"passing", "✓", 2},
+	fabric.Untested: {"untested", "?", 3},
+	fabric.Expired:  {"untested", "?", 3},
+	fabric.Gone:     {"failing", "✕", 4},
+	fabric.Failing:  {"failing", "✕", 4},
 }
 
 // scaled writes v to three digits, in the largest of some units that are a thousand apart.
@@ -41,12 +46,20 @@ func bandwidth(bytesPerSecond float64) string {
 	return scaled(bytesPerSecond*8, "bit/s", "kbit/s", "Mbit/s", "Gbit/s")
 }
 
-// lost never rounds a loss to none.
-func lost(l spec.Loss) string {
-	if percent := l.Ratio() * 100; percent < 10 {
-		return fmt.Sprintf("%.2g%% lost", percent)
+// percent never rounds a loss to none.
+func percent(ratio float64) string {
+	if ratio < 0.0995 {
+		return fmt.Sprintf("%.2g%%", ratio*100)
 	}
-	return fmt.Sprintf("%.0f%% lost", l.Ratio()*100)
+	return fmt.Sprintf("%.0f%%", ratio*100)
+}
+
+// clock writes a time in UTC, with its date unless that is today's.
+func clock(t, now time.Time) string {
+	if t.UTC().Format(time.DateOnly) == now.UTC().Format(time.DateOnly) {
+		return t.UTC().Format(time.TimeOnly)
+	}
+	return t.UTC().Format(time.DateTime)
 }
 
 func age(d time.Duration) string {
@@ -80,13 +93,10 @@ func some(names []string) string {
 	return strings.Join(names, "")
 }
 
-// peerPort is empty while it is not known.
-func peerPort(r spec.Route) string {
-	switch {
-	case r.PeerDevice != "":
-		return spec.PortID{Device: r.PeerDevice, Number: r.PeerPort}.String()
-	case r.Remote.IsValid():
-		return r.Remote.String()
+// pageOf links to the peer's page, by the scheme of this one. An RDS connection's far end need not have an exporter.
+func pageOf(p fabric.Pair) string {
+	if p.Module == config.ConnectionsModule && p.Peer == p.Target.String() {
+		return ""
 	}
-	return ""
+	return (&url.URL{Host: net.JoinHostPort(p.Target.Host, strconv.Itoa(int(p.Target.Port))), Path: "/"}).String()
 }

@@ -26,6 +26,10 @@ rdma:
 # The host's folder with the pause file. It is mounted at the folder of limits.pause_file.
 pauseHostPath: /run/fabric_exporter
 
+# The host's folder with the maintenance file. Set it to /var/lib/fabric_exporter where you run
+# "fabric_exporter maintenance" on the nodes. The label maintenance=true in the peer list needs none.
+maintenanceHostPath: ""
+
 # There is no CPU limit, because a test that is throttled measures the throttle.
 # Keep the memory limit well above limits.max_memory, which is 256MiB by default.
 resources:

@@ -11,8 +11,8 @@ import (
 
 // Whatever a peer says of its ports, the path starts at one of this host's and fits it, or the failure has a reason.
 func FuzzPeerPorts(f *testing.F) {
-	ours := append(host(nil, "198.18.1.1/24", "!198.18.2.1/24"), spec.Port{PortID: spec.PortID{Device: "ib0", Number: 1},
-		LinkLayer: spec.InfiniBand, State: spec.StateActive, MTU: 2048, LID: 3, PKeys: []uint16{0xffff}, GIDs: host(nil, "fe80::1/64")[0].GIDs})
+	ours := append(hostWith(nil, "198.18.1.1/24", "!198.18.2.1/24"), spec.Port{PortID: spec.PortID{Device: "ib0", Number: 1},
+		LinkLayer: spec.InfiniBand, State: spec.StateActive, MTU: 2048, LID: 3, PKeys: []uint16{0xffff}, GIDs: hostWith(nil, "fe80::1/64")[0].GIDs})
 	honest, err := json.Marshal(spec.Host{Ports: ours})
 	if err != nil {
 		f.Fatal(err)

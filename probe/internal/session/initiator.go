@@ -148,6 +148,7 @@ func (in *initiation) describe(ctx context.Context) (spec.Host, error) {
 	}
 	in.Request.Logger.Debug("The peer described itself", "name", host.Name, "version", host.Version, "ports", len(host.Ports))
 	in.result.Peer, in.job.Local, in.job.Remote = host.Name, in.peer.Local, in.peer.Remote
+	in.result.PeerHost = &host
 	in.job.Token = payload.NewToken()
 	return host, in.CheckPeerAddress(in.Spec, in.peer, host)
 }

@@ -1,7 +1,6 @@
 package daemon_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -28,14 +27,9 @@ func TestTheProbeCommand(t *testing.T) {
 	contains(t, metrics, fmt.Sprintf(`probe_success{size="32",target=%q,test="send_lat",transport="tcp"} 1`, b.address))
 
 	var sizes []int
-	for line := range strings.Lines(probe(t, "modules: {bulk: {test: tcp_bw}}", b.address, "--module", "bulk", "--sizes", "1k,2k", "--json").exits(0)) {
-		var result struct {
-			Success   bool
-			Size      int
-			Bandwidth float64 `json:"bandwidth_bytes_per_second"`
-		}
-		if err := json.Unmarshal([]byte(line), &result); err != nil || !result.Success || result.Bandwidth <= 0 {
-			t.Errorf("%v: %s", err, line)
+	for _, result := range rig.Results(t, probe(t, "modules: {bulk: {test: tcp_bw}}", b.address, "--module", "bulk", "--sizes", "1k,2k", "--json").exits(0)) {
+		if !result.Success || result.Bandwidth <= 0 {
+			t.Error(result.Line)
 		}
 		sizes = append(sizes, result.Size)
 	}

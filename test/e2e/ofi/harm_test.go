@@ -47,7 +47,7 @@ func harmInMidTest(t *testing.T, a, b *lab.Guest, daemon *lab.Process, idle lab.
 	blamesThePeer := func(command *lab.Process) {
 		t.Helper()
 		_ = command.Wait(t.Context()) // the result tells more
-		if r := parse(t, command.Output())[0]; r.Reason != "agent_unreachable" {
+		if r := rig.Results(t, command.Output())[0]; r.Reason != "agent_unreachable" {
 			t.Errorf("%+v", r)
 		}
 		awaitResources(t, a, unused)

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
@@ -41,10 +43,10 @@ func startDaemon(t testing.TB, b *lab.Guest) *lab.Process {
 }
 
 // probe runs the command after some shell words, such as a limit.
-func probe(t testing.TB, from *lab.Guest, prefix, options string) result {
+func probe(t testing.TB, from *lab.Guest, prefix, options string) rig.Result {
 	t.Helper()
 	output, _ := from.Run(t.Context(), prefix+" fabric_exporter probe b --json --timeout 30s "+options) // the result tells more
-	return parse(t, output)[0]
+	return rig.Results(t, output)[0]
 }
 
 func TestLab(t *testing.T) {
@@ -59,7 +61,7 @@ func TestLab(t *testing.T) {
 		for _, test := range []string{"send_lat", "send_bw"} {
 			before := b.MustHWCounters(t, 0)
 			r := probe(t, a, "", "--transport ofi --verify --iterations 70 --size 2KiB --test "+test)
-			if !r.Success || r.Provider != "verbs" || r.Remote != b.Addr(0).String() || r.Messages+r.RTT.Count != count {
+			if !r.Success || r.Provider != "verbs" || r.Remote != b.Addr(0) || r.Messages+r.RTT.Count != count {
 				t.Fatalf("%s: %+v", test, r)
 			}
 			after := b.MustHWCounters(t, 0)
@@ -85,7 +87,7 @@ func TestLab(t *testing.T) {
 	})
 
 	t.Run("memlock", func(t *testing.T) {
-		for side, limit := range map[string]string{"local": memlock(512), "peer": ""} {
+		for side, limit := range map[spec.Side]string{"local": memlock(512), "peer": ""} {
 			if r := probe(t, a, limit, "--transport ofi --size 2MiB"); r.Reason != "resources" || r.Side != side || !strings.Contains(r.Advice, "memlock") {
 				t.Errorf("%s: %+v", side, r)
 			}

@@ -2,7 +2,6 @@ package ofi
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -15,38 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
-
-// result is the part of the command's JSON that these tests read.
-type result struct {
-	Success              bool
-	Reason, Side, Advice string
-	Provider, Remote     string
-	Size, Messages       uint64
-	Bandwidth            float64 `json:"bandwidth_bytes_per_second"`
-	RTT                  struct {
-		Count     uint64
-		Min, Mean float64
-	} `json:"rtt_seconds"`
-}
-
-func parse(t testing.TB, output string) (results []result) {
-	t.Helper()
-	for line := range strings.Lines(output) {
-		if strings.HasPrefix(line, "{") {
-			var r result
-			if err := json.Unmarshal([]byte(line), &r); err != nil {
-				t.Fatalf("%v: %s", err, line)
-			}
-			results = append(results, r)
-		}
-	}
-	if len(results) == 0 {
-		t.Fatalf("no result in: %s", output)
-	}
-	return results
-}
 
 func command(t *testing.T, program, libraries string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), program, args...)
@@ -114,7 +84,7 @@ func stopsCleanly(t *testing.T, libraries string) {
 	// The other end has the system's library. A sweep gives a result for each size.
 	output, err := command(t, product.Path(t), "", "probe", address, "--json", "--transport=ofi", "--provider=tcp", "--test=send_bw",
 		"--verify", "--iterations=20", "--sizes=1KiB..4KiB").CombinedOutput()
-	if results := parse(t, string(output)); err != nil || len(results) != 3 || results[2].Size != 4096 || results[2].Messages != 20 || loaded() { // only its helper loads it
+	if results := rig.Results(t, string(output)); err != nil || len(results) != 3 || results[2].Size != 4096 || results[2].Messages != 20 || loaded() { // only its helper loads it
 		t.Errorf("%v: %s", err, output)
 	}
 
@@ -141,7 +111,7 @@ func TestUnsupportedWithoutTheLibrary(t *testing.T) {
 	} {
 		cmd := command(t, c.program, c.libraries, "probe", c.target, "--json", "--transport=ofi", "--provider=tcp", "--timeout=30s")
 		output, _ := cmd.CombinedOutput()
-		if r := parse(t, string(output))[0]; cmd.ProcessState.ExitCode() != 2 || r.Reason != "unsupported" || r.Side != c.side || !strings.Contains(r.Advice, c.word) {
+		if r := rig.Results(t, string(output))[0]; cmd.ProcessState.ExitCode() != 2 || r.Reason != "unsupported" || string(r.Side) != c.side || !strings.Contains(r.Advice, c.word) {
 			t.Errorf("exit code %d: %s", cmd.ProcessState.ExitCode(), output)
 		}
 	}

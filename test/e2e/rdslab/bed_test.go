@@ -5,12 +5,12 @@ package rdslab_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
@@ -90,49 +90,17 @@ func counters(t testing.TB, g *lab.Guest) func() map[string]uint64 {
 	}
 }
 
-// result is a line of "fabric_exporter probe --json".
-type result struct {
-	Success              bool
-	Reason, Side, Advice string
-	Local, Remote        string
-	TOS                  int
-	Transport            string `json:"rds_transport"`
-	RTT                  struct {
-		Min, P50, Mean float64
-		Count          uint64
-	} `json:"rtt_seconds"`
-	Bandwidth float64 `json:"bandwidth_bytes_per_second"`
-	Messages  uint64
-	Seconds   float64 `json:"duration_seconds"`
-	Stress    struct {
-		RequestsReceived float64 `json:"requests_received_per_second"`
-		RDMAIn           float64 `json:"rdma_bytes_in_per_second"`
-		RDMAOut          float64 `json:"rdma_bytes_out_per_second"`
-		Sent             uint64  `json:"messages_sent"`
-		Received         uint64  `json:"messages_received"`
-		Congestions      uint64
-	}
-}
-
 const probeCommand = "fabric_exporter probe --transport rds --json "
 
-func parseResult(t testing.TB, output string) (r result) {
-	t.Helper()
-	if err := json.Unmarshal([]byte(output), &r); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
-	return r
-}
-
 // probe runs the command on guest a.
-func (b *bed) probe(t testing.TB, arguments string) result {
+func (b *bed) probe(t testing.TB, arguments string) rig.Result {
 	t.Helper()
 	output, _ := b.a.Run(t.Context(), probeCommand+arguments) // the result says more than the exit code
-	return parseResult(t, output)
+	return rig.Results(t, output)[0]
 }
 
 // pass probes guest b, with time to spare for a loaded machine.
-func (b *bed) pass(t testing.TB, flags string) result {
+func (b *bed) pass(t testing.TB, flags string) rig.Result {
 	t.Helper()
 	r := b.probe(t, "b --timeout 60s "+flags)
 	if !r.Success {
@@ -141,7 +109,7 @@ func (b *bed) pass(t testing.TB, flags string) result {
 	return r
 }
 
-func (r result) wantFailure(t testing.TB, reason, words string) {
+func wantFailure(t testing.TB, r rig.Result, reason spec.Reason, words string) {
 	t.Helper()
 	if r.Reason != reason || !strings.Contains(r.Advice, words) {
 		t.Errorf("want %s with %q, got %+v", reason, words, r)

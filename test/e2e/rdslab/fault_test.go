@@ -32,7 +32,7 @@ func (b *bed) schedule(t *testing.T) {
 	must(t, b.daemons[b.b].Stop(t.Context()))
 	defer b.start(t, b.b)
 	pings := read("fabric_probe_pings_total", "ping")
-	b.probe(t, "b --test send_lat").wantFailure(t, "agent_unreachable", "")
+	wantFailure(t, b.probe(t, "b --test send_lat"), "agent_unreachable", "")
 	b.pass(t, "--test ping --iterations 5")
 	rig.Until(t, "more pings", func() bool { return read("fabric_probe_pings_total", "ping") >= pings+10 })
 	if success, lost := read("fabric_probe_success", "ping"), read("fabric_probe_pings_lost_total", "ping"); success != 1 || lost != 0 {

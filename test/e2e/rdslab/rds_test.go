@@ -49,17 +49,18 @@ func (b *bed) wantModules(t *testing.T, want string) {
 
 func (b *bed) withoutRDS(t *testing.T) {
 	for _, test := range []string{"ping", "send_lat"} {
-		b.probe(t, "b --test "+test).wantFailure(t, "unsupported", "rds kernel module is not loaded")
+		wantFailure(t, b.probe(t, "b --test "+test), "unsupported", "rds kernel module is not loaded")
 	}
 	rig.Scrape(t, b.a.URL()+"/metrics")
 	b.wantModules(t, "")
 
 	// From here, naming a transport to the kernel would make it load that module.
 	b.load(t, "rds")
-	b.probe(t, "b --test ping --rds-transport tcp").wantFailure(t, "unsupported", "rds_tcp kernel module is not loaded")
+	wantFailure(t, b.probe(t, "b --test ping --rds-transport tcp"), "unsupported", "rds_tcp kernel module is not loaded")
 	b.a.MustRun(t, "modprobe rds_tcp")
 	r := b.probe(t, "b --test send_lat")
-	if r.wantFailure(t, "unsupported", "loaded"); r.Side != "peer" {
+	wantFailure(t, r, "unsupported", "loaded")
+	if r.Side != "peer" {
 		t.Errorf("the side is %q", r.Side)
 	}
 	b.a.MustRun(t, "rmmod rds_tcp")
@@ -83,12 +84,12 @@ func (b *bed) tcpProbes(t *testing.T) {
 	for _, test := range []string{"send_lat", "send_bw"} {
 		grown := counters(t, b.b)
 		r := b.pass(t, "--verify --iterations 10 --test "+test)
-		if kernel := grown(); r.Transport != "tcp" || r.Remote != "192.0.2.2" || kernel["recv_delivered"] < 10 || kernel["tcp_data_ready_calls"] == 0 {
+		if kernel := grown(); r.RDSTransport != "tcp" || r.Remote.String() != "192.0.2.2" || kernel["recv_delivered"] < 10 || kernel["tcp_data_ready_calls"] == 0 {
 			t.Errorf("%+v, and the peer's kernel counted %v", r, kernel)
 		}
 	}
-	b.probe(t, "b --test read_lat").wantFailure(t, "unsupported", "no RDMA operations")
-	b.probe(t, "b --test ping --tos 4").wantFailure(t, "unsupported", "drops the TOS")
+	wantFailure(t, b.probe(t, "b --test read_lat"), "unsupported", "no RDMA operations")
+	wantFailure(t, b.probe(t, "b --test ping --tos 4"), "unsupported", "drops the TOS")
 	b.wantModules(t, "rds rds_tcp")
 }
 
@@ -101,7 +102,7 @@ func (b *bed) damage(t *testing.T) {
 		done`)
 	defer b.a.MustRun(t, "tc qdisc del dev eth0 clsact")
 	for _, test := range []string{"send_lat", "stress --one-way"} {
-		b.probe(t, "b --timeout 60s --size 1200 --verify --test "+test).wantFailure(t, "corrupt", "arrived changed")
+		wantFailure(t, b.probe(t, "b --timeout 60s --size 1200 --verify --test "+test), "corrupt", "arrived changed")
 	}
 	b.pass(t, "--size 1200 --iterations 3 --test send_lat") // only verify sees it
 }
@@ -173,17 +174,17 @@ func (b *bed) stress(t *testing.T) {
 		here, there := counters(t, b.a), counters(t, b.b)
 		r := b.pass(t, fmt.Sprintf("--test stress --verify --iterations %d %s", requests, c.flags))
 		s, near, far := r.Stress, here(), there()
-		if s.Sent != near["send_queued"]-near["send_pong"] || s.Received != near["recv_delivered"] || s.Sent != far["recv_delivered"] || r.RTT.Count != requests {
+		if s.MessagesSent != near["send_queued"]-near["send_pong"] || s.MessagesReceived != near["recv_delivered"] || s.MessagesSent != far["recv_delivered"] || uint64(r.RTT.Count) != requests {
 			t.Errorf("%s: %+v\nthis end's kernel: %v\nthe peer's: %v", c.flags, r, near, far)
 		}
-		if rdmaBytes(far) != requests*c.transfer || (s.RDMAIn > 0) != c.in || (s.RDMAOut > 0) != c.out {
+		if rdmaBytes(far) != requests*c.transfer || (s.RDMABytesIn > 0) != c.in || (s.RDMABytesOut > 0) != c.out {
 			t.Errorf("%s: %+v, and the peer's kernel moved %d bytes", c.flags, s, rdmaBytes(far))
 		}
-		if (r.Transport == "tcp") != strings.Contains(c.flags, "tcp") || (s.RequestsReceived == 0) != strings.Contains(c.flags, "one-way") {
+		if (r.RDSTransport == "tcp") != strings.Contains(c.flags, "tcp") || (s.RequestsReceived == 0) != strings.Contains(c.flags, "one-way") {
 			t.Errorf("%s: %+v", c.flags, r)
 		}
 	}
-	b.probe(t, "b --test stress --rdma-size 4KiB --rdma-get-mr").wantFailure(t, "unsupported", "rdma_get_mr")
+	wantFailure(t, b.probe(t, "b --test stress --rdma-size 4KiB --rdma-get-mr"), "unsupported", "rdma_get_mr")
 }
 
 // congestion lets four sockets fill one whose buffer holds a single request.
@@ -193,13 +194,13 @@ func (b *bed) congestion(t *testing.T) {
 	if refused := grown()["cong_send_error"]; r.Stress.Congestions == 0 || r.Stress.Congestions > refused {
 		t.Errorf("%d sends were put off, and the kernel refused %d", r.Stress.Congestions, refused)
 	}
-	b.probe(t, "b --test send_bw --socket-buffer 64MiB").wantFailure(t, "resources", "net.core.wmem_max")
+	wantFailure(t, b.probe(t, "b --test send_bw --socket-buffer 64MiB"), "resources", "net.core.wmem_max")
 }
 
 func (b *bed) routes(t *testing.T) {
 	// RDS hands its TOS to the adapter as the whole traffic class.
 	marked := b.b.MustCountDSCP(t, 0, 26)
-	if r := b.pass(t, "--test read_lat --iterations 10 --tos 104"); r.TOS != 104 || r.Transport != "rdma" || marked() < 10 {
+	if r := b.pass(t, "--test read_lat --iterations 10 --tos 104"); r.TOS != 104 || r.RDSTransport != "rdma" || marked() < 10 {
 		t.Errorf("%+v, with %d marked packets", r, marked())
 	}
 	if up := rig.Scrape(t, b.b.URL()+"/metrics").Sum("fabric_rds_connection_up", "tos=104"); up != 1 {
@@ -210,14 +211,14 @@ func (b *bed) routes(t *testing.T) {
 		"--test send_bw --verify --peer-address fd00::2 --rds-transport tcp": "tcp",
 		"--test ping --peer-address fd00::2":                                 "rdma",
 	} {
-		if r := b.pass(t, "--iterations 5 "+flags); r.Local != "fd00::1" || r.Remote != "fd00::2" || r.Transport != transport {
+		if r := b.pass(t, "--iterations 5 "+flags); r.Local.String() != "fd00::1" || r.Remote.String() != "fd00::2" || string(r.RDSTransport) != transport {
 			t.Errorf("%s: %+v", flags, r)
 		}
 	}
-	if r := b.probe(t, "127.0.0.1 --test send_lat --iterations 5"); !r.Success || r.Transport != "loopback" {
+	if r := b.probe(t, "127.0.0.1 --test send_lat --iterations 5"); !r.Success || r.RDSTransport != "loopback" {
 		t.Errorf("to its own daemon: %+v", r)
 	}
-	b.probe(t, "a --test ping --rds-transport tcp").wantFailure(t, "unsupported", "loopback")
+	wantFailure(t, b.probe(t, "a --test ping --rds-transport tcp"), "unsupported", "loopback")
 }
 
 // delay compares the least round trips, which a loaded machine moves least.

@@ -2,48 +2,60 @@ package rig
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// Result is one line of "fabric_exporter probe --json".
+// Result is one line of "fabric_exporter probe --json", or the reply of /probe?format=json. What was not measured is zero.
 type Result struct {
 	spec.Route
-	Line     string `json:"-"`
-	Success  bool
-	Reason   spec.Reason
-	Side     spec.Side
-	Advice   string
-	Unjudged string
-	Notes    []string
-	Size     int
-	Messages int
-	RTT      *struct {
-		Min, P50, Max float64
-		Count         int
+	Line        string `json:"-"`
+	Success     bool
+	Reason      spec.Reason
+	Side        spec.Side
+	Advice      string
+	Unjudged    string
+	Notes       []string
+	Explanation string
+	Size        int
+	Messages    int
+	RTT         struct {
+		Min, P50, P99, Max, Mean float64
+		Count                    int
 	} `json:"rtt_seconds"`
 	Bandwidth float64      `json:"bandwidth_bytes_per_second"`
+	Rate      float64      `json:"messages_per_second"`
 	Loss      *float64     `json:"loss_ratio"`
 	CPU       *spec.CPUUse `json:"cpu_cores"`
-	Duration  float64      `json:"duration_seconds"`
+	Stress    spec.StressRates
+	Duration  float64 `json:"duration_seconds"`
 }
 
-// Results reads the command's output, and ends the test unless it holds a result.
-func Results(t testing.TB, output string) []Result {
-	t.Helper()
-	var results []Result
+// ParseResults reads the results among a command's output. It is an error if there is none.
+func ParseResults(output string) (results []Result, err error) {
 	for line := range strings.Lines(output) {
 		if r := (Result{Line: line}); strings.HasPrefix(line, "{") {
 			if err := json.Unmarshal([]byte(line), &r); err != nil {
-				t.Fatalf("%v in %s", err, line)
+				return nil, fmt.Errorf("%w in %s", err, line)
 			}
 			results = append(results, r)
 		}
 	}
 	if len(results) == 0 {
-		t.Fatalf("no result in:\n%s", output)
+		return nil, fmt.Errorf("no result in:\n%s", output)
+	}
+	return results, nil
+}
+
+// Results is [ParseResults], and ends the test on an error.
+func Results(t testing.TB, output string) []Result {
+	t.Helper()
+	results, err := ParseResults(output)
+	if err != nil {
+		t.Fatal(err)
 	}
 	return results
 }

@@ -25,7 +25,7 @@ func TestASilentDataPathIsNoAnswerInTime(t *testing.T) {
 		r.Failed(t, spec.NoAnswer, spec.SidePath)
 		rig.Within(t, "the duration", r.Duration, 0, 4.5)
 		rig.Equal(t, "the exit code", p.Wait(), 1)
-		rig.Equal(t, "whether a figure is given", r.RTT != nil || r.Bandwidth != 0, false)
+		rig.Equal(t, "whether a figure is given", r.RTT.Count > 0 || r.Bandwidth != 0, false)
 	}
 	bn.probe(t, "--test ping -n 4").Failed(t, spec.NoAnswer, spec.SidePath)
 	idle(t, bn.b)

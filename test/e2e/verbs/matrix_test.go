@@ -35,7 +35,7 @@ func TestEveryCellPassesAndLeavesNothing(t *testing.T) {
 				t.Run(name+" "+cell+" "+variant, func(t *testing.T) {
 					r, a, b := bn.record(t, cell+" -n 300 "+variant)
 					done, want := r.Messages, 300
-					if r.RTT != nil {
+					if r.RTT.Count > 0 {
 						done = r.RTT.Count
 					}
 					if strings.Contains(variant, "bidirectional") {

@@ -72,6 +72,9 @@ spec:
             {{- with $pauseDir }}
             - {name: pause, mountPath: {{ quote . }}, readOnly: true}
             {{- end }}
+            {{- if .Values.maintenanceHostPath }}
+            - {name: maintenance, mountPath: /var/lib/fabric_exporter, readOnly: true}
+            {{- end }}
             {{- if $hostDevices }}
             - {name: devices, mountPath: /dev/infiniband}
             {{- end }}
@@ -83,6 +86,10 @@ spec:
         {{- if $pauseDir }}
         - name: pause
           hostPath: {path: {{ quote .Values.pauseHostPath }}, type: DirectoryOrCreate}
+        {{- end }}
+        {{- with .Values.maintenanceHostPath }}
+        - name: maintenance
+          hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
         {{- end }}
         {{- if $hostDevices }}
         - name: devices

@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pings"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/rdspath"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -52,7 +52,7 @@ func (p *Pinger) Reconfigured() { p.changes.Add(1) }
 type line struct {
 	*Pinger
 	route  spec.Route
-	window verdict.Window
+	window pings.Window
 	calm   func() admit.Calm
 
 	socket  *rdssock.Socket // nil until it is needed
@@ -131,13 +131,13 @@ func (l *line) ping(ctx context.Context) (lost bool, err error) {
 	switch {
 	case lost:
 		if l.hangUp(); !disturbed {
-			l.window.Settle(verdict.Ping{Fate: verdict.Lost})
+			l.window.Settle(pings.Ping{Fate: pings.Lost})
 		}
 	case disturbed:
 	case rtt > lateAfter:
-		l.window.Settle(verdict.Ping{Fate: verdict.Late})
+		l.window.Settle(pings.Ping{Fate: pings.Late})
 	default:
-		if l.window.Settle(verdict.Ping{Fate: verdict.Answered}); l.replies > connecting {
+		if l.window.Settle(pings.Ping{Fate: pings.Answered}); l.replies > connecting {
 			l.window.Sample(rtt)
 		}
 	}

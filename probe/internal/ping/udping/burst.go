@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pings"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -27,7 +27,7 @@ func (s *Service) Burst(ctx context.Context, r session.Request, result *spec.Res
 		gap = max(gap, duration/time.Duration(count))
 	}
 	dialling, cancel := context.WithTimeout(ctx, dialTimeout)
-	l, err := s.dial(dialling, r, gap, &verdict.Window{Whole: true}, result)
+	l, err := s.dial(dialling, r, gap, &pings.Window{Whole: true}, result)
 	cancel()
 	if err != nil {
 		return err
@@ -55,7 +55,7 @@ func (s *Service) Burst(ctx context.Context, r session.Request, result *spec.Res
 		}
 	}
 	ticker.Reset(spacing)
-	for last := time.Now(); time.Since(last) <= patience && tick(); {
+	for last := time.Now(); time.Since(last) <= replyTimeout && tick(); {
 		if _, pending := l.settle(); !pending {
 			break
 		}
@@ -69,12 +69,16 @@ func (s *Service) Burst(ctx context.Context, r session.Request, result *spec.Res
 		if failure := s.devices.Check(ctx, l.station.key.port); failure != nil {
 			return failure
 		}
+		// A burst may be over before its port counts as blocked.
+		if failure := l.station.blockedFor(replyTimeout); failure != nil {
+			return failure
+		}
 		if err != nil {
 			return err
 		}
 	}
 	if !l.report(result) {
-		return spec.Fail(spec.Busy, spec.SideLocal, "No ping could be judged: a heavy test was running on one of the ports, a host stalled, or the timeout left less than %s to wait for replies.", patience)
+		return spec.Fail(spec.Busy, spec.SideLocal, "No ping could be judged: a heavy test was running on one of the ports, a host stalled, or the timeout left less than %s to wait for replies.", replyTimeout)
 	}
 	return nil
 }

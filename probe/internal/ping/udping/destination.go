@@ -4,6 +4,7 @@ package udping
 
 import (
 	"errors"
+	"hash/crc32"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
@@ -26,15 +27,21 @@ type destination struct {
 }
 
 // newDestination may block while the kernel finds the peer's MAC address, so it takes no lock.
-func (s *station) newDestination(b device.Binding, asked spec.Spec, qp uint32, token uint64) (d destination, err error) {
-	// Labels from 1 to 16383 each give a UDP source port of their own. Pairs start at different ones, to cover more paths.
-	const labels = 16383 - 64
+func (s *station) newDestination(b device.Binding, asked spec.Spec, qp uint32) (d destination, err error) {
 	d, count := destination{qp: qp, sender: b.Sender(), first: b.Address(asked), roce: b.Port.LinkLayer == spec.RoCE}, 1
 	if d.roce {
-		d.first.FlowLabel, count = uint32(token>>1%labels)+1, asked.Flows.Or(spec.DefaultFlows)
+		d.first.FlowLabel, count = firstFlowLabel(b.Link), asked.Flows.Or(spec.DefaultFlows)
 	}
 	d.handles, err = s.newHandles(d.first, count)
 	return d, err
+}
+
+// firstFlowLabel follows from the two addresses alone, so that a flow keeps its path when the pair
+// reconnects or either end restarts. Pairs start at different labels, to cover more paths.
+func firstFlowLabel(link device.Link) uint32 {
+	const labels = 16383 - 64 // from 1 to 16383, each gives a UDP source port of its own
+	from, to := link.From.GID.Addr.As16(), link.To.GID.Addr.As16()
+	return crc32.Checksum(append(from[:], to[:]...), castagnoli)%labels + 1
 }
 
 func (s *station) newHandles(address ibverbs.Address, count int) (handles []*ibverbs.AH, err error) {
@@ -72,7 +79,7 @@ func (s *station) renew(f follower, d *destination) {
 // retire closes handles that f posts with no more, once what it has posted has left.
 func (s *station) retire(f follower, handles []*ibverbs.AH) error {
 	const step, most = time.Millisecond, 200
-	for i := 0; i < most && s.inFlightFor(f); i++ {
+	for i := 0; i < most && len(handles) > 0 && s.inFlightFor(f); i++ {
 		time.Sleep(step)
 	}
 	return ibverbs.CloseAHs(handles)

@@ -15,7 +15,7 @@ func TestPacketsOfTheFirstRelease(t *testing.T) {
 	for name, want := range map[string]packet{
 		"ping":          {kind: kindPing, flow: flow, token: token, seq: seq},
 		"ping-mtu":      {kind: kindPing, flow: flow, token: token, seq: seq},
-		"reply":         {kind: kindReply, flow: flow, token: token, seq: seq, calm: calm{Epoch: 3}, held: held, earlier: hold{seq - 2, 900}, hasEarlier: true},
+		"reply":         {kind: kindReply, flow: flow, token: token, seq: seq, calm: calm{Epoch: 3}, held: held, earlier: holdTime{seq - 2, 900}, hasEarlier: true},
 		"reply-heavy":   {kind: kindReply, flow: flow, token: token, seq: seq, calm: calm{Epoch: 4, Heavy: true}, held: held},
 		"reply-damaged": {kind: kindReply, flow: flow, token: token, seq: seq, calm: calm{Epoch: 3}, held: held, damaged: true},
 	} {

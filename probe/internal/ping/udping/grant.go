@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
@@ -30,6 +31,9 @@ type grantRequest struct {
 	Link     device.Link   `json:"link"` // as the pinger holds it
 	QP       uint32        `json:"qp"`   // where replies go
 	Interval time.Duration `json:"interval_ns"`
+	// Account and Totals are as in a ping, for when none gets through. The first release sends neither.
+	Account uint64  `json:"account,string,omitempty"`
+	Totals  *totals `json:"totals,omitempty"`
 }
 
 // grantReply is also the reply to a DELETE.
@@ -39,6 +43,9 @@ type grantReply struct {
 	QP     uint32 `json:"qp"`
 	Stamps bool   `json:"stamps,omitempty"`
 	Calm   calm   `json:"calm"`
+	// Account and Arrived are as in a reply, for when none gets through. The first release sends neither.
+	Account uint64    `json:"account,string,omitempty"`
+	Arrived *arrivals `json:"arrived,omitempty"`
 }
 
 const (
@@ -57,7 +64,10 @@ type grantKey struct {
 // grant is one pinger's right to replies. Its goroutine owns what it holds.
 type grant struct {
 	destination
+	caller  netip.Addr
 	names   []string
+	listed  string // its name in its own list
+	far     fabric.Endpoint
 	token   uint64
 	revoke  context.CancelFunc
 	ready   chan struct{} // closed once station and binding, or err, are set
@@ -69,8 +79,11 @@ type grant struct {
 
 	// The station's lock guards these.
 	used       time.Time
-	earlier    hold
+	earlier    holdTime
 	hasEarlier bool
+	arrivals   arrivals
+	claims     claims
+	heard      uint64 // the pinger's latest account, until it is asked for
 }
 
 func (s *Service) route(routes *control.Server) {
@@ -79,7 +92,7 @@ func (s *Service) route(routes *control.Server) {
 		if err != nil {
 			return grantReply{}, err
 		}
-		return g.reply(ctx)
+		return g.reply(ctx, request)
 	})
 	control.Handle(routes, http.MethodDelete, pingsPath+"{id}", func(ctx context.Context, call control.Call, _ control.None) (grantReply, error) {
 		s.mu.Lock()
@@ -88,7 +101,7 @@ func (s *Service) route(routes *control.Server) {
 		if g == nil {
 			return grantReply{}, nil // no token is 0
 		}
-		reply, err := g.reply(ctx)
+		reply, err := g.reply(ctx, grantRequest{})
 		g.revoke()
 		select {
 		case <-g.ended:
@@ -130,6 +143,7 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 		return nil, admit.Busy(shortestLease, "A host answers at most %d pingers, and %d of one caller. Room comes %s after one stops.", maxGrants, maxGrantsPerCaller, shortestLease)
 	}
 	g := &grant{names: call.Names, token: payload.NewToken(), ready: make(chan struct{}), ended: make(chan struct{}), doubted: make(chan struct{}, 1)}
+	g.identify(call, request.Link.From.PortID)
 	var life context.Context
 	life, g.revoke = context.WithCancel(s.life)
 	s.grants[key] = g
@@ -152,14 +166,24 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 	return g, nil
 }
 
+// identify takes the caller's names: first the listed one, where it has found itself, and last its own.
+func (g *grant) identify(call control.Call, port spec.PortID) {
+	const longestDevice, lastPort = 64, 255
+	g.caller = call.Remote
+	g.far = fabric.Endpoint{Host: call.Remote.String(), Device: control.Printable(port.Device[:min(len(port.Device), longestDevice)]), Port: min(max(port.Number, 1), lastPort)}
+	if n := len(call.Names); n > 0 {
+		g.listed, g.far.Host = control.Printable(call.Names[0]), control.Printable(call.Names[n-1])
+	}
+}
+
 func (g *grant) open(ctx context.Context, s *Service, request grantRequest, asked spec.Spec) (err error) {
 	if g.binding, err = s.devices.Bind(ctx, request.Link.Reverse()); err != nil {
 		return err
 	}
-	if g.station, err = s.acquire(ctx, g.binding); err != nil {
+	if g.station, err = s.acquire(ctx, g.binding, asked); err != nil {
 		return err
 	}
-	if g.destination, err = g.station.newDestination(g.binding, asked, request.QP, g.token); err != nil {
+	if g.destination, err = g.station.newDestination(g.binding, asked, request.QP); err != nil {
 		return errors.Join(err, s.release(g.station))
 	}
 	g.station.mu.Lock()
@@ -191,7 +215,7 @@ func (g *grant) serve(ctx context.Context, lease time.Duration) {
 	}
 }
 
-func (g *grant) reply(ctx context.Context) (grantReply, error) {
+func (g *grant) reply(ctx context.Context, request grantRequest) (grantReply, error) {
 	select {
 	case <-g.ready:
 	case <-ctx.Done():
@@ -205,11 +229,14 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 	if failure := st.service.devices.Check(ctx, st.key.port); failure != nil {
 		return grantReply{}, failure
 	}
-	if st.service.hold(st) {
+	if st.service.use(st) {
 		st.catchUp()
 		if err := st.service.release(st); err != nil {
 			return grantReply{}, err
 		}
+	}
+	if failure := st.blocked(); failure != nil {
+		return grantReply{}, failure
 	}
 	st.mu.Lock()
 	defer st.mu.Unlock()
@@ -217,7 +244,16 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 		return grantReply{}, startingAnew()
 	}
 	g.used = time.Now()
-	return grantReply{Token: g.token, QP: st.listener.Number, Stamps: st.stamps, Calm: st.calm()}, nil
+	if request.Totals != nil {
+		g.hear(request.Account, *request.Totals)
+	}
+	return grantReply{Token: g.token, QP: st.listener.Number, Stamps: st.stamps, Calm: st.calm(), Account: st.account(), Arrived: new(g.arrivals)}, nil
+}
+
+// hear is called with the station's lock held.
+func (g *grant) hear(account uint64, t totals) {
+	g.heard = account
+	g.claims.hear(t)
 }
 
 // answer is called with the station's lock held. The reply is as long as the ping, and goes only to
@@ -225,12 +261,20 @@ func (g *grant) reply(ctx context.Context) (grantReply, error) {
 func (g *grant) answer(ping packet, size int, intact bool, stamp uint64, arrived time.Time, own calm) {
 	st := g.station
 	g.used = arrived
+	g.claims.unclaimed++
+	if intact {
+		g.arrivals.add(ping.seq)
+		if ping.tells {
+			g.hear(ping.account, ping.totals)
+		}
+	}
 	if !st.hasRoom() {
 		st.drops++
 		return
 	}
 	wire := st.compose(packet{kind: kindReply, flow: ping.flow, token: g.token, seq: ping.seq, calm: own, damaged: !intact,
-		earlier: g.earlier, hasEarlier: g.hasEarlier, held: time.Since(arrived)}, size)
+		earlier: g.earlier, hasEarlier: g.hasEarlier, held: time.Since(arrived),
+		tells: true, account: st.account(), arrived: g.arrivals.before(ping.seq)}, size)
 	d := departure{from: g, seq: ping.seq}
 	if size <= smallSize {
 		d.arrived, d.timed = stamp, st.stamps
@@ -245,7 +289,7 @@ func (g *grant) left(d departure, c ibverbs.Completion) {
 	case c.Status == ibverbs.Flushed:
 		g.station.drops++ // another packet's failure took this one with it
 	case c.Status == ibverbs.Success && d.timed:
-		g.earlier, g.hasEarlier = hold{d.seq, g.station.between(d.arrived, c.Stamp)}, true
+		g.earlier, g.hasEarlier = holdTime{d.seq, g.station.between(d.arrived, c.Stamp)}, true
 	}
 }
 

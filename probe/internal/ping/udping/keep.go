@@ -7,17 +7,18 @@ import (
 	"errors"
 	"math/rand/v2"
 	"net/http"
+	"sync"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pings"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 const (
-	reportInterval = time.Second
 	// callTimeout bounds a call about a silence, and dialTimeout all the calls that start a line.
 	callTimeout = 3 * time.Second
 	dialTimeout = spec.TimeoutMargin
@@ -34,20 +35,24 @@ type pair struct {
 	request  session.Request
 	interval time.Duration
 	tell     func(spec.Result)
-	window   verdict.Window
+	window   pings.Window
 	// known is what every result repeats.
 	known spec.Result
+	// leaveStation lets go of the station that the last line used.
+	leaveStation func()
 }
 
 // Keep pings until ctx ends.
 func (s *Service) Keep(ctx context.Context, r session.Request, interval time.Duration, report func(spec.Result)) {
-	p := &pair{Service: s, request: r, interval: interval, tell: report, known: spec.Result{Spec: r.Spec, Target: r.Target}}
+	p := &pair{Service: s, request: r, interval: interval, tell: report, known: spec.Result{Spec: r.Spec, Target: r.Target}, leaveStation: func() {}}
+	defer func() { p.leaveStation() }()
 	for wait := firstRetry; ctx.Err() == nil; wait = min(2*wait, lastRetry) {
 		changed := s.devices.Changed()
 		dialling, cancel := context.WithTimeout(ctx, dialTimeout)
 		l, err := s.dial(dialling, r, interval, &p.window, &p.known)
 		cancel()
 		if err == nil {
+			p.stayAt(l.station)
 			err, wait = p.follow(ctx, l, changed), firstRetry/2
 			changed = s.devices.Changed()
 		}
@@ -68,6 +73,25 @@ func (s *Service) Keep(ctx context.Context, r session.Request, interval time.Dur
 	}
 }
 
+// stayAt keeps a station open from one line to the next, until it ends. Some adapters choose a packet's
+// path by its QP, so with new QPs each flow would take another path after every reconnection.
+func (p *pair) stayAt(st *station) {
+	p.use(st) // the line is a user, so the station is still open
+	p.leaveStation()
+	release := sync.OnceFunc(func() { p.leave(st, nil, destination{}) })
+	stop := context.AfterFunc(st.life, release)
+	p.leaveStation = func() {
+		stop()
+		release()
+	}
+}
+
+// send reports a result. What the peer said of itself goes with the first only, and is not kept.
+func (p *pair) send(result spec.Result) {
+	p.known.PeerHost = nil
+	p.tell(result)
+}
+
 // fail reports why there are no pings. A local port that is down is the cause of whatever else went wrong.
 func (p *pair) fail(ctx context.Context, err error) {
 	result := p.known
@@ -79,7 +103,7 @@ func (p *pair) fail(ctx context.Context, err error) {
 			result.Failure, result.Unreachable = failure, false
 		}
 	}
-	p.tell(result)
+	p.send(result)
 }
 
 // follow pings on a line until it must be learnt again. An error says why, where that is worth reporting.
@@ -89,7 +113,7 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 	defer l.start(p.interval)()
 	ctx, cancel := session.During(ctx, l.station.life)
 	defer cancel()
-	timer := time.NewTimer(reportInterval)
+	timer := time.NewTimer(fabric.ReportInterval)
 	defer timer.Stop()
 	for visit := time.Now().Add(revisit/2 + rand.N(revisit)); ; {
 		select {
@@ -104,18 +128,24 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 		}
 		silent, _ := l.settle()
 		var err error
-		if silent {
-			err = p.enquire(ctx, l)
+		if blocked := l.station.blocked(); blocked != nil {
+			err = blocked
+		} else if silent {
+			err = p.askAboutSilence(ctx, l)
 		}
+		blocked := err != nil && failures.From(err).Cause == spec.Blocked
 		switch failure := failures.From(err); {
 		case ctx.Err() != nil || errors.Is(err, errRestarted) || (failure != nil && failure.Reason == spec.Busy):
 			return nil
+		case blocked: // the line stays, to see the port come back
+			l.ignoreSilence()
 		case failure != nil && failure.Reason != spec.AgentUnreachable && failure.Reason != spec.Resolve:
 			return err
 		}
 		result := p.known
-		if result.Start = time.Now(); l.report(&result) {
-			p.tell(result)
+		result.Start = time.Now()
+		if !blocked && l.report(&result) {
+			p.send(result)
 		} else if err != nil {
 			p.fail(ctx, err) // the pings go on: it may be only the way to the peer's HTTP port that is gone
 		}
@@ -125,12 +155,12 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 			}
 		}
 		// All pairs report at the same moments, so that the process wakes once for them.
-		timer.Reset(reportInterval - time.Since(p.born)%reportInterval)
+		timer.Reset(fabric.UntilNextReport(time.Now()))
 	}
 }
 
-// enquire asks the peer about a silence.
-func (p *pair) enquire(ctx context.Context, l *line) (err error) {
+// askAboutSilence asks the peer about a silence.
+func (p *pair) askAboutSilence(ctx context.Context, l *line) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	peer, err := p.client.Resolve(ctx, p.request.Target)
@@ -142,9 +172,7 @@ func (p *pair) enquire(ctx context.Context, l *line) (err error) {
 		l.station.renew(l, &l.destination)
 	}
 	if _, refused := errors.AsType[control.Refused](err); refused {
-		l.station.mu.Lock()
-		defer l.station.mu.Unlock()
-		l.ledger.discard()
+		l.ignoreSilence()
 	}
 	return err
 }
@@ -158,6 +186,7 @@ func (p *pair) moved(ctx context.Context, l *line) bool {
 	if err != nil {
 		return failures.From(err).Reason == spec.Denied
 	}
+	p.known.PeerHost = now.PeerHost
 	p.known.Route.Rail, p.known.Route.LinkRate, p.known.Notes = now.Route.Rail, now.Route.LinkRate, now.Notes
 	return binding.Link != l.binding.Link || now.Peer != p.known.Peer
 }

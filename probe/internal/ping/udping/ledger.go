@@ -4,25 +4,25 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pings"
 )
 
 const (
-	// maxHeld bounds the pings that are held through a silence. Older ones are never counted.
-	maxHeld = 600
+	// maxPending bounds the pings that wait to be settled during a silence. Older ones are never counted.
+	maxPending = 600
 	// remembered is how many settled pings can still be told from a duplicate's.
 	remembered = 256
 	// maxUntimed bounds the round trips that wait for the responder's hardware clock.
 	maxUntimed = 8
 )
 
-// ledger decides when a pair's pings are settled. A counter cannot be taken back, so silence is
-// held until something shows that both hosts were calm all along, and is dropped if they were not.
+// ledger decides when a pair's pings are settled. A counter cannot be taken back, so an unanswered ping
+// counts as lost only once both hosts are known to have been running. If one restarted or stalled, the ping is ignored.
 type ledger struct {
-	window   *verdict.Window
-	flows    int
-	patience time.Duration // after which a reply is late
-	hardware bool          // both adapters stamp their completions
+	window       *pings.Window
+	flows        int
+	replyTimeout time.Duration // after which a reply is late
+	hardware     bool          // both adapters stamp their completions
 
 	next uint64 // sequence number
 	// pending holds the pings from next-len(pending) on.
@@ -30,13 +30,14 @@ type ledger struct {
 	answered [remembered]bool // of settled pings, by sequence number
 	peer     calm             // as last heard
 	untimed  []untimed
+	totals   totals
 }
 
 type state uint8
 
 const (
-	waiting state = iota
-	vouched       // it is lost unless it comes within the patience
+	waiting   state = iota
+	confirmed       // it is lost unless its reply comes within replyTimeout
 	replied
 	void // it counts for nothing
 )
@@ -45,8 +46,11 @@ type entry struct {
 	sent      time.Time
 	own, peer calm
 	state     state
-	fate      verdict.Fate
+	fate      pings.Fate
+	leg       pings.Leg
 	heard     bool
+	// unsent is set until the adapter says that it has left.
+	unsent bool
 	// stamp is when the adapter sent it.
 	stamp   uint64
 	stamped bool
@@ -65,10 +69,10 @@ func (l *ledger) shape(seq uint64) (flow int, full bool) {
 
 // send notes that the ping numbered l.next has been posted.
 func (l *ledger) send(now time.Time, own calm) {
-	if len(l.pending) == maxHeld {
+	if len(l.pending) == maxPending {
 		l.pop()
 	}
-	l.pending = append(l.pending, entry{sent: now, own: own, peer: l.peer})
+	l.pending = append(l.pending, entry{sent: now, own: own, peer: l.peer, unsent: true})
 	l.next++
 }
 
@@ -111,19 +115,22 @@ func (l *ledger) receive(a arrival) {
 	}
 	e.heard = true
 	if !a.intact {
-		e.state, e.fate = replied, verdict.Damaged // nothing else in it can be trusted
+		e.state, e.fate = replied, pings.Damaged // nothing else in it can be trusted
 		return
 	}
-	l.vouch(a.calm, a.own, l.pending[:a.seq-l.first()])
+	l.confirm(a.calm, a.own, int(a.seq-l.first()), func(seq uint64) (arrived, known bool) {
+		n := a.seq - 1 - seq
+		return a.arrived>>n&1 != 0, a.tells && n < 64
+	})
 	l.finishTiming(a)
 	whole := a.at.Sub(e.sent)
 	switch _, full := l.shape(a.seq); {
 	case a.damaged:
-		e.state, e.fate = replied, verdict.Damaged
+		e.state, e.fate = replied, pings.Damaged
 	case e.state == void || !a.calm.since(e.peer) || !a.own.since(e.own):
 		e.state = void
-	case whole > l.patience:
-		e.state, e.fate = replied, verdict.Late
+	case whole > l.replyTimeout:
+		e.state, e.fate = replied, pings.Late
 	case full:
 		e.state = replied
 	case l.hardware:
@@ -145,34 +152,52 @@ func (l *ledger) finishTiming(a arrival) {
 
 // sample leaves out a time that cannot be, as when a peer claims to have held a ping for longer than it was away.
 func (l *ledger) sample(rtt, whole time.Duration) {
-	if rtt > 0 && rtt <= l.patience {
+	if rtt > 0 && rtt <= l.replyTimeout {
 		l.window.Sample(rtt)
 		l.window.HostDelay(max(0, whole-rtt))
 	}
 }
 
-// vouch takes what the two hosts say of themselves after the pings in earlier were due.
-func (l *ledger) vouch(peer, own calm, earlier []entry) {
+// confirm marks the first n pending pings as lost, where they are unanswered and neither host has stalled since
+// they were sent, and discards them otherwise. reached tells whether the responder has had a ping.
+func (l *ledger) confirm(peer, own calm, n int, reached func(seq uint64) (arrived, known bool)) {
 	l.peer = peer
-	for i := range earlier {
-		if e := &earlier[i]; e.state == waiting {
-			if e.state = vouched; !peer.since(e.peer) || !own.since(e.own) {
+	for i := range n {
+		e := &l.pending[i]
+		if e.state == waiting {
+			e.state = confirmed
+			if !peer.since(e.peer) || !own.since(e.own) {
 				e.state = void
 			}
+		}
+		if e.state != confirmed {
+			continue
+		}
+		// A ping that was only overtaken turns up in a later reply's list.
+		switch arrived, known := reached(l.first() + uint64(i)); {
+		case known && arrived:
+			e.leg = pings.BackLeg
+		case known:
+			e.leg = pings.OutLeg
 		}
 	}
 }
 
-// confirm takes the answer to a control call that began at asked.
-func (l *ledger) confirm(peer, own calm, asked time.Time) {
+// confirmByCall takes the answer to a control call that began at asked. A peer of the first release tells no arrivals.
+func (l *ledger) confirmByCall(peer, own calm, asked time.Time, arrived *arrivals) {
 	due := 0
-	for due < len(l.pending) && asked.Sub(l.pending[due].sent) >= l.patience {
+	for due < len(l.pending) && asked.Sub(l.pending[due].sent) >= l.replyTimeout {
 		due++
 	}
-	l.vouch(peer, own, l.pending[:due])
+	l.confirm(peer, own, due, func(seq uint64) (bool, bool) {
+		if arrived == nil {
+			return false, false
+		}
+		return arrived.has(seq)
+	})
 }
 
-// discard drops the silence that is held, because the peer was not there to answer.
+// discard ignores the pings that are unanswered, because the peer was not there to answer.
 func (l *ledger) discard() {
 	for i := range l.pending {
 		if e := &l.pending[i]; e.state == waiting {
@@ -181,19 +206,24 @@ func (l *ledger) discard() {
 	}
 }
 
-// settle counts, in order, the pings whose fate is known. It reports whether silence holds up the rest.
+// settle counts, in order, the pings whose fate is known. It reports whether an unanswered one delays the rest.
 func (l *ledger) settle(now time.Time) (silent bool) {
 	for len(l.pending) > 0 {
 		e := l.pending[0]
-		due := now.Sub(e.sent) >= l.patience
-		if e.state == waiting || (e.state == vouched && !due) {
+		due := now.Sub(e.sent) >= l.replyTimeout
+		if e.state == waiting || (e.state == confirmed && !due) {
 			return due
 		}
-		if e.state == vouched {
-			e.fate = verdict.Lost
+		if e.state == confirmed {
+			e.fate = pings.Lost
+			if e.unsent { // it is still in this host's own queue
+				e.state = void
+			}
 		}
 		if flow, full := l.shape(l.first()); e.state != void {
-			l.window.Settle(verdict.Ping{Fate: e.fate, Full: full, Flow: flow})
+			p := pings.Ping{Fate: e.fate, Leg: e.leg, Full: full, Flow: flow, Sent: e.sent}
+			l.window.Settle(p)
+			l.totals.add(p)
 		}
 		l.pop()
 	}

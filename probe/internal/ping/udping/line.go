@@ -10,17 +10,18 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pings"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/verdict"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// patience is how long a reply may take before it is late.
-const patience = time.Second
+// replyTimeout is how long a reply may take before it is late.
+const replyTimeout = time.Second
 
 // line is the pings from one port to one responder, for as long as that honours their token.
 type line struct {
@@ -31,9 +32,13 @@ type line struct {
 	path    string // of its grant
 	request grantRequest
 	token   uint64
+	far     fabric.Endpoint
+	// lasting is false for a burst, which tells the responder nothing.
+	lasting bool
 
 	// The station's lock guards these.
 	ledger ledger
+	heard  uint64 // the peer's latest account, until it is asked for
 	// refused is how the adapter last failed one of its pings.
 	refused ibverbs.Status
 }
@@ -57,21 +62,23 @@ func (s *Service) learn(ctx context.Context, r session.Request, result *spec.Res
 		return nil, device.Binding{}, err
 	}
 	path, binding, err := s.devices.Reach(ctx, r.Spec, host)
+	result.PeerHost = &host
 	result.Peer, result.Route, result.Notes = host.Name, path.Route(), path.Notes
 	return peer, binding, err
 }
 
 // dial asks a peer for a token. The line sends nothing until it is told to.
-func (s *Service) dial(ctx context.Context, r session.Request, interval time.Duration, window *verdict.Window, result *spec.Result) (*line, error) {
+func (s *Service) dial(ctx context.Context, r session.Request, interval time.Duration, window *pings.Window, result *spec.Result) (*line, error) {
 	peer, binding, err := s.learn(ctx, r, result)
 	if err != nil {
 		return nil, err
 	}
-	st, err := s.acquire(ctx, binding)
+	st, err := s.acquire(ctx, binding, r.Spec)
 	if err != nil {
 		return nil, err
 	}
 	l := &line{station: st, binding: binding, peer: peer, path: pingsPath + crand.Text(),
+		far: fabric.EndpointAt(result.Peer, binding.To.PortID), lasting: !window.Whole,
 		request: grantRequest{Options: r.Spec.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
 	calling, cancel := session.During(ctx, st.life)
 	defer cancel()
@@ -86,14 +93,14 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 		err = failures.Malformed("reply")
 	}
 	if err == nil {
-		l.destination, err = st.newDestination(binding, r.Spec, granted.QP, granted.Token)
+		l.destination, err = st.newDestination(binding, r.Spec, granted.QP)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.release(st))
 	}
-	l.token = granted.Token
+	l.token, window.Directed = granted.Token, granted.Arrived != nil
 	// A random first number keeps a port's pairs from all sending their full pings at the same tick.
-	l.ledger = ledger{window: window, flows: r.Spec.Flows.Or(spec.DefaultFlows), patience: patience, next: uint64(rand.Uint32()), peer: granted.Calm,
+	l.ledger = ledger{window: window, flows: r.Spec.Flows.Or(spec.DefaultFlows), replyTimeout: replyTimeout, next: uint64(rand.Uint32()), peer: granted.Calm,
 		hardware: st.stamps && granted.Stamps && r.Spec.Clock.Value != spec.ClockSoftware}
 	if result.Route.Clock = spec.ClockSoftware; l.ledger.hardware {
 		result.Route.Clock = spec.ClockHardware
@@ -112,13 +119,19 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 }
 
 func (l *line) call(ctx context.Context, method string) (grantReply, error) {
-	return control.Do[grantReply](ctx, l.peer, method, l.path, l.request)
+	request := l.request
+	if l.lasting {
+		l.station.mu.Lock()
+		request.Account, request.Totals = l.station.account(), new(l.ledger.totals)
+		l.station.mu.Unlock()
+	}
+	return control.Do[grantReply](ctx, l.peer, method, l.path, request)
 }
 
 // errRestarted says that the peer no longer knows the line's token.
 var errRestarted = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The peer's exporter, or its port's pings, started anew.")
 
-// confirm asks the peer whether it was serving during the silence that is held.
+// confirm asks the peer whether it was serving while the pending pings went unanswered.
 func (l *line) confirm(ctx context.Context, method string) error {
 	asked := time.Now()
 	reply, err := l.call(ctx, method)
@@ -131,7 +144,8 @@ func (l *line) confirm(ctx context.Context, method string) error {
 	l.station.catchUp()
 	l.station.mu.Lock()
 	defer l.station.mu.Unlock()
-	l.ledger.confirm(reply.Calm, l.station.calm(), asked)
+	l.ledger.confirmByCall(reply.Calm, l.station.calm(), asked, reply.Arrived)
+	l.heard = reply.Account
 	return nil
 }
 
@@ -153,7 +167,12 @@ func (l *line) ping(own calm) {
 	if !l.station.hasRoom() {
 		return
 	}
-	wire := l.station.compose(packet{kind: kindPing, flow: flow, token: l.token, seq: l.ledger.next}, size)
+	p := packet{kind: kindPing, flow: flow, token: l.token, seq: l.ledger.next}
+	if l.lasting {
+		l.ledger.settle(time.Now()) // so that the responder hears of a loss at once
+		p.tells, p.account, p.totals = true, l.station.account(), l.ledger.totals
+	}
+	wire := l.station.compose(p, size)
 	if now := time.Now(); l.station.post(wire, &l.destination, flow, departure{from: l, seq: l.ledger.next}) {
 		l.ledger.send(now, own)
 	}
@@ -163,7 +182,7 @@ func (l *line) left(d departure, c ibverbs.Completion) {
 	switch e := l.ledger.find(d.seq); {
 	case e == nil:
 	case c.Status == ibverbs.Success:
-		e.stamp, e.stamped = c.Stamp, l.station.stamps
+		e.stamp, e.stamped, e.unsent = c.Stamp, l.station.stamps, false
 	case c.Status == ibverbs.Flushed:
 		e.state = void
 	default:
@@ -171,7 +190,7 @@ func (l *line) left(d departure, c ibverbs.Completion) {
 	}
 }
 
-// settle counts what can be counted, and reports whether silence is held and whether anything is pending.
+// settle counts what can be counted, and reports whether an unanswered ping is overdue and whether any is pending.
 func (l *line) settle() (silent, pending bool) {
 	l.station.catchUp()
 	l.station.mu.Lock()
@@ -180,6 +199,13 @@ func (l *line) settle() (silent, pending bool) {
 		l.station.end()
 	}
 	return l.ledger.settle(time.Now()), len(l.ledger.pending) > 0
+}
+
+// ignoreSilence discards the unanswered pings.
+func (l *line) ignoreSilence() {
+	l.station.mu.Lock()
+	defer l.station.mu.Unlock()
+	l.ledger.discard()
 }
 
 // report fills result in, unless there is nothing to tell.
@@ -220,6 +246,9 @@ func (l *line) start(interval time.Duration) (stop func()) {
 			defer st.mu.Unlock()
 			if len(t.lines) == 0 {
 				return
+			}
+			if st.reap() != nil {
+				st.end()
 			}
 			own := st.calm()
 			for l := range t.lines {

@@ -4,8 +4,10 @@ package udping
 
 import (
 	"errors"
+	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // outbox is a station's sending side. Its completions raise no event: they are read when the
@@ -16,7 +18,10 @@ type outbox struct {
 	free     []int
 	inFlight [sendSlots]departure
 	posts    uint64
-	batch    []ibverbs.Completion
+	// movedAt is when a send last completed, or was posted with none in flight. stalls is the process's count at that time.
+	movedAt time.Time
+	stalls  uint32
+	batch   []ibverbs.Completion
 }
 
 // departure is a packet whose completion has not been read.
@@ -62,6 +67,9 @@ func (s *station) post(w wire, to *destination, flow int, d departure) bool {
 		s.end() // its queue is as long as there are slots, so the device itself has failed
 		return false
 	}
+	if len(o.free) == sendSlots {
+		s.moved()
+	}
 	o.free, o.inFlight[slot] = o.free[:len(o.free)-1], d
 	s.service.env.Traffic.Add(uint64(len(w.head) + len(w.tail)))
 	return true
@@ -76,6 +84,9 @@ func (s *station) reap() (err error) {
 	}
 	if o.batch, err = o.cq.Poll(o.batch[:0]); err != nil {
 		return err
+	}
+	if len(o.batch) > 0 {
+		s.moved()
 	}
 	var failed [senders]bool
 	for _, c := range o.batch {
@@ -104,6 +115,38 @@ func (s *station) finish(d departure, c ibverbs.Completion) {
 	slot := int(d.id % sendSlots)
 	s.outbox.inFlight[slot], s.outbox.free = departure{}, append(s.outbox.free, slot)
 	d.from.left(d, c)
+}
+
+func (s *station) moved() {
+	s.outbox.movedAt, s.outbox.stalls = time.Now(), s.service.env.Stalls.Count()
+}
+
+// blockedAfter is how long no send may complete. The pauses of a sound lossless fabric are far shorter.
+const blockedAfter = 2 * time.Second
+
+// blocked returns a failure while the port takes sends and completes none, as under lasting PFC pause.
+func (s *station) blocked() *spec.Failure { return s.blockedFor(blockedAfter) }
+
+func (s *station) blockedFor(least time.Duration) *spec.Failure {
+	if !s.service.use(s) {
+		return nil
+	}
+	defer s.service.leave(s, nil, destination{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	o := &s.outbox
+	if s.life.Err() != nil || s.reap() != nil || len(o.free) == sendSlots {
+		return nil
+	}
+	if o.stalls != s.service.env.Stalls.Count() { // a software device sends nothing while its process does not run
+		s.moved()
+	}
+	if time.Since(o.movedAt) < least {
+		return nil
+	}
+	return spec.Fail(spec.NoAnswer, spec.SideLocal, "Port %s is active, but none of its sends with DSCP %d and service level %d has completed for %s.",
+		s.key.port, s.key.dscp, s.key.serviceLevel, time.Since(o.movedAt).Round(time.Second)).
+		WithFix("Look for lasting PFC pause or a lack of credits from its switch port.").WithCause(spec.Blocked)
 }
 
 // inFlightFor reports whether a packet of f may still need its address handle.

@@ -28,11 +28,22 @@ const (
 //	24 epoch          28 nanoseconds held
 //	32 earlier sequence number          40 nanoseconds that it was held
 //	44 padding
+//
+// With flagTells it has more, in bytes that the first release neither sets nor reads:
+//
+//	44 the sender's account of its own port
+//	52 in a reply: which of the 64 pings before this one have arrived
+//	24 in a ping: the pinger's totals, six counts of 2 bytes
 type packet struct {
 	kind  kind
 	flow  int
 	token uint64
 	seq   uint64
+
+	// tells says that account, and totals or arrived, are set.
+	tells   bool
+	account uint64
+	totals  totals
 
 	// The rest is set only in replies.
 	calm calm
@@ -41,11 +52,12 @@ type packet struct {
 	// held is how long the responder's software had the ping.
 	held time.Duration
 	// An adapter stamps a reply only as it leaves, so a later reply tells how long it took by that clock.
-	earlier    hold
+	earlier    holdTime
 	hasEarlier bool
+	arrived    uint64
 }
 
-type hold struct {
+type holdTime struct {
 	seq  uint64
 	held time.Duration
 }
@@ -63,8 +75,10 @@ const (
 	flagHeavy = 1 << iota
 	flagDamaged
 	flagEarlier
+	flagTells
 
-	headerSize = 44
+	headerSize  = 44
+	tellingSize = 60
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -86,7 +100,7 @@ var padding = func() []byte {
 // encode writes the header into wire, whose padding is in place. tail is what follows wire in the packet.
 func (p packet) encode(wire, tail []byte) {
 	var flags byte
-	for flag, set := range [...]bool{flagHeavy: p.calm.Heavy, flagDamaged: p.damaged, flagEarlier: p.hasEarlier} {
+	for flag, set := range [...]bool{flagHeavy: p.calm.Heavy, flagDamaged: p.damaged, flagEarlier: p.hasEarlier, flagTells: p.tells} {
 		if set {
 			flags |= byte(flag)
 		}
@@ -99,6 +113,15 @@ func (p packet) encode(wire, tail []byte) {
 	binary.BigEndian.PutUint32(wire[28:], nanos(p.held))
 	binary.BigEndian.PutUint64(wire[32:], p.earlier.seq)
 	binary.BigEndian.PutUint32(wire[40:], nanos(p.earlier.held))
+	if p.tells {
+		binary.BigEndian.PutUint64(wire[44:], p.account)
+		binary.BigEndian.PutUint64(wire[52:], p.arrived)
+	}
+	if p.tells && p.kind == kindPing {
+		for i, count := range p.totals.fields() {
+			binary.BigEndian.PutUint16(wire[24+2*i:], *count)
+		}
+	}
 	binary.BigEndian.PutUint32(wire[4:], checksum(wire, tail))
 }
 
@@ -108,10 +131,24 @@ func decode(wire []byte) (p packet, intact, ok bool) {
 		return p, false, false
 	}
 	flags := wire[1]
-	return packet{
-		kind: kind(wire[0]), flow: int(wire[2]), token: binary.BigEndian.Uint64(wire[8:]), seq: binary.BigEndian.Uint64(wire[16:]),
-		calm: calm{binary.BigEndian.Uint32(wire[24:]), flags&flagHeavy != 0}, damaged: flags&flagDamaged != 0,
-		held:    time.Duration(binary.BigEndian.Uint32(wire[28:])),
-		earlier: hold{binary.BigEndian.Uint64(wire[32:]), time.Duration(binary.BigEndian.Uint32(wire[40:]))}, hasEarlier: flags&flagEarlier != 0,
-	}, binary.BigEndian.Uint32(wire[4:]) == checksum(wire, nil), true
+	p = packet{kind: kind(wire[0]), flow: int(wire[2]), token: binary.BigEndian.Uint64(wire[8:]), seq: binary.BigEndian.Uint64(wire[16:])}
+	p.tells = flags&flagTells != 0 && len(wire) >= tellingSize
+	if p.tells {
+		p.account = binary.BigEndian.Uint64(wire[44:])
+	}
+	switch {
+	case p.kind != kindPing:
+		p.calm, p.damaged = calm{binary.BigEndian.Uint32(wire[24:]), flags&flagHeavy != 0}, flags&flagDamaged != 0
+		p.held = time.Duration(binary.BigEndian.Uint32(wire[28:]))
+		p.earlier = holdTime{binary.BigEndian.Uint64(wire[32:]), time.Duration(binary.BigEndian.Uint32(wire[40:]))}
+		p.hasEarlier = flags&flagEarlier != 0
+		if p.tells {
+			p.arrived = binary.BigEndian.Uint64(wire[52:])
+		}
+	case p.tells:
+		for i, count := range p.totals.fields() {
+			*count = binary.BigEndian.Uint16(wire[24+2*i:])
+		}
+	}
+	return p, binary.BigEndian.Uint32(wire[4:]) == checksum(wire, nil), true
 }

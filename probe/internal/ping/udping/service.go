@@ -24,6 +24,7 @@ type Service struct {
 	client   *control.Client
 	answered *atomic.Uint64
 	born     time.Time
+	accounts atomic.Pointer[map[spec.PortID]uint64]
 
 	life    context.Context
 	stop    context.CancelFunc
@@ -62,20 +63,24 @@ func (s *Service) Close() {
 }
 
 // acquire returns the station for a binding, which it builds if need be. The caller must release it.
-func (s *Service) acquire(ctx context.Context, b device.Binding) (*station, error) {
+func (s *Service) acquire(ctx context.Context, b device.Binding, asked spec.Spec) (*station, error) {
 	if b.Port.LinkLayer == spec.IWARP {
 		return nil, spec.Fail(spec.Unsupported, spec.SideLocal, "%s is an iWARP adapter, which has no UD. Use send_lat or read_lat over rc.", b.From.Device)
 	}
-	key := stationKey{b.From.PortID, b.PKeyIndex, int(b.Port.MTU)}
+	key := stationKey{b.From.PortID, b.PKeyIndex, int(b.Port.MTU), asked.DSCP.Value, asked.ServiceLevel.Value}
 	s.mu.Lock()
 	st := s.stations[key]
 	builds := st == nil || st.dead()
+	if builds && s.stationsOf(key.port) >= maxStations {
+		s.mu.Unlock()
+		return nil, admit.Busy(shortestLease, "Port %s already pings with %d combinations of DSCP, service level and partition.", key.port, maxStations)
+	}
 	if builds {
 		st = &station{service: s, key: key, port: admit.Port{ID: key.port, Dir: s.devices.Dir(key.port)}, built: make(chan struct{}),
 			lines: map[uint64]*line{}, grants: map[uint64]*grant{}, tickers: map[time.Duration]*ticker{}}
 		s.stations[key] = st
 	}
-	st.holders++
+	st.users++
 	s.mu.Unlock()
 	if builds {
 		st.err = device.Explain(st.open(), key.port, spec.Size(key.memory()))
@@ -92,6 +97,19 @@ func (s *Service) acquire(ctx context.Context, b device.Binding) (*station, erro
 	}
 }
 
+// maxStations bounds those of one port. Each locks up to 660 KiB, and a caller chooses the priority.
+const maxStations = 16
+
+// stationsOf is called with the lock held.
+func (s *Service) stationsOf(port spec.PortID) (n int) {
+	for key, st := range s.stations {
+		if key.port == port && !st.dead() {
+			n++
+		}
+	}
+	return n
+}
+
 func (s *station) dead() bool {
 	select {
 	case <-s.built:
@@ -101,21 +119,21 @@ func (s *station) dead() bool {
 	}
 }
 
-// hold adds a holder to a station, unless its last has gone.
-func (s *Service) hold(st *station) bool {
+// use adds a user to a station, unless its last has gone.
+func (s *Service) use(st *station) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if st.holders > 0 {
-		st.holders++
+	if st.users > 0 {
+		st.users++
 	}
-	return st.holders > 0
+	return st.users > 0
 }
 
-// release closes a station with its last holder. Its builder is one until it is built.
+// release closes a station with its last user. Its builder is one until it is built.
 func (s *Service) release(st *station) error {
 	s.mu.Lock()
-	st.holders--
-	last := st.holders == 0
+	st.users--
+	last := st.users == 0
 	if last && s.stations[st.key] == st {
 		delete(s.stations, st.key)
 	}
@@ -126,7 +144,7 @@ func (s *Service) release(st *station) error {
 	return st.close()
 }
 
-// leave frees what a line or a grant held, once it sends no more.
+// leave frees what a line or a grant had, once it sends no more.
 func (s *Service) leave(st *station, f follower, to destination) {
 	if err := errors.Join(st.retire(f, to.handles), s.release(st)); err != nil {
 		s.env.Logger.Warn("Closing a port's pings failed", "port", st.key.port.String(), "err", err)

@@ -20,11 +20,12 @@ const (
 	sendSlots    = 80
 )
 
-// stationKey tells apart what cannot share queue pairs or buffers.
+// stationKey tells apart what cannot share queue pairs or buffers. Each priority has its own, so that one which is paused stops no other.
 type stationKey struct {
-	port      spec.PortID
-	pkeyIndex int
-	mtu       int
+	port               spec.PortID
+	pkeyIndex          int
+	mtu                int
+	dscp, serviceLevel int
 }
 
 func (k stationKey) slotSize() int { return ibverbs.GRHSize + k.mtu }
@@ -34,16 +35,16 @@ func (k stationKey) sendsAt() int   { return receiveSlots * k.slotSize() }
 func (k stationKey) paddingAt() int { return k.sendsAt() + sendSlots*smallSize }
 func (k stationKey) memory() int    { return k.paddingAt() + k.mtu }
 
-// station sends and answers all the pings of one port.
+// station sends and answers all the pings of one port and priority.
 type station struct {
 	service *Service
 	key     stationKey
 	port    admit.Port
-	holders int           // the Service's lock guards it
+	users   int           // the Service's lock guards it
 	built   chan struct{} // closed once the fields below, or err, are set
 	err     error
 
-	// life ends when the station has failed, or its device has gone. Its holders then let go.
+	// life ends when the station has failed, or its device has gone. Its users then let go.
 	life     context.Context
 	end      context.CancelFunc
 	receiver sync.WaitGroup
@@ -196,7 +197,7 @@ func (s *station) drain() (err error) {
 	return err
 }
 
-// catchUp is drain for a holder, which ends the station on an error.
+// catchUp is drain for a user, which ends the station on an error.
 func (s *station) catchUp() {
 	if s.life.Err() == nil && s.drain() != nil {
 		s.end()
@@ -226,6 +227,9 @@ func (s *station) dispatch(batch []ibverbs.Completion, now time.Time, overrun bo
 			}
 		case ok && p.kind == kindReply:
 			if l := s.lines[p.token]; l != nil && l.sender.Sent(c, buffer) {
+				if intact && p.tells {
+					l.heard = p.account
+				}
 				l.ledger.receive(arrival{p, intact, now, own, func(stamp uint64) time.Duration { return s.between(stamp, c.Stamp) }})
 			}
 		}

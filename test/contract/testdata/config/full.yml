@@ -148,3 +148,6 @@ http_client:
   http_headers: {X-Fleet: {values: [one]}}
   enable_http2: false
   follow_redirects: false
+
+expect:
+  - {ports: 8, rate: 400Gbit/s, mtu: 4096, match: {role: gpu}}

@@ -86,6 +86,7 @@ priorityClassName: system-node-critical
 imagePullSecrets: [{name: pull}]
 extraArgs: [--no-collector.rds]
 extraEnv: [{name: A, value: b}]
+maintenanceHostPath: /srv/state
 extraVolumes: [{name: tls, secret: {secretName: tls}}]
 extraVolumeMounts: [{name: tls, mountPath: /tls}]
 `)
@@ -94,7 +95,7 @@ extraVolumeMounts: [{name: tls, mountPath: /tls}]
 	container := template.Spec.Containers[0]
 	security := container.SecurityContext
 	expect(t, map[string]bool{
-		"only the pause file from the host": maps.Equal(hostPaths, map[string]string{"/pause": "/run/fabric_exporter"}),
+		"only two folders from the host":    maps.Equal(hostPaths, map[string]string{"/pause": "/run/fabric_exporter", "/var/lib/fabric_exporter": "/srv/state"}),
 		"the resource beside the limits":    container.Resources.Limits.Name("rdma/hca", "").Value() == 1 && !container.Resources.Limits.Memory().IsZero(),
 		"IPC_LOCK and no more":              security.Privileged == nil && only(t, security.Capabilities.Add) == "IPC_LOCK" && only(t, security.Capabilities.Drop) == "ALL",
 		"both sources of peers":             strings.Contains(config, "- other.example\n") && strings.Contains(config, ".svc:9999\n"),

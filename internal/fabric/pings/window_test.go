@@ -1,4 +1,4 @@
-package verdict
+package pings
 
 import (
 	"math/rand/v2"
@@ -55,6 +55,52 @@ func TestRandomLossMarksNoPath(t *testing.T) {
 	}
 	if marked != 0 {
 		t.Errorf("%d flows were marked", marked)
+	}
+}
+
+func TestOneLostPingJustAfterAStartFailsNothing(t *testing.T) {
+	w := &Window{}
+	for _, n := range []int{1, 9} {
+		if r := run(w, n, func(int, Ping) bool { return n == 1 }); r.Failure != nil {
+			t.Errorf("after %d more pings: %v", n, r.Failure)
+		}
+	}
+}
+
+// flips plays pings ten at a time, and counts the changes of the verdict after the first failure.
+func flips(w *Window, reports int, lost func() bool) (n int, failed bool) {
+	began := false
+	for range reports {
+		is := run(w, 10, func(int, Ping) bool { return lost() }).Failure != nil
+		if began && is != failed {
+			n++
+		}
+		began, failed = began || is, is
+	}
+	return n, failed
+}
+
+func TestSteadyLossStaysFailed(t *testing.T) {
+	random, sent := rand.New(rand.NewPCG(1, 2)), 0
+	for name, lost := range map[string]func() bool{
+		"at random": func() bool { return random.Float64() < 0.015 },
+		"evenly":    func() bool { sent++; return sent%67 == 0 },
+	} {
+		w := &Window{}
+		if n, failed := flips(w, 1800, lost); n != 0 || !failed {
+			t.Errorf("%s: the verdict changed %d times in half an hour", name, n)
+		}
+		if _, failed := flips(w, 120, func() bool { return false }); failed {
+			t.Errorf("%s: it still fails two minutes after the loss ended", name)
+		}
+	}
+}
+
+func TestAnOutageIsOverAfterAHundredPings(t *testing.T) {
+	w := &Window{}
+	run(w, 300, func(int, Ping) bool { return true })
+	if r := run(w, 100, none); r.Failure != nil {
+		t.Error(r.Failure)
 	}
 }
 

@@ -1,4 +1,4 @@
-package verdict
+package pings
 
 import "math/bits"
 

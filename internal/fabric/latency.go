@@ -1,0 +1,74 @@
+package fabric
+
+import "time"
+
+const (
+	// latencyBucket is how long round trips are gathered for. The shortest of two buckets counts: a
+	// loaded host or a queue lengthens many round trips, and only a slow port lengthens them all.
+	latencyBucket = 5 * time.Second
+	// A port is slow at slowFactor times its peers' round trip, and so much longer, by the clock that timed it.
+	slowFactor   = 4
+	slowHardware = 10 * time.Microsecond
+	slowSoftware = 10 * time.Millisecond
+)
+
+// latencyJudge compares a port's shortest round trip with its peers'.
+type latencyJudge struct {
+	current, previous shortest
+	turnAt            time.Time
+	slow              steady
+}
+
+type shortest struct {
+	rtt      time.Duration // 0 for none
+	hardware bool
+}
+
+func (s shortest) or(other shortest) shortest {
+	if s.rtt == 0 || (other.rtt > 0 && other.rtt < s.rtt) {
+		return other
+	}
+	return s
+}
+
+func (l *latencyJudge) sample(rtt time.Duration, hardware bool) {
+	l.current = l.current.or(shortest{rtt, hardware})
+}
+
+func (l *latencyJudge) rtt() time.Duration { return l.current.or(l.previous).rtt }
+
+func (l *latencyJudge) judge(loss *LossJudge, now time.Time) (Finding, bool) {
+	own := l.current.or(l.previous)
+	if !now.Before(l.turnAt) {
+		l.previous, l.current, l.turnAt = l.current, shortest{}, now.Add(latencyBucket)
+	}
+	var theirs []time.Duration
+	labelled, rackMate := false, false
+	for _, w := range loss.pool {
+		if !w.pinged { // anyone may ping this port, under any name
+			continue
+		}
+		labelled, rackMate = labelled || w.Scope != "", rackMate || inRack(w)
+		if w.heard && w.account.RTT > 0 {
+			theirs = append(theirs, w.account.RTT)
+		}
+	}
+	// A host that is alone in its rack has only long paths.
+	if len(theirs) < 2 || (labelled && !rackMate) || loss.conditions.Load >= busyLoad {
+		l.slow = steady{}
+		return Finding{}, false
+	}
+	usual, longer, factor := median(theirs), slowSoftware, time.Duration(slowFactor)
+	if own.hardware {
+		longer = slowHardware
+	}
+	// Where all ports slow down together, their buckets turn at different times.
+	const confirmation = 2 * latencyBucket
+	if !l.slow.since.IsZero() && now.Sub(l.slow.since) >= confirmation {
+		longer, factor = longer/2, factor/2 // hysteresis
+	}
+	if !l.slow.heldFor(confirmation, own.rtt >= factor*usual && own.rtt-usual >= longer, now) {
+		return Finding{}, false
+	}
+	return Finding{Fault: Fault{Cause: Latency, Direction: Unknown, RTT: own.rtt.Seconds(), PeersRTT: usual.Seconds()}, Start: l.slow.since}, true
+}

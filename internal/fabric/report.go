@@ -1,0 +1,205 @@
+package fabric
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Report is all that one host concludes, as GET /api/v1/report gives it.
+type Report struct {
+	Host string    `json:"host"`
+	Time time.Time `json:"time"`
+	// RecordedSince is the time from which Incidents is complete.
+	RecordedSince time.Time    `json:"recorded_since"`
+	Rack          string       `json:"rack,omitempty"`
+	Maintenance   *Maintenance `json:"maintenance,omitempty"`
+	// ExpectedPorts counts the ports that expect calls for, and MissingPorts those of them that the host lacks.
+	ExpectedPorts int `json:"expected_ports,omitempty"`
+	MissingPorts  int `json:"missing_ports,omitempty"`
+
+	Ports []PortVerdict `json:"ports"`
+	// PeerFaults has the ports of peers that this host finds failing now.
+	PeerFaults []PeerFault  `json:"peer_faults"`
+	Pairs      []PairReport `json:"pairs"`
+	// Incidents has those of the fabric, and Outages the times in which a host could not be tested.
+	Incidents []Incident `json:"incidents"`
+	Outages   []Incident `json:"outages"`
+	// StalledReaders has the RDS sockets whose programs have stopped reading.
+	StalledReaders []StalledReader `json:"stalled_rds_readers,omitempty"`
+}
+
+// Maintenance says why a host is in maintenance.
+type Maintenance struct {
+	// Label says that the peer list marks it. Since and Until are those of the command, or zero.
+	Label bool      `json:"label,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
+}
+
+// PortVerdict is the judgement on one of a host's ports.
+type PortVerdict struct {
+	Device string `json:"device"`
+	Port   int    `json:"port"`
+	// Healthy is nil without fresh evidence.
+	Healthy *bool `json:"healthy"`
+	// Fault is zero unless Healthy is false, but for the port's Rate.
+	Fault
+	Since time.Time `json:"since,omitzero"`
+	// Congested says that the port drops pings under a job's load, which is no fault.
+	Congested bool           `json:"congested,omitempty"`
+	Rail      string         `json:"rail,omitempty"`
+	Model     string         `json:"model,omitempty"`
+	State     spec.PortState `json:"state,omitempty"`
+}
+
+// ID names the port on its host.
+func (v PortVerdict) ID() spec.PortID { return spec.PortID{Device: v.Device, Number: v.Port} }
+
+// AtFault reports whether the host finds this very port at fault, and not perhaps its only peer.
+func (v PortVerdict) AtFault() bool { return v.Cause != "" && v.SharedWith == nil }
+
+// PeerFault is a peer's port that fails with one of this host's. Its direction is as the peer's port sees it.
+type PeerFault struct {
+	Endpoint
+	Fault
+	Since    time.Time   `json:"since"`
+	SeenFrom spec.PortID `json:"seen_from"`
+}
+
+// PairReport is where one pair stands.
+type PairReport struct {
+	Module    string         `json:"module"`
+	Test      spec.Test      `json:"test"`
+	Transport spec.Transport `json:"transport"`
+	Device    string         `json:"device,omitempty"`
+	Port      int            `json:"port,omitempty"`
+
+	Target     string     `json:"target"`
+	Peer       string     `json:"peer"`
+	PeerDevice string     `json:"peer_device,omitempty"`
+	PeerPort   int        `json:"peer_port,omitempty"`
+	Scope      Scope      `json:"scope,omitempty"`
+	Local      netip.Addr `json:"local,omitzero"`
+	Remote     netip.Addr `json:"remote,omitzero"`
+	TOS        int        `json:"tos,omitempty"`
+
+	State   State         `json:"state"`
+	Since   time.Time     `json:"since,omitzero"`
+	Failure *spec.Failure `json:"failure,omitempty"`
+	// RTT is the recent median.
+	RTT       float64 `json:"rtt_seconds,omitempty"`
+	Bandwidth float64 `json:"bandwidth_bytes_per_second,omitempty"`
+	// Pings counts all since the pair began, and LossyFlows has each flow that has lost any.
+	Pings      *spec.FlowPings `json:"pings,omitempty"`
+	LossyFlows []FlowReport    `json:"lossy_flows,omitempty"`
+}
+
+// FlowReport is one flow's pings. A flow keeps its number, flow label and queue pair for as long as the daemon runs.
+type FlowReport struct {
+	Flow int `json:"flow"`
+	spec.FlowPings
+}
+
+// PortCounts is what has been counted for one of the host's ports.
+type PortCounts struct {
+	// Paired says that a pair starts from it. Failures counts their faults of the fabric.
+	Paired   bool
+	Failures map[spec.Reason]uint64
+	// Pings has its own and those that peers told it of.
+	Pings     Tally
+	Incidents uint64
+	// Blackout is the latest time in which nothing got through.
+	Blackout Span
+}
+
+// verdictsStand is how long verdicts outlast the judgement that made them, should no other follow.
+const verdictsStand = 10 * time.Second
+
+// Verdicts returns a Report without its pairs, incidents and outages, and the counts of each port.
+func (m *Monitor) Verdicts(now time.Time) (Report, map[spec.PortID]PortCounts) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	counts := make(map[spec.PortID]PortCounts, len(m.ports))
+	for _, p := range m.ports {
+		counts[p.PortID] = PortCounts{len(p.pairs) > 0, maps.Clone(p.failures), p.pings, p.incidents, p.blackout}
+	}
+	return m.verdicts(now), counts
+}
+
+func (m *Monitor) verdicts(now time.Time) Report {
+	r := Report{
+		Host: m.host.Name, Time: now, RecordedSince: cmp.Or(m.log.forgotten, m.started, now), Rack: m.rack, StalledReaders: m.readers,
+		ExpectedPorts: m.fitness.Expected, MissingPorts: m.fitness.Missing, Ports: []PortVerdict{}, PeerFaults: []PeerFault{},
+	}
+	switch {
+	case now.Before(m.maintenance.To):
+		r.Maintenance = &Maintenance{m.host.InMaintenance, m.maintenance.From, m.maintenance.To}
+	case m.host.InMaintenance:
+		r.Maintenance = &Maintenance{Label: true}
+	}
+	stale := now.Sub(m.judgedAt) > verdictsStand
+	for _, p := range m.ports {
+		v := p.verdict
+		if stale || v.Device == "" {
+			v = PortVerdict{Device: p.Device, Port: p.Number, Rail: p.Rail, Model: p.Model, State: p.State}
+		}
+		// A port that was never cabled is no part of the fabric, unless expect calls for it.
+		if p.WasActive || p.vanished || v.Cause != "" {
+			r.Ports = append(r.Ports, v)
+		}
+	}
+	for _, e := range m.log.open {
+		if e.Subject == PeerPort && !stale {
+			r.PeerFaults = append(r.PeerFaults, PeerFault{e.Endpoint, e.current, e.Start, e.key.local})
+		}
+	}
+	slices.SortFunc(r.PeerFaults, func(a, b PeerFault) int {
+		return cmp.Or(a.Compare(b.Endpoint), slices.Index(causes, a.Cause)-slices.Index(causes, b.Cause), cmp.Compare(a.SeenFrom.String(), b.SeenFrom.String()))
+	})
+	return r
+}
+
+// Report returns the conclusions of the latest judgement.
+func (m *Monitor) Report(now time.Time) Report {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.verdicts(now)
+	r.Pairs, r.Incidents, r.Outages = []PairReport{}, []Incident{}, []Incident{}
+	for _, p := range m.sortedPairs() {
+		r.Pairs = append(r.Pairs, p.report())
+	}
+	for _, incident := range m.log.list() {
+		if incident.Subject == Exporter {
+			r.Outages = append(r.Outages, incident)
+		} else {
+			r.Incidents = append(r.Incidents, incident)
+		}
+	}
+	return r
+}
+
+func (p *Pair) report() PairReport {
+	r := PairReport{
+		Module: p.Module, Test: p.Spec.Test, Transport: p.Spec.Transport, Device: p.Port.Device, Port: p.Port.Number,
+		Target: p.Target.String(), Peer: p.Peer, PeerDevice: p.Ends.PeerPort.Device, PeerPort: p.Ends.PeerPort.Number, Scope: p.Scope,
+		Local: p.Ends.Local, Remote: p.Ends.Remote, TOS: p.Spec.TOS.Value,
+		State: p.State, Since: p.Since, Failure: p.Failure, Bandwidth: p.Bandwidth.Value,
+	}
+	if recent := p.RTT.Recent(); recent != nil {
+		r.RTT = recent.Quantile(0.5).Seconds()
+	}
+	if p.Pinged {
+		r.Pings = new(spec.PingDetail{Flows: p.Flows}.Sum())
+	}
+	for flow, c := range p.Flows {
+		if c.Lost > 0 {
+			r.LossyFlows = append(r.LossyFlows, FlowReport{flow, c})
+		}
+	}
+	return r
+}

@@ -1,0 +1,108 @@
+package status
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+)
+
+// timeline is the incidents, with a bar for each on one axis that ends now.
+type timeline struct {
+	From           string
+	Entries, Older []incident
+}
+
+// incident is one entry.
+type incident struct {
+	look
+	Ongoing bool
+	Tag     string
+	// Host and Port are its subject. Link is the page of a host that this one probes.
+	Host, Port, Link  string
+	Text, With, When  string
+	Advice            string
+	BarFrom, BarWidth string // in hundredths of the axis
+}
+
+func newTimeline(s mesh.Snapshot) (t timeline) {
+	const shown = 6
+	r := s.Report
+	// Those that last come first, and among them the fabric's own.
+	all := slices.Concat(r.Incidents, r.Outages)
+	slices.SortStableFunc(all, func(a, b fabric.Incident) int {
+		switch aLasts, bLasts := a.End.IsZero(), b.End.IsZero(); {
+		case aLasts && bLasts:
+			return 0
+		case aLasts:
+			return -1
+		case bLasts:
+			return 1
+		}
+		return b.Start.Compare(a.Start)
+	})
+	from := r.Time.Add(-time.Minute)
+	for _, i := range all {
+		if i.Start.Before(from) {
+			from = i.Start
+		}
+	}
+	links := map[string]string{}
+	for _, p := range s.Pairs {
+		links[p.Peer] = pageOf(p)
+	}
+	entries := make([]incident, len(all))
+	for n, i := range all {
+		entries[n] = newIncident(i, from, r.Time)
+		entries[n].Link = links[i.Host]
+	}
+	first := min(len(entries), shown)
+	return timeline{clock(from, r.Time), entries[:first], entries[first:]}
+}
+
+func newIncident(i fabric.Incident, from, now time.Time) incident {
+	e := incident{look: looks[fabric.Failing], Ongoing: i.End.IsZero(), Tag: string(i.Cause), Host: i.Host, Advice: i.Advice}
+	if i.Device != "" {
+		e.Port = i.PortID().String()
+	}
+	end := i.End
+	if e.Ongoing {
+		end = now
+		e.When = fmt.Sprintf("since %s (%s)", clock(i.Start, now), age(now.Sub(i.Start)))
+	} else {
+		e.When = fmt.Sprintf("%s to %s (%s)", clock(i.Start, now), clock(end, now), age(end.Sub(i.Start).Round(time.Second)))
+	}
+	const thinnest = 0.5
+	axis := now.Sub(from).Seconds()
+	start := min(100*i.Start.Sub(from).Seconds()/axis, 100-thinnest)
+	e.BarFrom, e.BarWidth = fmt.Sprintf("%.1f", start), fmt.Sprintf("%.1f", max(100*end.Sub(i.Start).Seconds()/axis, thinnest))
+
+	if i.Subject == fabric.Exporter {
+		e.look, e.Tag, e.Text = looks[fabric.Untested], string(i.Reason), "cannot be tested"
+		return e
+	}
+	if i.Cause == fabric.LightLoss {
+		e.look = looks[fabric.Untested]
+	}
+	e.Text = symptom(i.Fault)
+	others := make([]string, len(i.Others))
+	for n, other := range i.Others {
+		others[n] = other.String()
+	}
+	switch {
+	case i.SharedWith != nil:
+		e.With = fmt.Sprintf("Its only peer, %s, may as well be the cause.", i.SharedWith)
+	case i.Remote.IsValid():
+		e.With = fmt.Sprintf("Module %s, to %s with TOS %d.", i.Module, i.Remote, i.TOS)
+	case len(others) == 0:
+	case i.Subject == fabric.OwnPort:
+		e.With = "With " + some(others) + "."
+	case i.Subject == fabric.Path:
+		e.With = "Seen from " + some(others) + ". Neither port is known to be at fault."
+	default:
+		e.With = "Seen from " + some(others) + "."
+	}
+	return e
+}

@@ -1,0 +1,55 @@
+package product
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// firstRelease is the commit that later releases must keep working with.
+const firstRelease = "5f1a6bd"
+
+// FirstRelease returns the path of the first release's program, or ends the test. It is built from the
+// repository's history, once, and kept under the user's cache folder.
+func FirstRelease(t testing.TB) string {
+	t.Helper()
+	path, err := buildCommit(t.Context(), firstRelease)
+	if err != nil {
+		t.Fatalf("build the first release, which needs the repository's history (git fetch --unshallow): %v", err)
+	}
+	return path
+}
+
+func buildCommit(ctx context.Context, commit string) (string, error) {
+	root, err := Root()
+	if err != nil {
+		return "", err
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(cache, "fabric_exporter", "releases")
+	path := filepath.Join(dir, "fabric_exporter-"+commit)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	source, err := os.MkdirTemp(dir, "source")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(source)
+	const script = `git -C "$1" archive "$2" | tar -x && go build -buildvcs=false -trimpath -o program ./cmd/fabric_exporter`
+	cmd := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", script, "bash", root, commit)
+	cmd.Dir = source
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("%w\n%s", err, output)
+	}
+	return path, os.Rename(filepath.Join(source, "program"), path)
+}
