@@ -54,8 +54,8 @@ func (e *episode) feed(t *Tally, lost Span, s *step, usual float64) {
 
 // over reports whether the loss has clearly ended.
 func (e *episode) over(now time.Time) bool {
-	const clear = 12 // a log-likelihood ratio
-	return e.calm >= clear && now.Sub(e.seen.To) >= shortestCalm
+	const enoughCalm = 12 // a log-likelihood ratio
+	return e.calm >= enoughCalm && now.Sub(e.seen.To) >= shortestCalm
 }
 
 // classify names the cause. blackout is set while nothing gets through.

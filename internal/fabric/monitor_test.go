@@ -249,7 +249,7 @@ func TestAReaderStallsOnlyIfItsOldestMessageStays(t *testing.T) {
 	for second := range 30 {
 		full := []FullSocket{{Bound: stuck}, {Bound: slow, Oldest: OldestMessage{Sequence: uint64(second / 10)}}}
 		got := j.Judge(full, epoch.Add(time.Duration(second)*time.Second))
-		if stalled := len(got) == 1 && got[0].Port == 4000 && got[0].Since == epoch; stalled != (second >= 20) {
+		if stalled := len(got) == 1 && got[0].Port == 4000 && got[0].Since.Equal(epoch); stalled != (second >= 20) {
 			t.Errorf("after %d s: %+v", second, got)
 		}
 	}

@@ -105,13 +105,13 @@ func (t *Tally) worse() Count {
 // direction says which way loses clearly more than usual, which is a loss ratio for one way.
 func (t *Tally) direction(usual float64) Direction {
 	const (
-		clear = 4 // a surprise
+		enough = 4 // a surprise
 		// A way with less than this share of the other's extra loss is not named.
-		comparable = 1.0 / 3
+		leastShare = 1.0 / 3
 	)
 	worst := max(t.In.Ratio(), t.Out.Ratio()) - usual
 	loses := func(c Count) bool {
-		return surprise(c.Lost, usual*c.Sent) >= clear && c.Ratio()-usual >= comparable*worst
+		return surprise(c.Lost, usual*c.Sent) >= enough && c.Ratio()-usual >= leastShare*worst
 	}
 	switch in, out := loses(t.In), loses(t.Out); {
 	case in && out:

@@ -48,6 +48,8 @@ func buildCommit(ctx context.Context, commit string) (string, error) {
 	const script = `git -C "$1" archive "$2" | tar -x && go build -buildvcs=false -trimpath -o program ./cmd/fabric_exporter`
 	cmd := exec.CommandContext(ctx, "bash", "-o", "pipefail", "-c", script, "bash", root, commit)
 	cmd.Dir = source
+	// cgo's cached output names its source's folder. With the checkout's own flags, the linters would be handed this one's.
+	cmd.Env = append(cmd.Environ(), "CGO_CPPFLAGS="+os.Getenv("CGO_CPPFLAGS")+" -DRELEASE_"+commit)
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w\n%s", err, output)
 	}

@@ -10,44 +10,56 @@ import (
 
 var directions = map[fabric.Direction]string{fabric.In: " inbound", fabric.Out: " outbound", fabric.Both: " both ways"}
 
+// tense says whether a fault lasts, or has ended.
+type tense bool
+
+const present, past tense = false, true
+
+func (t tense) of(lasting, ended string) string {
+	if t == past {
+		return ended
+	}
+	return lasting
+}
+
 // symptom continues a sentence whose subject is the port.
-func symptom(f fabric.Fault) string {
-	way := directions[f.Direction]
+func symptom(f fabric.Fault, t tense) string {
+	way, is, has, loses := directions[f.Direction], t.of("is", "was"), t.of("has", "had"), t.of("loses", "lost")
 	if f.Bursts > 0 {
-		return fmt.Sprintf("loses pings%s in bursts: %d so far, the latest of %s", way, f.Bursts, percent(f.LossRatio))
+		return fmt.Sprintf("%s pings%s in bursts: %d %s, the latest of %s", loses, way, f.Bursts, t.of("so far", "in all"), percent(f.LossRatio))
 	}
 	switch f.Cause {
 	case fabric.Vanished:
-		return "was in use, and has gone from its host"
+		return t.of("was in use, and has gone from its host", "was gone from its host")
 	case fabric.Down:
-		return "is down"
+		return is + " down"
 	case fabric.NoAddress:
-		return "is active, but lacks the address that probes use"
+		return t.of("is active, but lacks", "was active, but lacked") + " the address that probes use"
 	case fabric.Blocked:
-		return "is blocked: it is active, but its sends do not complete"
+		return t.of("is blocked: it is active, but its sends do not complete", "was blocked: it was active, but its sends did not complete")
 	case fabric.Corrupt:
-		return "changes payloads"
+		return t.of("changes", "changed") + " payloads"
 	case fabric.NoAnswer:
-		return "is silent" + way + ": no ping gets through"
+		return fmt.Sprintf("%s silent%s: no ping %s through", is, way, t.of("gets", "got"))
 	case fabric.MTU:
 		if f.ExpectedMTU > 0 {
-			return fmt.Sprintf("has an MTU of %d, where %d is expected", f.MTU, f.ExpectedMTU)
+			return fmt.Sprintf("%s an MTU of %d, where %d is expected", has, f.MTU, f.ExpectedMTU)
 		}
-		return "loses pings of a full MTU" + way + ", while small ones pass"
+		return fmt.Sprintf("%s pings of a full MTU%s, while small ones %s", loses, way, t.of("pass", "passed"))
 	case fabric.Paths:
-		return fmt.Sprintf("loses some flows%s while others pass: %s of its pings", way, percent(f.LossRatio))
+		return fmt.Sprintf("%s some flows%s while others %s: %s of its pings", loses, way, t.of("pass", "passed"), percent(f.LossRatio))
 	case fabric.Loss, fabric.LightLoss:
-		return fmt.Sprintf("loses %s of its pings%s", percent(f.LossRatio), way)
+		return fmt.Sprintf("%s %s of its pings%s", loses, percent(f.LossRatio), way)
 	case fabric.Rate:
 		if f.Declared {
-			return fmt.Sprintf("runs at %s, where %s is expected", bandwidth(f.Rate), bandwidth(f.ExpectedRate))
+			return fmt.Sprintf("%s at %s, where %s is expected", t.of("runs", "ran"), bandwidth(f.Rate), bandwidth(f.ExpectedRate))
 		}
-		return fmt.Sprintf("runs at %s, and its peers at %s", bandwidth(f.Rate), bandwidth(f.ExpectedRate))
+		return fmt.Sprintf("%s at %s, and its peers at %s", t.of("runs", "ran"), bandwidth(f.Rate), bandwidth(f.ExpectedRate))
 	case fabric.Latency:
 		seconds := func(s float64) string { return roundTrip(time.Duration(s * float64(time.Second))) }
-		return fmt.Sprintf("has round trips of %s or more, and its peers of %s", seconds(f.RTT), seconds(f.PeersRTT))
+		return fmt.Sprintf("%s round trips of %s or more, and its peers of %s", has, seconds(f.RTT), seconds(f.PeersRTT))
 	}
-	return fmt.Sprintf("fails the module %s with %s", f.Module, f.Reason)
+	return fmt.Sprintf("%s the module %s with %s", t.of("fails", "failed"), f.Module, f.Reason)
 }
 
 const checkCable = "Check its cable and its switch port."
@@ -93,9 +105,9 @@ func portCards(r fabric.Report) (cards []portCard) {
 		case *v.Healthy:
 			card.look, card.Text = looks[fabric.Passing], "is healthy"
 		case v.SharedWith != nil:
-			card.Text = fmt.Sprintf("or %s %s, since %s", v.SharedWith, symptom(v.Fault), clock(v.Since, r.Time))
+			card.Text = fmt.Sprintf("or %s %s, since %s", v.SharedWith, symptom(v.Fault, present), clock(v.Since, r.Time))
 		default:
-			card.Text = fmt.Sprintf("%s, since %s", symptom(v.Fault), clock(v.Since, r.Time))
+			card.Text = fmt.Sprintf("%s, since %s", symptom(v.Fault, present), clock(v.Since, r.Time))
 		}
 		if v.Cause == fabric.LightLoss {
 			card.look = looks[fabric.Untested]

@@ -67,9 +67,9 @@ func newIncident(i fabric.Incident, from, now time.Time) incident {
 	if i.Device != "" {
 		e.Port = i.PortID().String()
 	}
-	end := i.End
+	end, when := i.End, past
 	if e.Ongoing {
-		end = now
+		end, when = now, present
 		e.When = fmt.Sprintf("since %s (%s)", clock(i.Start, now), age(now.Sub(i.Start)))
 	} else {
 		e.When = fmt.Sprintf("%s to %s (%s)", clock(i.Start, now), clock(end, now), age(end.Sub(i.Start).Round(time.Second)))
@@ -80,13 +80,13 @@ func newIncident(i fabric.Incident, from, now time.Time) incident {
 	e.BarFrom, e.BarWidth = fmt.Sprintf("%.1f", start), fmt.Sprintf("%.1f", max(100*end.Sub(i.Start).Seconds()/axis, thinnest))
 
 	if i.Subject == fabric.Exporter {
-		e.look, e.Tag, e.Text = looks[fabric.Untested], string(i.Reason), "cannot be tested"
+		e.look, e.Tag, e.Text = looks[fabric.Untested], string(i.Reason), when.of("cannot", "could not")+" be tested"
 		return e
 	}
 	if i.Cause == fabric.LightLoss {
 		e.look = looks[fabric.Untested]
 	}
-	e.Text = symptom(i.Fault)
+	e.Text = symptom(i.Fault, when)
 	others := make([]string, len(i.Others))
 	for n, other := range i.Others {
 		others[n] = other.String()

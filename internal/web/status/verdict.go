@@ -79,10 +79,10 @@ func blame(host string, suspects []fabric.Suspect, tally string) verdict {
 	}
 	if len(suspects) == 1 && len(first.Ports) > 1 {
 		return say(state, "With one peer on that rail, the two ends cannot be told apart. "+tally,
-			"Port %s or %s is at fault: it %s.", name(first.Ports[0]), name(first.Ports[1]), symptom(first.Fault))
+			"Port %s or %s is at fault: it %s.", name(first.Ports[0]), name(first.Ports[1]), symptom(first.Fault, present))
 	}
 	if len(suspects) == 1 {
-		return say(state, remedies[first.Cause]+" "+tally, "Port %s %s.", name(first.Ports[0]), symptom(first.Fault))
+		return say(state, remedies[first.Cause]+" "+tally, "Port %s %s.", name(first.Ports[0]), symptom(first.Fault, present))
 	}
 	names := make([]string, len(suspects))
 	for i, s := range suspects {

@@ -128,7 +128,7 @@ func TestALossyPort(t *testing.T) {
 
 	link.SetFaults(standin.In, standin.Faults{})
 	until := time.Now()
-	b.shows("#incidents li.past", "gpu001 mlx5_2/1 loses", "inbound", "With gpu002 mlx5_2/1", "ended:")
+	b.shows("#incidents li.past", "gpu001 mlx5_2/1 lost", "inbound", "With gpu002 mlx5_2/1", "ended:")
 	i := rig.Report(t, nodes[0].URL("")).Incidents[0]
 	b.shows("#incidents li.past", i.Start.UTC().Format(time.TimeOnly)+" to ", i.End.UTC().Format(time.TimeOnly))
 	rig.Within(t, "the incident's loss", i.WorstLossRatio, 0.07, 0.13)

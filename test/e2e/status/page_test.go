@@ -107,7 +107,7 @@ func TestItCanBeReadInBothSchemesAndWithoutColour(t *testing.T) {
 	b.shows("td.failing", "✕", "no_answer")
 	b.shows("td.untested", "?", "agent_unreachable")
 	b.shows("td.passing", "✓", "µs")
-	b.shows("#incidents", "gpu001 mlx5_2/1 is silent inbound", "gpu017 cannot be tested", "Start fabric_exporter there.")
+	b.shows("#incidents", "gpu001 mlx5_2/1 is silent inbound", "gpu017 could not be tested", "Start fabric_exporter there.")
 	b.picture("fleet-broken")
 }
 
