@@ -177,6 +177,7 @@ func TestTraffic(t *testing.T) {
 	c := New(quiet, Options{Sysfs: tree.Root, Counters: Filter{Exclude: regexp.MustCompile(".")}})
 	for device, want := range map[string]Traffic{
 		"mlx5": {4000, 8000, true}, "mlx4": {2e10, 400, true}, "irdma": {101, 202, true}, "efa": {2, 3, true},
+		"ionic": {1001, 2002, true}, "erdma": {1, 2, true},
 		"rxe": {}, "pegged": {}, "missing": {},
 	} {
 		if got := c.Traffic(t.Context(), device, 1); got != want {

@@ -39,6 +39,8 @@ func TestPauses(t *testing.T) {
 		"i40e":      {"port.link_xoff_rx": 1, "port.rx_priority_3_xoff_rx": 2, "port.tx_priority_7_xoff_tx": 3, "port.link_xon_rx": 9},
 		"bnxt_en":   {"rx_pause_frames": 1, "rx_pfc_ena_frames_pri3": 2, "tx_pfc_ena_frames_pri7": 3, "rx_pfc_frames": 9},
 		"hns3":      {"mac_rx_mac_pause_num": 1, "mac_rx_pfc_pri3_pkt_num": 2, "mac_tx_pfc_pri7_pkt_num": 3},
+		"ionic":     {"frames_rx_pause": 1, "frames_rx_pri_3": 2, "frames_tx_pri_7": 3, "frames_rx_pripause": 9},
+		"old i40e":  {"port.link_xoff_rx": 1, "port.rx_priority_3_xoff": 2, "port.tx_priority_7_xoff": 3, "port.rx_priority_3_xon_2_xoff": 9},
 		"two names": {"rx_pause": 1, "rx_pause_frames": 9, "rx_prio3_pause": 2, "tx_prio7_pause": 3},
 	} {
 		if diff := cmp.Diff(want, Pauses(stats)); diff != "" {

@@ -51,22 +51,33 @@ var spellings = [...][]string{
 		"port.link_xoff_<d>",    // i40e
 		"<d>_pause_frames",      // bnxt_en
 		"mac_<d>_mac_pause_num", // hns3
+		"frames_<d>_pause",      // ionic
 	},
 	PriorityFrames: {
 		"<d>_prio<p>_pause",              // mlx5_core
 		"<d>_pause_prio_<p>",             // mlx4_en
 		"<d>_priority_<p>_xoff.nic",      // ice
 		"port.<d>_priority_<p>_xoff_<d>", // i40e
+		"port.<d>_priority_<p>_xoff",     // older i40e
 		"<d>_pfc_ena_frames_pri<p>",      // bnxt_en
 		"mac_<d>_pfc_pri<p>_pkt_num",     // hns3
+		"frames_<d>_pri_<p>",             // ionic
 	},
-	// The rest are mlx5_core's alone.
-	LinkMicroseconds:     {"<d>_global_pause_duration"},
-	LinkDiscards:         {"<d>_discards_phy"},
-	PriorityMicroseconds: {"<d>_prio<p>_pause_duration"},
-	PriorityDiscards:     {"<d>_prio<p>_discards"},
-	StormWarnings:        {"<d>_pause_storm_warning_events"},
-	StormErrors:          {"<d>_pause_storm_error_events"},
+	// hns3 has pause times too, named *_xoff_time, but its source does not give their unit.
+	LinkMicroseconds: {
+		"<d>_global_pause_duration", // mlx5_core
+		"<d>_pause_1us_count",       // ionic, received only
+	},
+	PriorityMicroseconds: {
+		"<d>_prio<p>_pause_duration", // mlx5_core
+		"pfc_pri<p>_<d>_duration_us", // bnxt_en
+		"<d>_pripause_<p>_1us_count", // ionic
+	},
+	// The rest are mlx5_core's alone. Its older releases end the name of the storm warnings with a space.
+	LinkDiscards:     {"<d>_discards_phy"},
+	PriorityDiscards: {"<d>_prio<p>_discards"},
+	StormWarnings:    {"<d>_pause_storm_warning_events", "<d>_pause_storm_warning_events "},
+	StormErrors:      {"<d>_pause_storm_error_events"},
 }
 
 // wanted is one statistic with all of its spellings.
