@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/common/config"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
@@ -62,6 +63,7 @@ type Agent struct {
 	policy   atomic.Pointer[spec.Policy]
 	env      *session.Env
 	devices  *device.Manager
+	book     *pairing.Book
 	client   *control.Client
 	routes   *control.Server
 	sessions *session.Server
@@ -84,7 +86,8 @@ func New(options Options) *Agent {
 	if options.Inventory == nil {
 		options.Inventory = host.New("", 0)
 	}
-	a := &Agent{options: options, devices: device.NewManager(options.Logger, options.Inventory), pingers: map[spec.Transport]pinger{}}
+	a := &Agent{options: options, book: pairing.NewBook(options.Name), pingers: map[spec.Transport]pinger{}}
+	a.devices = device.NewManager(options.Logger, options.Inventory, a.book)
 	a.env = &session.Env{
 		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
@@ -118,6 +121,11 @@ func (a *Agent) Configure(policy spec.Policy, client Client) error {
 // self is this host's own name in that list, or "".
 func (a *Agent) SetPeers(peers []spec.Target, self string) {
 	a.env.Allow.SetPeers(peers)
+	others := len(peers)
+	if self != "" {
+		others--
+	}
+	a.book.SetListed(others)
 	a.client.SetNames(control.Printable(self + " " + a.options.Name))
 	a.reconfigured()
 }
@@ -131,7 +139,7 @@ func (a *Agent) reconfigured() {
 // Handler answers peers under /peer/v1/.
 func (a *Agent) Handler() http.Handler { return a.routes }
 
-// Ports returns the host's RDMA ports in PCI order, without those of excluded devices. The error is
+// Ports returns the host's RDMA ports in PCI order, without the excluded ones. Some may be [spec.LeftOut]. The error is
 // a [*spec.Failure] that says why there is none. The caller must not change the ports.
 func (a *Agent) Ports(ctx context.Context) ([]spec.Port, error) { return a.devices.Ports(ctx) }
 

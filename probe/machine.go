@@ -20,7 +20,9 @@ type machine struct{ *Agent }
 
 func (m machine) Describe(ctx context.Context) spec.Host {
 	ports, err := m.devices.Ports(ctx)
-	return spec.Host{Name: m.options.Name, Version: version.Version, StartID: m.env.StartID,
+	// A switch's representors can be hundreds, and no probe can use one.
+	ports = slices.DeleteFunc(slices.Clone(ports), func(p spec.Port) bool { return p.LeftOut == spec.NoRDMA })
+	return spec.Host{Name: m.options.Name, Version: version.Version, StartID: m.env.StartID, Probes: m.book.Probes(),
 		Ports: ports, NoPorts: failures.From(err), Excluded: m.devices.Excluded(), RDSAddresses: m.rdsAddresses()}
 }
 
@@ -48,12 +50,19 @@ func (m machine) CheckPort(ctx context.Context, id spec.PortID) *spec.Failure {
 	return m.devices.Check(ctx, id)
 }
 
-func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, ok bool) {
+func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, err error) {
 	if m.options.PortBytes != nil {
-		return m.options.PortBytes(ctx, id)
+		sent, received, ok := m.options.PortBytes(ctx, id)
+		if !ok {
+			return 0, 0, session.ErrNoCounters
+		}
+		return sent, received, nil
 	}
-	c := m.options.Inventory.Traffic(ctx, id)
-	return uint64(c.Sent.Value), uint64(c.Received.Value), c.Sent.Set && c.Received.Set
+	c, err := m.options.Inventory.Traffic(ctx, id)
+	if err == nil && (!c.Sent.Set || !c.Received.Set) {
+		err = session.ErrNoCounters
+	}
+	return uint64(c.Sent.Value), uint64(c.Received.Value), err
 }
 
 func (m machine) Exclusions() []string { return m.policy.Load().ExcludeDevices }

@@ -11,14 +11,14 @@ import (
 )
 
 // Route returns the ports, GIDs, partition and MTU that a probe over rc, uc or ud would take to a
-// peer, and the notes that its Result would have. It sends nothing. The error is a [*spec.Failure],
-// and the Route then holds what was chosen before it.
+// peer, and the notes that its Result would have. It sends nothing, and so takes a guess that a probe
+// would first try. The error is a [*spec.Failure], and the Route then holds what was chosen before it.
 func (a *Agent) Route(ctx context.Context, s spec.Spec, peer spec.Host) (route spec.Route, notes []string, err error) {
 	ports, err := a.devices.Ports(ctx)
 	if err != nil {
 		return route, nil, failures.From(err)
 	}
-	path, err := device.Choose(s, ports, peer)
+	path, _, err := device.Choose(a.book, s, ports, peer, device.Asking{NoTrials: true})
 	if err != nil {
 		return path.Route(), nil, failures.From(err)
 	}

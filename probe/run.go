@@ -56,6 +56,24 @@ func (a *Agent) Timeout(s spec.Spec) time.Duration { return session.Timeout(s, a
 // A target outside allow fails as denied on the local side, and a peer that lacks the rail as
 // no_device on the peer's.
 func (a *Agent) Run(ctx context.Context, r Request) spec.Result {
+	result := a.run(ctx, r)
+	a.notePair(&result)
+	return result
+}
+
+// notePair keeps track of which ports reach which. Only pings count as silence: a test may fail for its size.
+func (a *Agent) notePair(r *spec.Result) {
+	own, other := spec.PortID{Device: r.Route.Device, Number: r.Route.Port}, spec.PortID{Device: r.Route.PeerDevice, Number: r.Route.PeerPort}
+	switch f := r.Failure; {
+	case !r.Spec.Transport.IsVerbs() || other.Device == "":
+	case r.Pings != nil && r.Pings.Small.Sent+r.Pings.MTU.Sent > r.Pings.Small.Lost+r.Pings.MTU.Lost, r.Pings == nil && f == nil:
+		a.devices.Note(r.Peer, own, other, true)
+	case r.Spec.Test == spec.Ping && f != nil && (f.Reason == spec.NoAnswer || f.Reason == spec.NoPath):
+		a.devices.Note(r.Peer, own, other, false)
+	}
+}
+
+func (a *Agent) run(ctx context.Context, r Request) spec.Result {
 	request := a.request(r)
 	if r.Spec.Test != spec.Ping {
 		return a.env.Run(ctx, a.client, request)
@@ -83,7 +101,10 @@ func (a *Agent) Ping(ctx context.Context, r Request, interval time.Duration, rep
 		<-ctx.Done()
 		return
 	}
-	p.Keep(ctx, a.request(r), interval, report)
+	p.Keep(ctx, a.request(r), interval, func(result spec.Result) {
+		a.notePair(&result)
+		report(result)
+	})
 }
 
 func (a *Agent) pinger(transport spec.Transport) (pinger, error) {
@@ -93,7 +114,7 @@ func (a *Agent) pinger(transport spec.Transport) (pinger, error) {
 	return nil, spec.Fail(spec.Unsupported, spec.SideLocal, "This build cannot ping over %s.", transport)
 }
 
-// Describe asks a peer's exporter what it has. The error is a [*spec.Failure].
+// Describe asks a peer's exporter what it has, and holds this host's ports against the answer. The error is a [*spec.Failure].
 func (a *Agent) Describe(ctx context.Context, target spec.Target) (spec.Host, error) {
 	var host spec.Host
 	peer, err := a.client.Resolve(ctx, target)
@@ -103,5 +124,6 @@ func (a *Agent) Describe(ctx context.Context, target spec.Target) (spec.Host, er
 	if err != nil {
 		return spec.Host{}, failures.From(err)
 	}
+	a.devices.Survey(host)
 	return host, nil
 }

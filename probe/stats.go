@@ -27,6 +27,8 @@ type Stats struct {
 	// Stalls counts the times that the process did not run while it had probes or pings to serve.
 	Stalls     uint64
 	PortEvents map[spec.PortID]PortEvents
+	// UnknownLoad counts the scheduled heavy tests for which limits.max_port_load could not be checked.
+	UnknownLoad map[spec.PortID]uint64
 }
 
 // PortEvents counts a port's events, which tell of a flap however short it was.
@@ -44,7 +46,7 @@ func (a *Agent) Stats() Stats {
 		Paused: a.env.Limiter.Paused(), Budget: a.env.Limiter.Budgets(),
 		Initiated: a.env.Initiated.Load(), Answered: a.env.Answered.Load(), Refused: a.routes.Refused(),
 		TrafficBytes: a.env.Traffic.Load(), PingsAnswered: a.pingsAnswered.Load(), Stalls: uint64(a.env.Stalls.Count()),
-		PortEvents: map[spec.PortID]PortEvents{},
+		PortEvents: map[spec.PortID]PortEvents{}, UnknownLoad: a.env.UnknownLoad(),
 	}
 	for id, events := range a.devices.Events() {
 		stats.PortEvents[id] = PortEvents(events)

@@ -40,4 +40,5 @@ func (a *Agent) addVerbs() {
 	}
 	service := udping.New(a.env, a.devices, a.client, a.routes, &a.pingsAnswered)
 	a.pingers[spec.UD], a.gossip = service, service
+	a.devices.SetTrier(service.Try)
 }

@@ -28,6 +28,7 @@ var (
 	stalls   = desc("stalls_total", "Times that this process stood still for long enough to miss pings.")
 	paused   = desc("paused", "Whether the pause file exists, so that no heavy test runs.")
 	budget   = desc("bandwidth_budget_seconds", "Time that is left for heavy tests on the port.", "device", "port")
+	unknown  = desc("unknown_load_total", "Scheduled heavy tests for which the port's load could not be read, so that limits.max_port_load could not be checked.", "device", "port")
 	events   = prometheus.NewDesc("fabric_port_events_total", "Times that the port went down, came up, or got a new GID or LID, however briefly.",
 		[]string{"device", "port", "event"}, nil)
 )
@@ -81,6 +82,9 @@ func (c *Collector) Update(_ context.Context, ch chan<- prometheus.Metric) error
 			number = strconv.Itoa(port.Number)
 		}
 		gauge(budget, left.Seconds(), port.Device, number)
+	}
+	for port, n := range s.UnknownLoad {
+		counter(unknown, n, port.Device, strconv.Itoa(port.Number))
 	}
 	for port, seen := range s.PortEvents {
 		number := strconv.Itoa(port.Number)

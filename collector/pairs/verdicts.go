@@ -17,6 +17,7 @@ var (
 	faultBursts   = describe("port_fault_bursts", "How often a fault has come that comes and goes. It appears at the third time.")
 	expectedRate  = describe("port_expected_rate_bytes_per_second", "The rate that expect, or its peers, call for. Present while the port's fault is its rate.")
 	portCongested = describe("port_congested", "1 while the port drops pings under a job's load, which is no fault.")
+	portLeftOut   = describe("port_left_out", "1 for a port that is not part of the fabric, and so has no verdict.")
 	portPings     = describe("port_pings_total", "Settled pings and replies into and out of the port, whoever sent them. With direction unknown, whole round trips.")
 	portPingsLost = describe("port_pings_lost_total", "Those of fabric_port_pings_total that were lost.")
 	portIncidents = describe("port_incidents_total", "Incidents of the port.")
@@ -63,6 +64,9 @@ func (m *metrics) verdicts(r fabric.Report, counts map[spec.PortID]fabric.PortCo
 		l := portLabels(v.ID())
 		m.portCounts(l, counts[v.ID()])
 		m.portVerdict(l, v)
+	}
+	for _, p := range r.LeftOut {
+		m.add(portLeftOut, portLabels(p.PortID).with("reason", string(p.Reason)), 1)
 	}
 	// The gravest fault of each peer's port comes first.
 	for i, f := range r.PeerFaults {

@@ -76,8 +76,8 @@ func (c *Collector) Traffic(ctx context.Context, device string, port int) Traffi
 	if !c.opts.Devices.accepts(device) {
 		return Traffic{}
 	}
-	counters := c.host.Traffic(ctx, spec.PortID{Device: device, Number: port})
-	if !counters.Sent.Set || !counters.Received.Set {
+	counters, err := c.host.Traffic(ctx, spec.PortID{Device: device, Number: port})
+	if err != nil || !counters.Sent.Set || !counters.Received.Set {
 		return Traffic{}
 	}
 	return Traffic{counters.Sent.Value, counters.Received.Value, true}

@@ -42,7 +42,7 @@ type PauseCollector struct {
 
 // NewPause returns the collector of pause frames and PFC.
 func NewPause(logger *slog.Logger, opts Options) *PauseCollector {
-	return &PauseCollector{newScraper(logger, opts), nic.Statistics}
+	return &PauseCollector{newScraper(logger, opts), nic.NewCache(nic.Statistics).Statistics}
 }
 
 // Update sends the metrics of one scrape.
@@ -56,7 +56,7 @@ func (c *PauseCollector) readDevice(device string, publish func(findings)) {
 	publish(findings{failed: failed})
 	for _, port := range ports {
 		if netdev := c.fs.EthernetNetdev(device, port); netdev != "" {
-			for _, physical := range nic.Physical(c.fs, netdev) {
+			for _, physical := range c.fs.Physical(netdev) {
 				publish(c.readNIC(label(device), strconv.Itoa(port), physical))
 			}
 		}

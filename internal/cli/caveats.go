@@ -8,7 +8,7 @@ import (
 
 // addCaveats says what a result does not show, and what would.
 func (e expectations) addCaveats(r *spec.Result) {
-	if toItself(r.Route) {
+	if r.Route.ToItself {
 		const text = "The target is this very port, so nothing crosses its cable. Probe it from another host."
 		if r.Success() && (r.Spec.MinBandwidth.Set || e != expectations{}) {
 			r.Unjudged = strings.TrimSpace(r.Unjudged + " " + text)
@@ -19,14 +19,4 @@ func (e expectations) addCaveats(r *spec.Result) {
 	if f := r.Failure; f != nil && f.Reason == spec.AgentUnreachable && r.Spec.Transport == spec.RDSSocket && r.Spec.Test != spec.Ping {
 		r.Notes = append(r.Notes, "Over rds, --test ping needs no exporter on the peer.")
 	}
-}
-
-func toItself(route spec.Route) bool {
-	if route.Device == "" || route.Device != route.PeerDevice || route.Port != route.PeerPort {
-		return false
-	}
-	if route.GID != nil && route.PeerGID != nil {
-		return route.GID.Addr == route.PeerGID.Addr
-	}
-	return route.LID != 0 && route.LID == route.PeerLID
 }

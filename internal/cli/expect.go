@@ -82,12 +82,15 @@ func (r *runner) peerRails(ctx context.Context, target spec.Target, probed []ser
 		}
 		return r.checkRow(checkPeerRails, target, failure)
 	}
+	r.locked(func() {
+		host.Ports = slices.DeleteFunc(slices.Clone(host.Ports), func(p spec.Port) bool { return slices.Contains(r.private[target], p.PortID) })
+	})
 	if failure := r.plan.expect.judgeRails(host.Ports, host.NoPorts, spec.SidePeer); failure != nil {
 		return r.checkRow(checkPeerRails, target, failure)
 	}
 	var unmatched []string
 	for _, s := range probed {
-		if f := s[0].Failure; f != nil && f.Cause == spec.NoSharedRail {
+		if f := s[0].Failure; f != nil && (f.Cause == spec.NoSharedRail || f.Cause == spec.Unanswered) {
 			unmatched = append(unmatched, localPort(s[0].Result).String())
 		}
 	}
@@ -97,7 +100,7 @@ func (r *runner) peerRails(ctx context.Context, target spec.Target, probed []ser
 			shared, want, strings.Join(unmatched, ", ")))
 	}
 	if known && (want == 0 || len(reached) < want) {
-		return r.checkRow(checkPeerRails, target, unreached(host.Ports, reached))
+		return r.checkRow(checkPeerRails, target, unreached(host.Ports, reached, r.ports))
 	}
 	return nil
 }
@@ -120,11 +123,17 @@ func (p plan) reached(probed []series) (ports map[spec.PortID]bool, known bool) 
 }
 
 // unreached keeps a host from passing with a port that was never tested.
-func unreached(ports []spec.Port, reached map[spec.PortID]bool) *spec.Failure {
+func unreached(theirs []spec.Port, reached map[spec.PortID]bool, ours []spec.Port) *spec.Failure {
 	var names []string
-	for _, port := range ports {
-		if !reached[port.PortID] {
-			names = append(names, port.String())
+	for _, port := range theirs {
+		if reached[port.PortID] || port.LeftOut != "" {
+			continue
+		}
+		names = append(names, port.String())
+		for _, own := range ours {
+			if own.LeftOut == spec.NeverCabled && own.LinkLayer == port.LinkLayer && own.Place == port.Place {
+				return spec.Fail(spec.PortDown, spec.SideLocal, "Port %s is down, and so no probe reached the peer's %s. Check its cable and its switch port.", own.PortID, port.PortID)
+			}
 		}
 	}
 	if names == nil {
@@ -140,6 +149,7 @@ func (e expectations) judgeRails(ports []spec.Port, none *spec.Failure, side spe
 	if len(ports) == 0 && none != nil && none.Reason != spec.NoDevice {
 		return &spec.Failure{Reason: none.Reason, Side: side, Advice: none.Advice} // the ports may well be there
 	}
+	ports = slices.DeleteFunc(slices.Clone(ports), func(p spec.Port) bool { return p.LeftOut != "" && p.LeftOut != spec.NeverCabled })
 	var inactive []string
 	for _, port := range ports {
 		if !port.Active() {

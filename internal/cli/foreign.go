@@ -47,8 +47,9 @@ type refusal struct {
 var refusals = []refusal{
 	{"--use_cuda --use_cuda_bus_id --use_cuda_dmabuf --use_rocm --use_neuron --use_hl",
 		"GPU memory needs a vendor's runtime, and tests the host's PCIe and not the fabric"},
-	{"--mmap --mmap-offset --use_hugepages --odp --mr_per_qp --use-null-mr --disable_pcie_relaxed --rdma-alignment",
+	{"--mmap --mmap-offset --use_hugepages --odp --mr_per_qp --use-null-mr --rdma-alignment",
 		"each probe gets a fresh buffer of its own, and other kinds of memory do not change the path"},
+	{"--disable_pcie_relaxed", "use --no-relaxed-ordering"},
 	{"--source_mac -B --dest_mac -E --dest_ip -J --ethertype -Y --promiscuous --sniffer --flows_burst --raw_ipv6",
 		"raw Ethernet needs privileges, and tests no RDMA path"},
 	{"--log_dci_streams --log_active_dci_streams --use_xrc",

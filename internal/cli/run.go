@@ -56,7 +56,8 @@ func (c *Command) Run(ctx context.Context, env Env) int {
 	}
 	env.Agent.SetPeers(p.targets, "")
 
-	r := &runner{plan: p, env: env, printer: c.printer(env.Stdout), progress: progress{w: env.Stderr, on: env.Terminal}}
+	r := &runner{plan: p, env: env, printer: c.printer(env.Stdout), progress: progress{w: env.Stderr, on: env.Terminal},
+		private: map[spec.Target][]spec.PortID{}}
 	finished := r.run(ctx)
 	r.progress.clear()
 	code := exitCode(r.series)
@@ -82,6 +83,8 @@ type runner struct {
 	printer  printer
 	progress progress
 	series   []series // in the plan's order
+	// private has, by target, the counterparts of this host's ports that turned out to be private.
+	private map[spec.Target][]spec.PortID
 }
 
 // run reports whether it came to the end.
@@ -103,21 +106,33 @@ func (r *runner) run(ctx context.Context) bool {
 					byTarget[i] = append(byTarget[i], rows)
 				}
 			}
+			// With every port left out, nothing was tested. The agent says why.
+			if len(byTarget[i]) == 0 && ctx.Err() == nil {
+				r.locked(func() { r.progress.total += len(r.plan.steps) })
+				if rows := r.sweep(ctx, target, spec.PortID{}); len(rows) > 0 {
+					byTarget[i] = append(byTarget[i], rows)
+				}
+			}
 			byTarget[i] = append(byTarget[i], r.check(ctx, r.peerRails(ctx, target, byTarget[i]))...)
 			return nil
 		})
 	}
 	_ = group.Wait() // no function returns an error
+	if local == nil && r.plan.expect.rails > 0 && ctx.Err() == nil {
+		// Only the peers' answers show which ports are private, and so do not count.
+		r.ports, r.portsErr = r.env.Agent.Ports(ctx)
+		local = r.check(ctx, r.localRails())
+	}
 	r.series = append(local, slices.Concat(byTarget...)...)
 	return ctx.Err() == nil
 }
 
 // portsToProbe lists the ports of --device all. The zero PortID leaves the choice to the agent,
-// which also says best why a host has no port.
+// which also says best why a host has no port. One that only seems private is tried all the same.
 func (r *runner) portsToProbe() []spec.PortID {
 	var ids []spec.PortID
 	for _, port := range r.ports {
-		if r.plan.everyPort() && port.Number == r.plan.kind().Port.Or(port.Number) {
+		if r.plan.everyPort() && port.Number == r.plan.kind().Port.Or(port.Number) && (port.LeftOut == "" || port.LeftOut == spec.Private) {
 			ids = append(ids, port.PortID)
 		}
 	}
@@ -151,6 +166,13 @@ func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID
 		result := r.probe(ctx, target, s)
 		if ctx.Err() != nil {
 			break // it was cut short, so it is neither a figure nor a verdict
+		}
+		if f := result.Failure; f != nil && f.Cause == spec.NotInFabric && port.Device != "" {
+			r.locked(func() {
+				r.private[target] = append(r.private[target], spec.PortID{Device: result.Route.PeerDevice, Number: result.Route.PeerPort})
+				r.progress.total -= len(steps)
+			})
+			break
 		}
 		rest, note := remaining(steps[1:], result)
 		if note != "" {

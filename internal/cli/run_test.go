@@ -132,11 +132,11 @@ func TestExpectations(t *testing.T) {
 		}}, "-d all --expect-rails 2", 2, "No probe reached the peer's mlx5_1/1"},
 		"one port that was asked for": {&fakeAgent{ports: ports(400), hosts: peer(400, 400)}, "-d all --peer-device mlx5_0", 0, "ok"},
 		"this host as its own target": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
-			r.Route.PeerGID = r.Route.GID
+			r.Route.ToItself = true
 		}}, "--test write_bw --min-bandwidth 90%", 2, "unjudged: The target is this very port"},
-		"the same by its LID": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
+		"an equal LID on another host": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
 			r.Route.GID, r.Route.PeerGID, r.Route.LID, r.Route.PeerLID = nil, nil, 7, 7
-		}}, "", 0, "The target is this very port"},
+		}}, "--test write_bw --min-bandwidth 90%", 0, "ok"},
 		"rds without an exporter": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
 			fail(r, spec.AgentUnreachable, spec.SidePeer, "Start it.")
 		}}, "-c rds", 2, "--test ping needs no exporter"},

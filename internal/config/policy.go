@@ -16,8 +16,9 @@ import (
 
 var (
 	// plainName is for the names of rails and modules, which become label values and URL parameters.
-	plainName  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
-	railDevice = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(/[1-9][0-9]{0,2})?$`)
+	plainName   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$`)
+	railDevice  = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}(/[1-9][0-9]{0,2})?$`)
+	portPattern = regexp.MustCompile(`^[1-9*?\[][0-9*?\[\]^-]*$`)
 )
 
 const plainNameRule = "a name has up to 64 letters, digits and _ . -"
@@ -38,8 +39,11 @@ func parseSubnet(text string) (netip.Prefix, error) {
 }
 
 func parseDevicePattern(text string) (string, error) {
-	if _, err := path.Match(text, ""); err != nil || text == "" || strings.ContainsAny(text, "/, ") {
-		return "", fmt.Errorf("%q is not one device's name, or a pattern such as mlx5_bond_*", text)
+	device, port, hasPort := strings.Cut(text, "/")
+	_, errDevice := path.Match(device, "")
+	_, errPort := path.Match(port, "")
+	if errDevice != nil || device == "" || strings.ContainsAny(device, ", ") || (hasPort && (errPort != nil || !portPattern.MatchString(port))) {
+		return "", fmt.Errorf("%q is not one device's name, a port such as mlx5_0/2, or a pattern such as mlx5_bond_*", text)
 	}
 	return text, nil
 }

@@ -38,15 +38,12 @@ func (e *exam) facts(id spec.PortID) portFacts {
 }
 
 // readDevice leaves out what cannot be read: the port collector reports such files.
-func (e *exam) readDevice(name string) device {
+func (e *exam) readDevice(ctx context.Context, name string) device {
 	d := device{Device: e.host.Describe(name), ports: map[int]portFacts{}}
 	for _, port := range d.Ports {
 		facts := portFacts{Port: port, counted: len(e.host.FS().CounterFolders(name, port.Number)) > 0}
 		if port.State != sysfs.StateActive {
-			counters, _ := e.host.FS().PortCounters(name, port.Number, func(name string) bool {
-				return slices.Contains([]string{"port_rcv_data", "link_downed", "rcvd_pkts", "rx_pkts"}, name)
-			})
-			facts.carried = slices.ContainsFunc(counters, func(c sysfs.Counter) bool { return c.Valid && c.Value > 0 })
+			facts.carried = e.host.Carried(ctx, spec.PortID{Device: name, Number: port.Number})
 		}
 		d.ports[port.Number] = facts
 	}
@@ -56,16 +53,21 @@ func (e *exam) readDevice(name string) device {
 // readDevices opens nothing below an excluded device.
 func (e *exam) readDevices(ctx context.Context) (excluded []string) {
 	all, _ := e.host.FS().DeviceNames()
+	files := e.host.FS().VerbsFiles()
 	for _, name := range all {
-		if glob.Any(e.config.Policy.ExcludeDevices, name) {
+		_, hasVerbs := files[name]
+		switch {
+		case glob.Any(e.config.Policy.ExcludeDevices, name):
 			excluded = append(excluded, name)
-		} else {
+		case !hasVerbs && len(files) > 0:
+			e.add(OK, "device", name, "%s offers no verbs, as a device that only manages the subnet does, and is left out.", name)
+		default:
 			e.devices = append(e.devices, device{Device: host.Device{Device: sysfs.Device{Name: name}}, stuck: true})
 		}
 	}
 	reads := make([]*host.Read[device], len(e.devices))
 	for i, d := range e.devices {
-		reads[i] = host.Start(e.host, host.Job{Device: d.Name, What: "doctor"}, func(publish func(device)) { publish(e.readDevice(d.Name)) })
+		reads[i] = host.Start(e.host, host.Job{Device: d.Name, What: "doctor"}, func(publish func(device)) { publish(e.readDevice(ctx, d.Name)) })
 	}
 	for i, read := range reads {
 		if parts, err := read.Wait(ctx); err == nil {
@@ -111,10 +113,12 @@ func (e *exam) checkOpening(ctx context.Context) {
 		switch {
 		case slices.ContainsFunc(e.ports, func(p spec.Port) bool { return p.Device == d.Name }):
 			open = append(open, d.Name)
+		case len(d.Ports) > 0 && !slices.ContainsFunc(d.Ports, func(p sysfs.Port) bool { return !glob.Port(e.config.Policy.ExcludeDevices, d.Name, p.Number) }):
+		case d.VirtualFunction && len(e.ports) > 0: // it would be left out anyway
 		case !e.checkDeviceFile(d.Name):
 		case answered && !slices.Contains(provided, d.Name):
-			e.add(Fix, "provider", d.Name, "libibverbs has no provider for %s.", strings.TrimSuffix(d.Name+" ("+d.Driver+")", " ()")).
-				Fix = "`apt install ibverbs-providers`, `dnf install libibverbs`, or the vendor's, with its file in /etc/libibverbs.d."
+			problem, fix := e.host.ExplainUnlisted(d.Device, e.system.providers)
+			e.add(Fix, "provider", d.Name, "%s", problem).Fix = fix
 		default:
 			text := d.Name + " does not open."
 			if failure, ok := errors.AsType[*spec.Failure](whyNone); ok && failure.Reason == spec.Resources {
@@ -131,12 +135,11 @@ func (e *exam) checkOpening(ctx context.Context) {
 
 // checkDeviceFile reports whether nothing is known to be wrong with the device's file.
 func (e *exam) checkDeviceFile(name string) bool {
-	entries, _ := filepath.Glob(filepath.Join(e.system.sys, "class/infiniband_verbs/uverbs*"))
-	i := slices.IndexFunc(entries, func(entry string) bool { return readText(entry, "ibdev") == name })
-	if i < 0 {
+	entry := e.host.FS().VerbsFiles()[name]
+	if !entry.InDev {
 		return true
 	}
-	file := filepath.Join(e.system.dev, "infiniband", filepath.Base(entries[i]))
+	file := filepath.Join(e.system.dev, "infiniband", entry.Name)
 	switch err := e.system.access(file); {
 	case err == nil:
 		return true
@@ -162,13 +165,21 @@ func (e *exam) checkConnectionManager() {
 	}
 }
 
+// allLeftOut reports whether a device is open, and shows by itself that none of its ports is part of the fabric.
+func (e *exam) allLeftOut(d device) bool {
+	return len(d.Ports) > 0 && !slices.ContainsFunc(d.Ports, func(port sysfs.Port) bool {
+		p, _ := find(e.ports, spec.PortID{Device: d.Name, Number: port.Number})
+		return p.LeftOut == "" || p.LeftOut == spec.NeverCabled
+	})
+}
+
 func (e *exam) checkHardware(d device) {
 	const giga = 1e9
 	if d.stuck {
 		e.add(Fix, "device", d.Name, "The files of %s in sysfs have not answered within %s. Its firmware may hang.", d.Name, waitLimit).
 			Fix = "Look at `dmesg`. To do without it, add it to exclude_devices."
 	}
-	if link := d.PCIe; link.Degraded() {
+	if link := d.PCIe; link.Degraded() && !e.allLeftOut(d) {
 		e.add(Fix, "pcie", d.Name, "The PCIe link of %s runs at %g GT/s x%d, and the adapter can do %g GT/s x%d.",
 			d.Name, link.Speed/giga, link.Width, link.MaxSpeed/giga, link.MaxWidth).
 			Fix = fmt.Sprintf("Reseat the card, or move it to a slot that is as fast and wide. `lspci -vv -s %s` shows the link.", d.PCIAddress)

@@ -1,5 +1,5 @@
 // Package doctor is `fabric_exporter doctor`: it tells what a host can do and what to fix. It changes
-// nothing, loads no kernel module, and sends nothing on the fabric.
+// nothing and loads no kernel module. On the fabric it sends only a few pings, to the peer that it is given.
 package doctor
 
 import (
@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/common/version"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/bundle"
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
@@ -35,12 +36,15 @@ type Options struct {
 	Logger     *slog.Logger
 	// Peer, if set, is examined together with this host.
 	Peer spec.Opt[spec.Target]
+	// Bundle, if set, is the file that a replayable description of this host is written to.
+	Bundle string
 }
 
 // agent is the part of a [probe.Agent] that is asked, so that every choice is the one that a probe makes.
 type agent interface {
 	Ports(context.Context) ([]spec.Port, error)
 	Route(context.Context, spec.Spec, spec.Host) (spec.Route, []string, error)
+	Run(context.Context, probe.Request) spec.Result
 	Describe(context.Context, spec.Target) (spec.Host, error)
 	Admits(ctx context.Context, target spec.Target, name string) bool
 	SetPeers(peers []spec.Target, self string)
@@ -58,6 +62,10 @@ type exam struct {
 	devices  []device    // the kernel's, without the excluded ones
 	ports    []spec.Port // those that verbs can use
 	findings []Finding
+
+	peers []spec.Host // a few of the listed ones
+	// visit is what came of asking and pinging Peer.
+	visit visit
 }
 
 // Examine runs every check.
@@ -75,12 +83,17 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 	}
 	defer prober.Close()
 	e.agent = prober
-	return e.run(ctx), ctx.Err()
+	report := e.run(ctx)
+	if o.Bundle != "" && ctx.Err() == nil {
+		return report, bundle.Collect(ctx, e.host, o.HostName, e.ports, e.config.Policy.ExcludeDevices).WriteFile(o.Bundle)
+	}
+	return report, ctx.Err()
 }
 
 func (e *exam) run(ctx context.Context) Report {
 	e.checkPeerList(ctx)
 	e.checkDevices(ctx)
+	e.gatherEvidence(ctx)
 	e.checkPorts(ctx)
 	e.checkFitness(ctx)
 	e.checkPFC()

@@ -40,6 +40,8 @@ func (a *fakeAgent) Route(context.Context, spec.Spec, spec.Host) (spec.Route, []
 	return spec.Route{GID: &a.ports[0].GIDs[0]}, nil, nil
 }
 
+func (*fakeAgent) Run(context.Context, probe.Request) spec.Result { return spec.Result{} }
+
 func (a *fakeAgent) Describe(context.Context, spec.Target) (spec.Host, error) {
 	return a.peer, a.refusal
 }
@@ -65,6 +67,7 @@ func newBed(t *testing.T) *bed {
 		class/net/bond0/lower_eth0 -> ../eth0
 		class/net/bond0/lower_eth1 -> ../eth1
 		class/infiniband_verbs/uverbs3/ibdev = mlx5_0
+		class/infiniband_verbs/uverbs3/dev = 231:195
 		module/rds/initstate = live
 		module/rds_tcp/initstate = live
 		[proc]
@@ -77,7 +80,7 @@ func newBed(t *testing.T) *bed {
 	}}}}
 	sys := filepath.Join(tree.Root, "sys")
 	h.exam = &exam{Options: Options{HostName: "gpu1", Peers: []string{"gpu[1-4]"}}, host: host.New(sys, 0), agent: h.agent, system: system{
-		sys: sys, proc: filepath.Join(tree.Root, "proc"), dev: "/dev",
+		sys: sys, proc: filepath.Join(tree.Root, "proc"), dev: "/dev", providers: filepath.Join(tree.Root, "libibverbs.d"),
 		loadLibrary: func(probe.Library) error { return nil },
 		provided:    func() []string { return []string{"mlx5_0"} },
 		access:      func(string) error { return nil },
@@ -98,6 +101,13 @@ func (h *bed) examine(t *testing.T) Report {
 // addDownPort adds one beside the active port.
 func (h *bed) addDownPort(received string) {
 	h.Add("[sys/class/infiniband/mlx5_0/ports/2]\nstate = 1: DOWN\nphys_state = 2: Polling\nlink_layer = Ethernet\ngid_attrs/ndevs/0 = eth2\ncounters/port_rcv_data = " + received)
+}
+
+func (h *bed) addBroadcom() {
+	h.Add(`[sys/class]
+		infiniband/bnxt_re0/device/driver -> ../bnxt_en
+		infiniband_verbs/uverbs4/ibdev = bnxt_re0
+		infiniband_verbs/uverbs4/abi_version = 7`)
 }
 
 func (h *bed) setPFC(priorities map[int]int, lossless ...int) {
@@ -144,10 +154,12 @@ func TestFindings(t *testing.T) {
 		"no device":            {func(h *bed) { h.Vacate("sys/class/infiniband") }, []string{"fix device|no RDMA device"}},
 		"no device, and none needed": {func(h *bed) { h.Vacate("sys/class/infiniband"); h.config = rdsModule + "}}" },
 			[]string{"note device|no RDMA device"}},
-		"all excluded":  {func(h *bed) { h.config = `exclude_devices: ["mlx5_*"]` }, []string{"fix device|hides every RDMA device: mlx5_0"}},
-		"does not open": {func(h *bed) { h.agent.ports = nil }, []string{"fix device|mlx5_0 does not open"}},
-		"one of two has no provider": {func(h *bed) { h.Add("sys/class/infiniband/bnxt_re0/node_type = 1: CA") },
-			[]string{"fix provider|bnxt_re0"}},
+		"all excluded":               {func(h *bed) { h.config = `exclude_devices: ["mlx5_*"]` }, []string{"fix device|hides every RDMA device: mlx5_0"}},
+		"does not open":              {func(h *bed) { h.agent.ports = nil }, []string{"fix device|mlx5_0 does not open"}},
+		"one of two has no provider": {(*bed).addBroadcom, []string{"fix provider|no provider for bnxt_re0 (bnxt_en)|apt install"}},
+		"its provider does not match the kernel": {func(h *bed) { h.addBroadcom(); h.Write("libibverbs.d/bnxt_re.driver", "driver bnxt_re") },
+			[]string{"fix provider|bnxt_re is installed|ABI 7|vendor's own library"}},
+		"a device without verbs": {func(h *bed) { h.Add("[sys/class/infiniband/smi1/ports/1]\nstate = 2: INIT\nlink_layer = InfiniBand") }, nil},
 		"device file missing": {func(h *bed) { h.agent.ports, h.system.access = nil, func(string) error { return unix.ENOENT } },
 			[]string{"fix device_file|/dev/infiniband/uverbs3|--device"}},
 		"no rdma_cm": {func(h *bed) {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -13,7 +11,8 @@ import (
 
 // checkFitness holds the ports against expect and against their peers, with the judgement that the daemon uses.
 func (e *exam) checkFitness(ctx context.Context) {
-	fit := fabric.JudgePorts(e.ports, 0, e.config.Expectations(e.listing.OwnLabels()), e.counterparts(ctx))
+	counted := slices.DeleteFunc(slices.Clone(e.ports), func(p spec.Port) bool { return p.LeftOut != "" && p.LeftOut != spec.NeverCabled })
+	fit := fabric.JudgePorts(counted, 0, e.config.Expectations(e.listing.OwnLabels()), e.counterparts(ctx))
 	for _, p := range e.ports {
 		f, found := fit.Faults[p.PortID]
 		switch {
@@ -28,6 +27,8 @@ func (e *exam) checkFitness(ctx context.Context) {
 		case f.Cause == fabric.MTU:
 			e.add(Fix, "mtu", p.String(), `%s has an MTU of %d, and "expect" calls for %d.`, p.PortID, f.MTU, f.ExpectedMTU).
 				Fix = raiseMTU(p, e.facts(p.PortID).Netdev.Name, f.ExpectedMTU)
+		case f.Cause == fabric.NoAnswer:
+			e.add(Fix, "expect", p.String(), `%s reaches no other host, and "expect" calls for it.`, p.PortID).Fix = "Check its cable and its switch port."
 		default:
 			e.add(Fix, "expect", p.String(), `%s is not active, and "expect" calls for it.`, p.PortID).Fix = "Check its cable and its switch port."
 		}
@@ -41,30 +42,13 @@ func (e *exam) checkFitness(ctx context.Context) {
 	}
 }
 
-// counterparts asks a few of the listed peers for their ports. Those that do not answer are left out.
+// counterparts returns the ports of the listed peers that this host's would be paired with.
 func (e *exam) counterparts(ctx context.Context) fabric.Counterparts {
-	const (
-		fewest, most = 3, 8
-		wait         = 2 * time.Second
-	)
-	others := e.listing.Others()
-	if len(others) < fewest || !slices.ContainsFunc(e.ports, func(p spec.Port) bool { return p.Rate > 0 }) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
-	defer cancel()
-	hosts := make([]spec.Host, min(len(others), most))
-	var calls sync.WaitGroup
-	for i := range hosts {
-		calls.Go(func() { hosts[i], _ = e.agent.Describe(ctx, others[i*len(others)/len(hosts)].Target) })
-	}
-	calls.Wait()
-
 	found := fabric.Counterparts{}
-	for _, host := range hosts {
+	for _, host := range e.peers {
 		for _, p := range e.ports {
 			// A route that fails later on has still chosen its ports.
-			route, _, _ := e.agent.Route(context.WithoutCancel(ctx), e.from(p), host)
+			route, _, _ := e.agent.Route(ctx, e.from(p), host)
 			if other, paired := find(host.Ports, spec.PortID{Device: route.PeerDevice, Number: route.PeerPort}); paired {
 				found[p.PortID] = append(found[p.PortID], other)
 			}

@@ -23,7 +23,7 @@ func (e *exam) checkMemlock() {
 	limit, most := spec.Size(min(bytes, math.MaxInt64)), e.config.Policy.Limits.MaxMemory
 	var pings spec.Size
 	for _, port := range e.ports {
-		if port.Active() {
+		if port.Active() && port.LeftOut == "" {
 			pings += pingMemlock
 		}
 	}
@@ -46,7 +46,10 @@ const hostNetwork = "Run in the host's network namespace, with its /sys: `--netw
 func (e *exam) checkNamespace() {
 	var uncounted []string
 	for _, d := range e.devices {
-		if slices.ContainsFunc(d.Ports, func(p sysfs.Port) bool { return !d.ports[p.Number].counted }) {
+		if slices.ContainsFunc(d.Ports, func(p sysfs.Port) bool {
+			open, _ := find(e.ports, spec.PortID{Device: d.Name, Number: p.Number})
+			return !d.ports[p.Number].counted && open.LeftOut == ""
+		}) {
 			uncounted = append(uncounted, d.Name)
 		}
 	}

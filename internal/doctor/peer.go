@@ -16,7 +16,7 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 	ctx, cancel := context.WithTimeout(ctx, waitLimit)
 	defer cancel()
 	name := target.String()
-	host, err := e.agent.Describe(ctx, target)
+	host, err := e.visit.host, e.visit.err
 	if err != nil {
 		failure, _ := errors.AsType[*spec.Failure](err)
 		switch {
@@ -31,7 +31,7 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 		}
 		return
 	}
-	e.add(OK, "peer", name, "%s answers as %s. `fabric_exporter probe %s` tests the fabric.", name, host.Name, name)
+	e.add(OK, "peer", name, "%s answers as %s.", name, host.Name)
 
 	if e.agent.Admits(ctx, target, host.Name) {
 		e.add(OK, "allow", name, "Each host admits the other.")
@@ -54,7 +54,7 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 	}
 }
 
-// checkRails tells, for each port, what it shares with the peer's port on its rail.
+// checkRails tells, for each port, which of the peer's it reaches, and what the two share.
 func (e *exam) checkRails(ctx context.Context, name string, host spec.Host) {
 	if len(e.ports) == 0 {
 		return // the cause has been named
@@ -70,28 +70,54 @@ func (e *exam) checkRails(ctx context.Context, name string, host spec.Host) {
 	var alone []string
 	shared := false
 	for _, p := range e.ports {
-		route, notes, err := e.agent.Route(ctx, e.from(p), host)
-		other, paired := find(host.Ports, spec.PortID{Device: route.PeerDevice, Number: route.PeerPort})
-		switch {
+		if p.LeftOut != "" && p.LeftOut != spec.NeverCabled {
+			continue
+		}
+		result := e.tryPath(ctx, p, host)
+		other, paired := find(host.Ports, spec.PortID{Device: result.Route.PeerDevice, Number: result.Route.PeerPort})
+		switch f := result.Failure; {
 		case !p.Active() && !other.Active(): // neither uses this rail
 		case !paired:
 			alone = append(alone, railOf(p))
-		case err != nil:
+		case f != nil && result.Loss != nil:
 			shared = true
-			e.addFailure(Fix, "path", p.String(), fmt.Sprintf("%s has no path to %s of %s%s.", p.PortID, other.PortID, name, whose(err)), err)
+			e.addFailure(Fix, "path", p.String(), fmt.Sprintf("%s is paired with %s of %s, and their pings fail.", p.PortID, other.PortID, name), f)
+		case f != nil:
+			shared = true
+			e.addFailure(Fix, "path", p.String(), fmt.Sprintf("%s has no path to %s of %s%s.", p.PortID, other.PortID, name, whose(f)), f)
 		default:
 			shared = true
-			e.describePath(name, p, other, route, notes)
+			e.describePath(name, p, other, result)
 		}
 	}
+	e.addLeftOut(name, host.Ports)
 	if len(alone) > 0 {
 		var theirs []string
+		direct := true // all its ports are on cables to other hosts
 		for _, p := range host.Ports {
-			theirs = append(theirs, railOf(p))
+			if p.LeftOut == "" {
+				theirs, direct = append(theirs, railOf(p)), direct && p.Reach.Direct
+			}
 		}
-		e.add(fixIf(!shared), "rail", name, "%s has no port on the rail of %s, which is not probed between the two. It has %s.", name, strings.Join(alone, ", "), strings.Join(theirs, ", ")).
-			Fix = `If they are on one network, say so under "rails" on both hosts.`
+		e.add(fixIf(!shared && (!direct || theirs == nil)), "rail", name, "%s has no port on the rail of %s, which is not probed between the two. It has %s.",
+			name, strings.Join(alone, ", "), cmp.Or(strings.Join(theirs, ", "), "none in use")).
+			Fix = `If they are on one network, check their cables, and say so under "rails" on both hosts.`
 	}
+}
+
+// tryPath returns what became of a port's pings. Where none could be sent, it returns the path that a probe would take.
+func (e *exam) tryPath(ctx context.Context, p spec.Port, host spec.Host) spec.Result {
+	pinged, tried := e.visit.pings[p.PortID]
+	if f := pinged.Failure; tried && (f == nil || f.Reason.FabricFault() || f.Reason == spec.NoDevice) {
+		return pinged
+	}
+	route, notes, err := e.agent.Route(ctx, e.from(p), host)
+	result := spec.Result{Route: route, Notes: notes}
+	result.Failure, _ = errors.AsType[*spec.Failure](err)
+	if tried && err == nil {
+		e.addFailure(Note, "path", p.String(), fmt.Sprintf("No ping could be sent from %s.", p.PortID), pinged.Failure)
+	}
+	return result
 }
 
 func railOf(p spec.Port) string { return fmt.Sprintf("%s (%s)", p.PortID, p.Rail) }
@@ -103,7 +129,11 @@ func whose(err error) string {
 	return ""
 }
 
-func (e *exam) describePath(name string, own, other spec.Port, route spec.Route, notes []string) {
+func (e *exam) describePath(name string, own, other spec.Port, result spec.Result) {
+	route, notes, verb := result.Route, result.Notes, "pairs with"
+	if result.Loss != nil {
+		verb = "reaches"
+	}
 	parts := []string{"rail " + route.Rail, fmt.Sprintf("MTU %d", route.MTU)}
 	if route.LID != 0 {
 		parts = append(parts, fmt.Sprintf("LID %d to %d", route.LID, route.PeerLID))
@@ -114,7 +144,7 @@ func (e *exam) describePath(name string, own, other spec.Port, route spec.Route,
 	if route.PKey != 0 {
 		parts = append(parts, fmt.Sprintf("partition %#04x", route.PKey))
 	}
-	e.add(OK, "path", own.String(), "%s pairs with %s: %s.", own.PortID, other.PortID, strings.Join(parts, ", "))
+	e.add(OK, "path", own.String(), "%s %s %s: %s.", own.PortID, verb, other.PortID, strings.Join(parts, ", "))
 	if own.MTU == other.MTU {
 		for _, note := range notes {
 			e.add(Note, "path", own.String(), "%s", note)

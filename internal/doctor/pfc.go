@@ -45,8 +45,8 @@ func (e *exam) checkPFC() {
 // physicalNetdevs returns the interfaces under the active RoCE ports.
 func (e *exam) physicalNetdevs() (names []string) {
 	for _, p := range e.ports {
-		if netdev := e.facts(p.PortID).Netdev.Name; p.Active() && p.LinkLayer == spec.RoCE && netdev != "" {
-			names = append(names, nic.Physical(e.host.FS(), netdev)...)
+		if netdev := e.facts(p.PortID).Netdev.Name; p.Active() && p.LeftOut == "" && p.LinkLayer == spec.RoCE && netdev != "" {
+			names = append(names, e.host.FS().Physical(netdev)...)
 		}
 	}
 	slices.Sort(names)

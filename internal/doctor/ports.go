@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -26,7 +28,7 @@ func (e *exam) closedPorts() (ports []spec.Port) {
 			if facts.LinkLayer == sysfs.InfiniBand {
 				p.LinkLayer = spec.InfiniBand
 			}
-			if _, open := find(e.ports, p.PortID); !open && p.State != "" {
+			if _, open := find(e.ports, p.PortID); !open && p.State != "" && !glob.Port(e.config.Policy.ExcludeDevices, p.Device, p.Number) {
 				ports = append(ports, p)
 			}
 		}
@@ -45,6 +47,7 @@ func (e *exam) checkPorts(ctx context.Context) {
 	all := slices.Concat(e.ports, e.closedPorts())
 	for i, p := range all {
 		switch open := i < len(e.ports); {
+		case p.LeftOut != "" && p.LeftOut != spec.NeverCabled:
 		case p.LinkLayer == spec.InfiniBand && p.State != spec.StateDown && (!p.Active() || open && p.LID == 0):
 			e.add(Fix, "subnet_manager", p.String(), "%s has a link, but no subnet manager has set it up: its state is %s and its LID %d.", p.PortID, p.State, p.LID).
 				Fix = "Start one for this subnet, on a switch or with `systemctl enable --now opensm`"
@@ -52,9 +55,55 @@ func (e *exam) checkPorts(ctx context.Context) {
 			e.checkDownPort(p, slices.ContainsFunc(all, spec.Port.Active))
 		case open:
 			e.checkActivePort(ctx, p)
+			e.checkReach(p)
 		}
 	}
+	e.addLeftOut("", slices.DeleteFunc(slices.Clone(e.ports), func(p spec.Port) bool { return p.LeftOut == spec.NeverCabled }))
 	e.checkOwnMTUs()
+}
+
+// addLeftOut has a finding for each reason, since a switch's representors can be hundreds. peer is empty for this host's ports.
+func (e *exam) addLeftOut(peer string, ports []spec.Port) {
+	const shown = 8
+	names := map[spec.LeftOut][]string{}
+	for _, p := range ports {
+		if p.LeftOut != "" {
+			names[p.LeftOut] = append(names[p.LeftOut], p.String())
+		}
+	}
+	for _, reason := range slices.Sorted(maps.Keys(names)) {
+		all, verb := names[reason], "is left out: it"
+		list := strings.Join(all[:min(len(all), shown)], ", ")
+		if len(all) > shown {
+			list += fmt.Sprintf(" and %d more", len(all)-shown)
+		}
+		if peer != "" {
+			list += " of " + peer
+		}
+		if len(all) > 1 {
+			verb = "are left out: each"
+		}
+		finding := e.add(Note, "left_out", cmp.Or(peer, all[0]), "%s %s %s.", list, verb, reason.Explain())
+		if reason == spec.VirtualFunction && peer == "" {
+			finding.Fix = `To probe one, name it under "rails".`
+		}
+	}
+}
+
+// checkReach passes on what the daemon on this host has found.
+func (e *exam) checkReach(p spec.Port) {
+	switch {
+	case p.Reach.Wanted:
+		e.add(Fix, "reach", p.String(), "%s reaches no other host, though it once did or its counterparts on other hosts do.", p.PortID).
+			Fix = "Check its cable, and its switch port's VLAN, partition and ACL."
+	case p.Reach.None:
+		e.add(Note, "reach", p.String(), "%s reaches no other host, and so has no verdict. A rail that was dead before the exporters started looks like this.", p.PortID).
+			Fix = "If it is no part of the fabric, put it in exclude_devices."
+	}
+	if p.OneFlow {
+		e.add(Note, "flows", p.String(), "%s sends all pings from one UDP port, so their flows do not spread over the fabric's paths.", p.PortID).
+			Fix = "To cover more paths, schedule a test over rc too."
+	}
 }
 
 // checkDownPort takes a port as not cabled if others are active and nothing shows that it is meant to be.
@@ -62,7 +111,7 @@ func (e *exam) checkDownPort(p spec.Port, othersActive bool) {
 	facts := e.facts(p.PortID)
 	netdev := facts.Netdev.Name
 	named := p.RailConfigured || e.uses(func(s spec.Spec) bool { return s.Device.Value == p.Device && s.Port.Or(p.Number) == p.Number })
-	used := !othersActive || named || facts.carried || len(p.Addresses) > 0 || (netdev != "" && e.system.hasAddress(netdev))
+	used := !othersActive || named || p.WasActive || p.Reach.Wanted || facts.carried || len(p.Addresses) > 0 || (netdev != "" && e.system.hasAddress(netdev))
 
 	text := fmt.Sprintf("%s is down", p.PortID)
 	if facts.PhysicalState != 0 {
@@ -149,12 +198,12 @@ func (e *exam) addFailure(level Level, check, subject, lead string, err error) {
 func (e *exam) checkOwnMTUs() {
 	largest := map[spec.LinkLayer]spec.Port{}
 	for _, p := range e.ports {
-		if p.Active() && p.MTU > largest[p.LinkLayer].MTU {
+		if p.Active() && p.LeftOut == "" && p.MTU > largest[p.LinkLayer].MTU {
 			largest[p.LinkLayer] = p
 		}
 	}
 	for _, p := range e.ports {
-		if other := largest[p.LinkLayer]; p.Active() && p.MTU < other.MTU {
+		if other := largest[p.LinkLayer]; p.Active() && p.LeftOut == "" && p.MTU < other.MTU {
 			e.add(Note, "mtu", p.String(), "%s has an MTU of %d, and %s one of %d.", p.PortID, p.MTU, other.PortID, other.MTU).
 				Fix = "If they should be equal: " + raiseMTU(p, e.facts(p.PortID).Netdev.Name, other.MTU)
 		}

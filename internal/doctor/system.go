@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
 	"github.com/fabric-exporter/fabric_exporter/probe"
@@ -19,6 +20,8 @@ import (
 // system is what is asked of the kernel and the libraries, beside the agent.
 type system struct {
 	sys, proc, dev string
+	// providers is the folder of libibverbs's driver files.
+	providers string
 
 	loadLibrary func(probe.Library) error
 	// provided lists the devices that libibverbs has a provider for.
@@ -32,7 +35,7 @@ type system struct {
 
 func thisSystem(sys string) system {
 	return system{
-		sys: cmp.Or(sys, "/sys"), proc: "/proc", dev: "/dev",
+		sys: cmp.Or(sys, "/sys"), proc: "/proc", dev: "/dev", providers: host.ProviderFolder,
 		loadLibrary: probe.Library.Load, provided: probe.VerbsDevices, memlock: memlock, hasAddress: hasAddress, pfc: nic.ReadPFC,
 		// The kernel applies a cgroup's device rules here too.
 		access: func(path string) error {

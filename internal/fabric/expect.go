@@ -20,7 +20,7 @@ func slower(rate, than float64) bool { return rate > 0 && rate < 0.99*than }
 
 // met holds for a port whose rate is not known: nothing shows that it is slow.
 func (e Expectation) met(p spec.Port) bool {
-	return p.Active() && !slower(p.Rate, e.Rate) && p.MTU >= e.MTU
+	return p.Active() && !slower(p.Rate, e.Rate) && p.MTU >= e.MTU && (e.Ports == 0 || !p.Reach.None)
 }
 
 func (e Expectation) fault(p spec.Port) Fault {
@@ -30,8 +30,10 @@ func (e Expectation) fault(p spec.Port) Fault {
 		f.Cause = Down
 	case slower(p.Rate, e.Rate):
 		f.Cause, f.Rate, f.ExpectedRate = Rate, p.Rate, e.Rate
-	default:
+	case p.MTU < e.MTU:
 		f.Cause, f.MTU, f.ExpectedMTU = MTU, p.MTU, e.MTU
+	default:
+		f.Cause, f.Direction = NoAnswer, Unknown
 	}
 	return f
 }
@@ -135,7 +137,7 @@ func culprits(spare []spec.Port, short int, met []spec.Port, peers Counterparts)
 	}
 	found = only(spare, spec.Port.Active)
 	if len(found) > short {
-		lagging := only(found, func(p spec.Port) bool { return slower(p.Rate, peers.usualRate(p)) })
+		lagging := only(found, func(p spec.Port) bool { return p.Reach.None || slower(p.Rate, peers.usualRate(p)) })
 		if len(lagging) == 0 && len(met) == 0 {
 			fastest := found[len(found)-1].Rate
 			lagging = only(found, func(p spec.Port) bool { return p.Rate == fastest })

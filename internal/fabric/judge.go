@@ -69,7 +69,7 @@ func (m *Monitor) judgeFitness() {
 		if p.vanished {
 			vanished++
 		}
-		if !p.listed {
+		if !p.listed || (p.leftOut() && p.LeftOut != spec.NeverCabled) {
 			continue
 		}
 		ports = append(ports, p.Port)
@@ -206,7 +206,7 @@ func (m *Monitor) judgePortless(now time.Time) {
 func (m *Monitor) judgeExporters(now time.Time) {
 	found := map[incidentKey]*Pair{}
 	for _, p := range m.pairs {
-		if p.State != Untested {
+		if p.State != Untested || p.Unanswered() {
 			continue
 		}
 		key := incidentKey{kind: ofExporter, peer: Endpoint{Host: p.Target.String()}, reason: p.Failure.Reason}
@@ -261,6 +261,7 @@ func (m *Monitor) conclude(p *port) {
 	}
 	v.Congested = v.Cause == "" && p.loss.congested
 	v.Rate = p.Rate
+	v.ReachesNobody = v.Healthy == nil && p.Active() && p.Reach.Hosts == 0 && (p.Reach.None || slices.ContainsFunc(p.pairs, (*Pair).Unanswered))
 	p.verdict = v
 
 	p.account = p.loss.Account()

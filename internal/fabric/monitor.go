@@ -284,15 +284,17 @@ func (m *Monitor) Inspect(read func(pairs []*Pair)) {
 func (m *Monitor) Pairs() []Pair {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	copies := make([]Pair, len(m.pairs))
-	for i, p := range m.sortedPairs() {
-		copies[i] = p.clone()
+	copies := make([]Pair, 0, len(m.pairs))
+	for _, p := range m.sortedPairs() {
+		copies = append(copies, p.clone())
 	}
 	return copies
 }
 
+// sortedPairs has none of a private port, whose pairs only watch for evidence that it is not.
 func (m *Monitor) sortedPairs() []*Pair {
-	return slices.SortedFunc(slices.Values(m.pairs), func(a, b *Pair) int {
+	shown := slices.DeleteFunc(slices.Clone(m.pairs), func(p *Pair) bool { return p.local != nil && p.local.leftOut() })
+	return slices.SortedFunc(slices.Values(shown), func(a, b *Pair) int {
 		return cmp.Or(cmp.Compare(a.Port.Device, b.Port.Device), cmp.Compare(a.Port.Number, b.Port.Number),
 			cmp.Compare(a.Peer, b.Peer), cmp.Compare(a.Module, b.Module), cmp.Compare(a.Target.String(), b.Target.String()),
 			a.Ends.Local.Compare(b.Ends.Local), cmp.Compare(a.Spec.TOS.Value, b.Spec.TOS.Value))

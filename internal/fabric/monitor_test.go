@@ -257,3 +257,13 @@ func TestAReaderStallsOnlyIfItsOldestMessageStays(t *testing.T) {
 		t.Errorf("once it reads: %+v", got)
 	}
 }
+
+func TestExpectCallsForAPortThatReachesNobody(t *testing.T) {
+	ports := []spec.Port{activePort(0, 400), activePort(1, 400), activePort(2, 400)}
+	ports[1].Reach.None = true
+	for want, expected := range map[Cause]Expectation{NoAnswer: {Ports: 3}, "": {Ports: 2}} {
+		if fit := JudgePorts(ports, 0, []Expectation{expected}, nil); fit.Faults[ports[1].PortID].Cause != want || len(fit.Faults) > 1 {
+			t.Errorf("%+v: %+v", expected, fit)
+		}
+	}
+}

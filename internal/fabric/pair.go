@@ -96,6 +96,8 @@ type Counts struct {
 	Late, Duplicate, Damaged uint64
 	PathsFailing             spec.Opt[int]
 	Clock                    spec.Clock
+	// SpreadFlows is as [spec.Route.Flows].
+	SpreadFlows int
 	// Flows is indexed by flow.
 	Flows []spec.FlowPings
 
@@ -112,6 +114,9 @@ type FailureCount struct {
 // HasVerdict reports whether the pair is passing or failing.
 func (p *Pair) HasVerdict() bool { return p.State == Passing || p.State == Failing }
 
+// Unanswered reports whether the pair's port has tried all of the peer's, and so far reaches nobody.
+func (p *Pair) Unanswered() bool { return p.State == Untested && p.Failure.Cause == spec.Unanswered }
+
 // PeerEndpoint names the peer, with its port where that is known.
 func (p *Pair) PeerEndpoint() Endpoint { return EndpointAt(p.Peer, p.Ends.PeerPort) }
 
@@ -124,9 +129,9 @@ func (p *Pair) observe(r *spec.Result, now time.Time) (counted bool) {
 	p.Updated, p.Deferred = now, nil
 	lacksRail := p.State == Skipped || p.State == Gone
 	switch {
-	case f != nil && f.Cause == spec.NoSharedRail:
+	case f != nil && (f.Cause == spec.NoSharedRail || f.Cause == spec.NotInFabric):
 		return p.loseRail(r, now)
-	case lacksRail && f != nil && !r.FabricFault() && r.Route.PeerDevice == "":
+	case lacksRail && f != nil && !r.FabricFault() && r.Route.PeerDevice == "" && f.Cause != spec.Unanswered:
 		return false // a peer that cannot be asked has not gained the rail
 	}
 	if p.learn(r) {
@@ -171,7 +176,7 @@ func (p *Pair) enter(state State, why *spec.Failure, now time.Time) {
 // loseRail tells a peer that never had the rail, or has withdrawn its port, from one whose port has vanished.
 func (p *Pair) loseRail(r *spec.Result, now time.Time) (counted bool) {
 	had, host := p.Ends.PeerPort, r.PeerHost
-	vanished := p.hasPassed && host != nil && had.Device != "" && !slices.Contains(host.Excluded, had.Device) &&
+	vanished := p.hasPassed && host != nil && had.Device != "" && !slices.Contains(host.Excluded, had.Device) && !slices.Contains(host.Excluded, had.String()) &&
 		!slices.ContainsFunc(host.Ports, func(port spec.Port) bool { return port.PortID == had })
 	if vanished && (p.State != Gone || now.Sub(p.Since) < goneKept) {
 		p.enter(Gone, r.Failure, now)
@@ -239,6 +244,7 @@ func (p *Pair) measure(r *spec.Result) {
 		return
 	}
 	p.Pinged, p.Clock, p.PathsFailing = true, r.Route.Clock, spec.Some(pings.PathsFailing)
+	p.SpreadFlows = r.Route.Flows
 	p.answering = pings.Small.Sent+pings.MTU.Sent > pings.Small.Lost+pings.MTU.Lost
 	p.Small = spec.Loss{Sent: p.Small.Sent + pings.Small.Sent, Lost: p.Small.Lost + pings.Small.Lost}
 	p.Full = spec.Loss{Sent: p.Full.Sent + pings.MTU.Sent, Lost: p.Full.Lost + pings.MTU.Lost}

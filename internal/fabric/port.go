@@ -52,6 +52,11 @@ func newPort(id spec.PortID) *port {
 	return &port{Port: spec.Port{PortID: id}, failures: map[spec.Reason]uint64{}, failing: map[string]steady{}}
 }
 
+// leftOut reports whether the port is no part of the fabric. A virtual function is, once a module names it.
+func (p *port) leftOut() bool {
+	return p.LeftOut != "" && !p.vanished && (p.LeftOut != spec.VirtualFunction || len(p.pairs) == 0)
+}
+
 // loadCounts is how long a load stands: the loss that it causes is known some seconds later.
 const loadCounts = 6 * time.Second
 

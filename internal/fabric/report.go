@@ -23,6 +23,8 @@ type Report struct {
 	MissingPorts  int `json:"missing_ports,omitempty"`
 
 	Ports []PortVerdict `json:"ports"`
+	// LeftOut has the host's other ports, which are not part of the fabric.
+	LeftOut []LeftOutPort `json:"left_out,omitempty"`
 	// PeerFaults has the ports of peers that this host finds failing now.
 	PeerFaults []PeerFault  `json:"peer_faults"`
 	Pairs      []PairReport `json:"pairs"`
@@ -31,6 +33,12 @@ type Report struct {
 	Outages   []Incident `json:"outages"`
 	// StalledReaders has the RDS sockets whose programs have stopped reading.
 	StalledReaders []StalledReader `json:"stalled_rds_readers,omitempty"`
+}
+
+// LeftOutPort is a port that is neither probed nor judged.
+type LeftOutPort struct {
+	spec.PortID
+	Reason spec.LeftOut `json:"reason"`
 }
 
 // Maintenance says why a host is in maintenance.
@@ -50,6 +58,8 @@ type PortVerdict struct {
 	// Fault is zero unless Healthy is false, but for the port's Rate.
 	Fault
 	Since time.Time `json:"since,omitzero"`
+	// ReachesNobody is why Healthy is nil, where the port has tried its peers in vain and nothing shows which side is at fault.
+	ReachesNobody bool `json:"reaches_nobody,omitempty"`
 	// Congested says that the port drops pings under a job's load, which is no fault.
 	Congested bool           `json:"congested,omitempty"`
 	Rail      string         `json:"rail,omitempty"`
@@ -94,6 +104,8 @@ type PairReport struct {
 	// RTT is the recent median.
 	RTT       float64 `json:"rtt_seconds,omitempty"`
 	Bandwidth float64 `json:"bandwidth_bytes_per_second,omitempty"`
+	// Flows is how many of the pings' flows switches can tell apart, on RoCE.
+	Flows int `json:"flows,omitempty"`
 	// Pings counts all since the pair began, and LossyFlows has each flow that has lost any.
 	Pings      *spec.FlowPings `json:"pings,omitempty"`
 	LossyFlows []FlowReport    `json:"lossy_flows,omitempty"`
@@ -149,7 +161,10 @@ func (m *Monitor) verdicts(now time.Time) Report {
 			v = PortVerdict{Device: p.Device, Port: p.Number, Rail: p.Rail, Model: p.Model, State: p.State}
 		}
 		// A port that was never cabled is no part of the fabric, unless expect calls for it.
-		if p.WasActive || p.vanished || v.Cause != "" {
+		switch {
+		case p.leftOut() && v.Cause == "":
+			r.LeftOut = append(r.LeftOut, LeftOutPort{p.PortID, p.LeftOut})
+		case p.listed || p.WasActive || p.vanished || v.Cause != "":
 			r.Ports = append(r.Ports, v)
 		}
 	}
@@ -188,7 +203,7 @@ func (p *Pair) report() PairReport {
 		Module: p.Module, Test: p.Spec.Test, Transport: p.Spec.Transport, Device: p.Port.Device, Port: p.Port.Number,
 		Target: p.Target.String(), Peer: p.Peer, PeerDevice: p.Ends.PeerPort.Device, PeerPort: p.Ends.PeerPort.Number, Scope: p.Scope,
 		Local: p.Ends.Local, Remote: p.Ends.Remote, TOS: p.Spec.TOS.Value,
-		State: p.State, Since: p.Since, Failure: p.Failure, Bandwidth: p.Bandwidth.Value,
+		State: p.State, Since: p.Since, Failure: p.Failure, Bandwidth: p.Bandwidth.Value, Flows: p.SpreadFlows,
 	}
 	if recent := p.RTT.Recent(); recent != nil {
 		r.RTT = recent.Quantile(0.5).Seconds()

@@ -4,6 +4,7 @@ package glob
 import (
 	"path"
 	"slices"
+	"strconv"
 )
 
 // Any reports whether name matches one of the patterns, as in [path.Match]. A malformed one matches nothing.
@@ -12,4 +13,9 @@ func Any(patterns []string, name string) bool {
 		matched, _ := path.Match(pattern, name)
 		return matched
 	})
+}
+
+// Port reports whether one of the patterns matches a port, as device/port, or its device.
+func Port(patterns []string, device string, number int) bool {
+	return Any(patterns, device) || Any(patterns, device+"/"+strconv.Itoa(number))
 }

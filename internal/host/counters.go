@@ -16,12 +16,30 @@ type Counters struct {
 	Damaged spec.Opt[float64]
 }
 
-// Traffic reads a port's bytes, and leaves Damaged out. Nothing is set for a stuck device.
-func (h *Inventory) Traffic(ctx context.Context, id spec.PortID) Counters {
-	c, _ := once(ctx, h, Job{id.Device, "traffic of " + id.String()}, func() Counters {
+// Traffic reads a port's bytes, and leaves Damaged out. The error is [ErrStuck], or the context's.
+func (h *Inventory) Traffic(ctx context.Context, id spec.PortID) (Counters, error) {
+	return once(ctx, h, Job{id.Device, "traffic of " + id.String()}, func() Counters {
 		return Counters{Sent: h.count(id, transmitBytes), Received: h.count(id, receiveBytes)}
 	})
-	return c
+}
+
+// Carried reports whether a port's counters show that it has received something, or lost a link. It is false for a stuck device.
+func (h *Inventory) Carried(ctx context.Context, id spec.PortID) bool {
+	carried, _ := once(ctx, h, Job{id.Device, "past traffic of " + id.String()}, func() bool {
+		return h.count(id, receiveBytes).Value > 0 || h.count(id, receivePackets).Value > 0 || h.count(id, linkDowns).Value > 0
+	})
+	return carried
+}
+
+// ManagesSwitch reports whether a device's VPD marks it as an NVSwitch's management function. It is false for a stuck device.
+func (h *Inventory) ManagesSwitch(ctx context.Context, device string) bool {
+	marked, _ := once(ctx, h, Job{device, "VPD"}, func() bool { return h.treeOf(device).ManagesSwitch(device) })
+	return marked
+}
+
+// LinkStamp is [sysfs.FS.LinkStamp] for an interface of a device.
+func (h *Inventory) LinkStamp(device, netdev string) string {
+	return h.treeOf(device).LinkStamp(netdev)
 }
 
 // Counters reads a port's bytes and errors. Nothing is set for a stuck device.

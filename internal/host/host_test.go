@@ -78,7 +78,7 @@ func TestAStuckDeviceIsWaitedForOnceByAllReaders(t *testing.T) {
 			t.Errorf("got %v and %v", parts, err)
 		}
 		_, err = h.Device(t.Context(), "d0")
-		if c := h.Traffic(t.Context(), port); c.Sent.Set || !errors.Is(err, ErrStuck) || time.Since(start) != DefaultTimeout {
+		if c, errTraffic := h.Traffic(t.Context(), port); c.Sent.Set || !errors.Is(errTraffic, ErrStuck) || !errors.Is(err, ErrStuck) || time.Since(start) != DefaultTimeout {
 			t.Errorf("after %s: %+v and %v", time.Since(start), c, err)
 		}
 		close(release)

@@ -66,6 +66,19 @@ var (
 		hw("rx_bytes_cnt"), hw("hw_rx_bytes_cnt"),        // erdma: the kernel's, and Alibaba's
 		hw("rcvd_bytes"), // rxe
 	)
+	receivePackets = means("receive_packets", "Packets received.",
+		std("port_rcv_packets"), ext("port_rcv_packets_64"),
+		hw("rx_pkts"),                                  // bnxt_re, efa
+		hw("ip4InPkts", "ip6InPkts"),                   // irdma
+		hw("rx_rdma_ucast_pkts", "rx_rdma_mcast_pkts"), // ionic
+		hw("rx_packets_cnt"), hw("hw_rx_packets_cnt"),  // erdma
+		hw("rx_pkt"),    // hns
+		hw("rcvd_pkts"), // rxe
+	)
+	linkDowns = means("link_downs", "Times that the link went down.",
+		std("link_downed"),
+		hw("link_downed"), // rxe
+	)
 	physicalErrors = means("physical_errors", "Symbol errors on the link's lanes.", std("symbol_error"))
 	receiveErrors  = means("receive_errors", "Packets received with an error.",
 		hw("rx_roce_errors"), // bnxt_re, whose port_rcv_errors is only the low 16 bits of this
@@ -89,24 +102,13 @@ var Meanings = []*Meaning{
 		hw("tx_pkt"),    // hns
 		hw("sent_pkts"), // rxe
 	),
-	means("receive_packets", "Packets received.",
-		std("port_rcv_packets"), ext("port_rcv_packets_64"),
-		hw("rx_pkts"),                                  // bnxt_re, efa
-		hw("ip4InPkts", "ip6InPkts"),                   // irdma
-		hw("rx_rdma_ucast_pkts", "rx_rdma_mcast_pkts"), // ionic
-		hw("rx_packets_cnt"), hw("hw_rx_packets_cnt"),  // erdma
-		hw("rx_pkt"),    // hns
-		hw("rcvd_pkts"), // rxe
-	),
+	receivePackets,
 
 	// One bad symbol can also spoil a packet and start a recovery, so these three stay apart.
 	physicalErrors,
 	receiveErrors,
 	means("link_recoveries", "Times that the link retrained and stayed up.", std("link_error_recovery")),
-	means("link_downs", "Times that the link went down.",
-		std("link_downed"),
-		hw("link_downed"), // rxe
-	),
+	linkDowns,
 
 	means("transmit_discards", "Outgoing packets that were dropped.",
 		hw("tx_roce_discards"), // bnxt_re, whose port_xmit_discards is only the low 16 bits of this

@@ -37,17 +37,18 @@ type bed struct {
 	t     *testing.T
 	start time.Time
 
-	mu       sync.Mutex
-	log      bytes.Buffer
-	ports    []spec.Port
-	portsErr error
-	changed  chan struct{}
-	peers    []spec.Target
-	self     string
-	runs     []call
-	pings    []call
-	takes    time.Duration
-	fail     func(probe.Request) *spec.Failure
+	mu        sync.Mutex
+	log       bytes.Buffer
+	ports     []spec.Port
+	portsErr  error
+	changed   chan struct{}
+	peers     []spec.Target
+	self      string
+	runs      []call
+	pings     []call
+	takes     time.Duration
+	described int
+	fail      func(probe.Request) *spec.Failure
 }
 
 func rails(n int) (ports []spec.Port) {
@@ -216,6 +217,11 @@ func (a fakeAgent) Ports(context.Context) (ports []spec.Port, err error) {
 func (a fakeAgent) PortsChanged() (changed <-chan struct{}) {
 	a.b.with(func() { changed = a.b.changed })
 	return changed
+}
+
+func (a fakeAgent) Describe(context.Context, spec.Target) (spec.Host, error) {
+	a.b.with(func() { a.b.described++ })
+	return spec.Host{}, nil
 }
 
 func (fakeAgent) Gossip() fabric.Gossip { return nil }

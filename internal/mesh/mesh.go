@@ -25,6 +25,7 @@ type Agent interface {
 	Run(ctx context.Context, r probe.Request) spec.Result
 	Ping(ctx context.Context, r probe.Request, interval time.Duration, report func(spec.Result))
 	Ports(ctx context.Context) ([]spec.Port, error)
+	Describe(ctx context.Context, target spec.Target) (spec.Host, error)
 	PortsChanged() <-chan struct{}
 	SetPeers(peers []spec.Target, self string)
 	Gossip() fabric.Gossip
@@ -72,6 +73,7 @@ type Mesh struct {
 	notices  []Notice
 	pairs    map[pairKey]*pair
 	names    map[spec.Target]string // as the peers told them
+	misses   misses
 }
 
 // New returns a Mesh that has no peers until [Mesh.Apply], and probes nothing until [Mesh.Run].
@@ -79,7 +81,7 @@ func New(agent Agent, o Options) *Mesh {
 	m := &Mesh{
 		agent: agent, options: o, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		monitor: fabric.NewMonitor(), changed: make(chan struct{}, 1), config: &config.Config{},
-		listen: slices.Clone(o.Listen), aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{},
+		listen: slices.Clone(o.Listen), aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{}, misses: misses{},
 	}
 	m.watcher = discovery.NewWatcher(o.Discovery, m.logger, m.poke)
 	m.monitor.SetHost(fabric.Host{Name: o.Name})
@@ -123,6 +125,7 @@ func (m *Mesh) Run(ctx context.Context) {
 	m.runners.Go(func() { m.watchPorts(ctx) })
 	m.runners.Go(func() { m.keepJudging(ctx) })
 	m.runners.Go(func() { m.keepReading(ctx) })
+	m.runners.Go(func() { m.keepSurveying(ctx) })
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():

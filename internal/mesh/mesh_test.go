@@ -225,7 +225,7 @@ func BenchmarkPlan(b *testing.B) {
 	listing := Discover(b.Context(), c, o)
 	for b.Loop() {
 		listing.Self = o.identity().find(listing.Peers, nil)
-		if p := makePlan(c, o.Name, listing, localPorts{ports: rails(8)}); len(p.jobs) != 128 {
+		if p := makePlan(c, o.Name, listing, localPorts{ports: rails(8)}, nil); len(p.jobs) != 128 {
 			b.Fatal(len(p.jobs))
 		}
 	}

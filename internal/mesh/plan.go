@@ -36,14 +36,12 @@ type plan struct {
 	jobs    map[pairKey]job
 	labels  map[spec.Target]map[string]string // of the peers in jobs
 	notices []Notice                          // why something is not probed
+	missed  misses
 }
 
-func makePlan(c *config.Config, name string, listing Listing, ports localPorts) plan {
-	p := plan{jobs: map[pairKey]job{}, labels: map[spec.Target]map[string]string{}}
-	self, others := graph.NewNode(name, ""), listing.Others()
-	if listing.Listed() {
-		self = node(listing.Self[0])
-	}
+func makePlan(c *config.Config, name string, listing Listing, ports localPorts, missed misses) plan {
+	p := plan{jobs: map[pairKey]job{}, labels: map[spec.Target]map[string]string{}, missed: missed}
+	self, others := ownNode(name, listing), listing.Others()
 	for _, moduleName := range slices.Sorted(maps.Keys(c.Modules)) {
 		switch module := c.Modules[moduleName]; {
 		case !scheduled(c, module, len(others)):
@@ -60,6 +58,13 @@ func makePlan(c *config.Config, name string, listing Listing, ports localPorts) 
 // lists no peer, the other modules are not idle by mistake.
 func scheduled(c *config.Config, module config.Module, peers int) bool {
 	return module.Interval > 0 && (peers > 0 || !c.Peers.RDSConnections || module.Name == config.ConnectionsModule)
+}
+
+func ownNode(name string, listing Listing) graph.Node {
+	if listing.Listed() {
+		return node(listing.Self[0])
+	}
+	return graph.NewNode(name, "")
 }
 
 func node(p discovery.Peer) graph.Node { return graph.NewNode(p.Target.String(), p.Labels["rack"]) }
@@ -82,34 +87,37 @@ func (p *plan) addConnections(module config.Module, connections []discovery.Conn
 
 func (p *plan) addModule(module config.Module, self graph.Node, others []discovery.Peer, ports localPorts, fanout int) {
 	var nodes []graph.Node
-	var indexes []int
-	for i, peer := range others {
+	var peers []discovery.Peer
+	for _, peer := range others {
 		if module.Match.Selects(peer.Labels) {
-			nodes, indexes = append(nodes, node(peer)), append(indexes, i)
+			nodes, peers = append(nodes, node(peer)), append(peers, peer)
 		}
 	}
 	if len(nodes) == 0 && len(others) > 0 {
 		p.notice(Notice{Problem: NoMatchingPeer, Module: module.Name})
 	}
-	addNeighbours := func(s spec.Spec, rail string) {
-		for _, i := range graph.Neighbours(self, nodes, rail, fanout) {
-			peer := others[indexes[i]]
-			p.add(module, s, peer.Target)
-			p.labels[peer.Target] = peer.Labels
+	addPeers := func(s spec.Spec, chosen []int) {
+		for _, i := range chosen {
+			p.add(module, s, peers[i].Target)
+			p.labels[peers[i].Target] = peers[i].Labels
 		}
 	}
 	if !module.Spec.Transport.IsVerbs() {
-		addNeighbours(module.Spec, "")
+		addPeers(module.Spec, graph.Neighbours(self, nodes, "", fanout))
 		return
 	}
 	if ports.none != nil {
 		p.notice(Notice{Problem: NoPorts, Advice: ports.none.Advice})
 	}
 	used := false
-	for _, port := range ports.ports {
+	named := slices.DeleteFunc(slices.Clone(ports.idle), func(port spec.Port) bool {
+		return port.LeftOut != spec.VirtualFunction || !port.WasActive || port.Device != module.Spec.Device.Value
+	})
+	for _, port := range slices.Concat(ports.ports, named) {
 		if s := module.Spec; s.Device.Or(port.Device) == port.Device && s.Port.Or(port.Number) == port.Number {
 			s.Device, s.Port, used = spec.Some(port.Device), spec.Some(port.Number), true
-			addNeighbours(s, port.Rail)
+			chosen := graph.Neighbours(self, nodes, port.Rail, fanout)
+			addPeers(s, append(chosen, p.missed.scouts(port, self, nodes, peers, chosen)...))
 		}
 	}
 	if !used && len(ports.ports) > 0 {

@@ -17,11 +17,12 @@ const (
 	vanishedKept = 64
 )
 
-// localPorts is the ports that probes start from: those that have been active.
+// localPorts is the ports that probes start from: those that have been active, or should be.
+// A private port is among them, because only its pairs can show that it is not.
 type localPorts struct {
 	known bool
 	ports []spec.Port
-	idle  []spec.Port   // the host's others, which have never been active
+	idle  []spec.Port   // the host's others, which have never been active or are left out
 	none  *spec.Failure // why ports is empty
 	// vanished were among ports, and are no longer on the host. The latest is last.
 	vanished []spec.PortID
@@ -33,6 +34,16 @@ func (l localPorts) find(id spec.PortID) (spec.Port, bool) {
 		return spec.Port{}, false
 	}
 	return l.ports[i], true
+}
+
+// inFabric counts the ports that are not private.
+func (l localPorts) inFabric() (n int) {
+	for _, port := range l.ports {
+		if port.LeftOut == "" {
+			n++
+		}
+	}
+	return n
 }
 
 func (m *Mesh) watchPorts(ctx context.Context) {
@@ -74,7 +85,11 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 	for _, port := range all {
 		old, known := m.ports.find(port.PortID)
 		// A device that comes back is new to the agent.
-		if !port.WasActive && !known && !slices.Contains(m.ports.vanished, port.PortID) {
+		used := port.WasActive || port.Reach.Wanted || known || slices.Contains(m.ports.vanished, port.PortID)
+		if used && (port.LeftOut == spec.NeverCabled || port.LeftOut == spec.Disabled) {
+			port.LeftOut = ""
+		}
+		if !used || (port.LeftOut != "" && port.LeftOut != spec.Private) {
 			next.idle = append(next.idle, port)
 			continue
 		}
@@ -84,7 +99,7 @@ func (m *Mesh) setPorts(all []spec.Port, err error) {
 			if !port.Active() && !port.RailConfigured {
 				port.Rail = old.Rail
 			}
-			if port.State != old.State || port.LID != old.LID || !slices.Equal(port.GIDs, old.GIDs) {
+			if port.State != old.State || port.LID != old.LID || port.Reach != old.Reach || !slices.Equal(port.GIDs, old.GIDs) {
 				m.wakePairs(port.PortID)
 			}
 		}
@@ -115,7 +130,7 @@ func (l localPorts) missingFrom(next localPorts) []spec.PortID {
 	}
 	ids = slices.DeleteFunc(ids, func(id spec.PortID) bool {
 		_, found := next.find(id)
-		return found
+		return found || slices.ContainsFunc(next.idle, func(p spec.Port) bool { return p.PortID == id })
 	})
 	return ids[max(0, len(ids)-vanishedKept):]
 }
@@ -123,7 +138,7 @@ func (l localPorts) missingFrom(next localPorts) []spec.PortID {
 // withoutExcluded drops the ports that went because the configuration says so.
 func withoutExcluded(ids []spec.PortID, patterns []string) []spec.PortID {
 	return slices.DeleteFunc(slices.Clone(ids), func(id spec.PortID) bool {
-		return glob.Any(patterns, id.Device)
+		return glob.Port(patterns, id.Device, id.Number)
 	})
 }
 

@@ -15,13 +15,13 @@ import (
 // replan brings the running pairs in line with the configuration, the list and the ports. The caller holds planning.
 func (m *Mesh) replan() {
 	m.mu.Lock()
-	aliases, ports := maps.Clone(m.aliases), m.ports
+	aliases, ports, missed := maps.Clone(m.aliases), m.ports, maps.Clone(m.misses)
 	m.mu.Unlock()
 
 	listing := Listing{List: m.watcher.List()}
 	listing.Self = m.identity().find(listing.Peers, aliases)
 	m.tellAgent(listing)
-	p := makePlan(m.config, m.options.Name, listing, ports)
+	p := makePlan(m.config, m.options.Name, listing, ports, missed)
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -105,7 +105,7 @@ func (m *Mesh) describe(p plan, ports localPorts) pairs.Mesh {
 	l := m.listing
 	d := pairs.Mesh{
 		Host: m.options.Name, HostLabels: l.OwnLabels(), PeerLabels: p.labels, Listed: l.Listed(), Peers: len(l.Peers) - len(l.Self),
-		Ports: spec.Opt[int]{Value: len(ports.ports), Set: ports.known},
+		Ports: spec.Opt[int]{Value: ports.inFabric(), Set: ports.known},
 	}
 	if ports.none != nil {
 		d.NoPorts = ports.none.Reason

@@ -120,6 +120,9 @@ func (m *Mesh) record(ctx context.Context, p *pair, r spec.Result) {
 		p.series.Sample(r.RTT)
 	}
 	target := p.key.target
+	if change.Changed && m.misses.note(p.key, p.job.spec, change, time.Now()) {
+		m.poke()
+	}
 	if r.Peer != "" && m.names[target] != r.Peer {
 		m.names[target] = r.Peer
 		if strings.EqualFold(r.Peer, m.options.Name) {
@@ -145,6 +148,8 @@ func (m *Mesh) logChange(key pairKey, change fabric.Transition) {
 		logger.Info("A pair cannot be tested", "reason", f.Reason, "side", f.Side, "advice", f.Advice)
 	case change.To == fabric.Gone:
 		logger.Warn("A peer no longer has a port that was passing", "advice", f.Advice)
+	case change.To == fabric.Skipped && f.Cause == spec.NotInFabric:
+		logger.Debug("A port is left out", "advice", f.Advice)
 	case change.To == fabric.Skipped:
 		logger.Info("A peer is skipped, because it lacks the rail", "advice", f.Advice)
 	case change.To == fabric.Passing && change.From != fabric.Waiting:

@@ -1,38 +1,14 @@
-// Package nic finds the physical interfaces under an RDMA port and reads their ethtool statistics.
+// Package nic reads the ethtool statistics and the PFC settings of the physical interfaces under an RDMA port.
 package nic
 
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"unsafe" //nolint:depguard // ethtool's buffers lie in a mapping
 
 	"github.com/safchain/ethtool"
 	"golang.org/x/sys/unix"
-
-	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 )
-
-// Physical returns the interfaces at the bottom of any VLANs and bonds under
-// netdev, each once and sorted. One with nothing under it is its own.
-func Physical(fs sysfs.FS, netdev string) []string {
-	var bottom []string
-	seen := map[string]bool{}
-	for queue := []string{netdev}; len(queue) > 0; queue = queue[1:] {
-		name := queue[0]
-		if seen[name] {
-			continue
-		}
-		seen[name] = true
-		lower := fs.LowerNetdevs(name)
-		if len(lower) == 0 {
-			bottom = append(bottom, name)
-		}
-		queue = append(queue, lower...)
-	}
-	slices.Sort(bottom)
-	return bottom
-}
 
 // Statistics returns what `ethtool -S` prints, or nothing if the driver has no
 // statistics. It asks for the names each time, because they change with PFC settings.
@@ -42,6 +18,24 @@ func Statistics(netdev string) (map[string]uint64, error) {
 		return nil, fmt.Errorf("read the ethtool statistics of %s: %w", netdev, err)
 	}
 	return stats, nil
+}
+
+// Driver is what `ethtool -i` prints of an interface.
+type Driver struct {
+	Name     string `json:"name"`
+	Version  string `json:"version,omitempty"`
+	Firmware string `json:"firmware,omitempty"`
+}
+
+// ReadDriver asks the kernel.
+func ReadDriver(netdev string) (Driver, error) {
+	tool, err := ethtool.NewEthtool()
+	if err != nil {
+		return Driver{}, err
+	}
+	defer tool.Close()
+	info, err := tool.DriverInfo(netdev)
+	return Driver{info.Driver, info.Version, info.FwVersion}, err
 }
 
 func statistics(netdev string) (map[string]uint64, error) {

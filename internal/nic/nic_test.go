@@ -2,33 +2,11 @@ package nic
 
 import (
 	"errors"
-	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
-
-	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
-	"github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest"
 )
-
-func TestPhysical(t *testing.T) {
-	fs := sysfs.New(sysfstest.New(t, `
-		[class/net]
-		bond0.5/lower_bond0 -> ../bond0
-		bond0/lower_eth1 -> ../eth1
-		bond0/lower_eth0 -> ../eth0
-		eth0/upper_bond0 -> ../bond0
-		br0/lower_bond0.5 -> ../bond0.5
-		br0/lower_bond0 -> ../bond0
-		loop/lower_loop -> ../loop
-	`).Root)
-	for netdev, want := range map[string][]string{"eth0": {"eth0"}, "bond0.5": {"eth0", "eth1"}, "br0": {"eth0", "eth1"}, "loop": nil} {
-		if got := Physical(fs, netdev); !slices.Equal(got, want) {
-			t.Errorf("%s: got %v, want %v", netdev, got, want)
-		}
-	}
-}
 
 func TestPauses(t *testing.T) {
 	want := []Pause{{LinkFrames, Receive, NoPriority, 1}, {PriorityFrames, Receive, 3, 2}, {PriorityFrames, Transmit, 7, 3}}

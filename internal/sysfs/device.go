@@ -1,7 +1,9 @@
 package sysfs
 
 import (
+	"bytes"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,6 +21,8 @@ type Device struct {
 	NUMANode   int // -1 where unknown
 	PCIe       PCIeLink
 	Ports      []int
+	// VirtualFunction is as [FS.VirtualFunction] gives it.
+	VirtualFunction bool
 }
 
 // PCIeLink is a device's link beside the best that the device can do. Zero is unknown.
@@ -48,6 +52,32 @@ func (f FS) VirtualFunction(device string) bool {
 	return err == nil
 }
 
+// ManagesSwitch reports whether the device's VPD marks it as the management function of an NVSwitch.
+// Only root may read that file, and the read is slow.
+func (f FS) ManagesSwitch(device string) bool {
+	vpd, _ := os.ReadFile(f.devicePath(device, "device/vpd")) // without it there is no mark
+	return bytes.Contains(vpd, []byte("SMDL=SW_MNG"))
+}
+
+// VerbsFile is a device's entry under class/infiniband_verbs.
+type VerbsFile struct {
+	Name string // such as uverbs0, which is also its name in /dev/infiniband
+	ABI  string // the version of its driver's interface, which a provider must know
+	// InDev says that it stands for a character device, which should be in /dev.
+	InDev bool
+}
+
+// VerbsFiles gives them by device. A device that only manages the subnet, such as smi1, has none.
+func (f FS) VerbsFiles() map[string]VerbsFile {
+	files, dir := map[string]VerbsFile{}, filepath.Join(f.root, "class/infiniband_verbs")
+	for _, name := range new(Failures).list(dir) {
+		if device := hint(filepath.Join(dir, name, "ibdev")); device != "" {
+			files[device] = VerbsFile{name, hint(filepath.Join(dir, name, "abi_version")), hint(filepath.Join(dir, name, "dev")) != ""}
+		}
+	}
+	return files
+}
+
 // PortNumbers lists a device's ports in order.
 func (f FS) PortNumbers(device string) ([]int, Failures) {
 	var failed Failures
@@ -69,6 +99,8 @@ func (f FS) Device(name string) (Device, Failures) {
 		GUID:     hint(dir + "node_guid"),
 		NUMANode: -1,
 		Ports:    ports,
+
+		VirtualFunction: f.VirtualFunction(name),
 	}
 	// Soft-RoCE has no hardware, or on older kernels borrows that of its network interface.
 	if hint(dir+"parent") != "" && hint(dir+"node_desc") == "rxe" {

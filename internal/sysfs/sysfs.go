@@ -23,10 +23,13 @@ import (
 )
 
 // FS is a sysfs tree.
-type FS struct{ root string }
+type FS struct {
+	root   string
+	speeds *speedCache
+}
 
 // New returns the tree that is mounted at root, or at /sys if root is empty.
-func New(root string) FS { return FS{cmp.Or(root, "/sys")} }
+func New(root string) FS { return FS{cmp.Or(root, "/sys"), &speedCache{read: map[string]speedRead{}}} }
 
 func (f FS) devicePath(device string, below ...string) string {
 	return filepath.Join(append([]string{f.root, "class/infiniband", device}, below...)...)
@@ -152,4 +155,18 @@ func uninterrupted(call func() (int, error)) (int, error) {
 			return n, err
 		}
 	}
+}
+
+// Texts returns the files below a folder that match some patterns, by their paths from it. It leaves out any that cannot be read.
+func (f FS) Texts(folder string, patterns []string) map[string]string {
+	dir, texts := filepath.Join(f.root, folder), map[string]string{}
+	for _, pattern := range patterns {
+		paths, _ := fs.Glob(os.DirFS(dir), pattern) // a malformed one matches nothing
+		for _, path := range paths {
+			if text, err := readLine(unix.AT_FDCWD, filepath.Join(dir, path)); err == nil {
+				texts[path] = text
+			}
+		}
+	}
+	return texts
 }

@@ -51,7 +51,7 @@ func TestDevice(t *testing.T) {
 	pf, failed := f.Device("pf")
 	check(t, Device{Name: "pf", Driver: "mlx5_core", Firmware: "28.41.1000", PCIAddress: "0000:17:00.0", PCIe: PCIeLink{8e9, 32e9, 16, 16}, Ports: []int{2, 10}}, pf, failed)
 	vf, failed := f.Device("vf")
-	check(t, Device{Name: "vf", NUMANode: -1}, vf, failed)
+	check(t, Device{Name: "vf", NUMANode: -1, VirtualFunction: true}, vf, failed)
 	check(t, []bool{true, false, false, true}, []bool{pf.PCIe.Degraded(), vf.PCIe.Degraded(), f.VirtualFunction("pf"), f.VirtualFunction("vf")}, nil)
 }
 
@@ -85,8 +85,8 @@ func TestPort(t *testing.T) {
 		gid_attrs/ndevs/0 = ../net/bond0
 	`)
 	for _, want := range []Port{
-		{Number: 1, State: StateActive, LinkLayer: Ethernet, Rate: 6.25e9, Netdev: Netdev{"bond0", 9000, 6.25e9}},
-		{Number: 2, State: StateInit, PhysicalState: PhysicalLinkUp, LinkLayer: InfiniBand, Rate: 312.5e6, Netdev: Netdev{"ib1", 2044, 125e3}},
+		{Number: 1, State: StateActive, LinkLayer: Ethernet, Rate: 6.25e9, Netdev: Netdev{"bond0", 9000, 6.25e9, 0}},
+		{Number: 2, State: StateInit, PhysicalState: PhysicalLinkUp, LinkLayer: InfiniBand, Rate: 312.5e6, Netdev: Netdev{"ib1", 2044, 125e3, 0}},
 		{Number: 3, State: StateDown, LinkLayer: Ethernet},
 	} {
 		got, failed := f.Port("d", want.Number)

@@ -25,7 +25,7 @@ peers:
 #expect: {ports: 8, rate: 400Gbit/s, mtu: 4096}
 
 ## Devices that are never probed from or to.
-#exclude_devices: [mlx5_bond_0]
+#exclude_devices: [mlx5_bond_0, mlx5_4/2]
 
 ## The TCP ports of tcp and ofi probes. Set them behind a firewall: the default is any free port.
 #data_ports: 19880-19911

@@ -60,8 +60,23 @@ func (r *Result) judgeBandwidth() {
 		}
 		want, of = limit.Value.Share*link, " of "+Rate{BytesPerSecond: link}.String()
 	}
-	if got := r.Throughput.BytesPerSecond; got < want {
-		r.Failure = Fail(Threshold, SidePath, "%s is under min_bandwidth of %s%s. Check the rate and PCIe width of both ports, and whether other traffic shares the path.",
-			Rate{BytesPerSecond: got}, limit.Value, of)
+	got, advice := r.Throughput.BytesPerSecond, "Check the rate and PCIe width of both ports, and whether other traffic shares the path."
+	if got >= want {
+		return
 	}
+	if links, qps := r.Route.BondLinks, r.Spec.QPs.Or(1); links > 1 {
+		bond := fmt.Sprintf("A port is a bond of %d links, and each QP uses one of them, at %s.", links, Rate{BytesPerSecond: r.Route.QPRate})
+		more := fmt.Sprintf("Set qps to %d or more, so that they spread over all.", 4*links)
+		// The QPs that there are must fill their links as well as the bond was to be filled.
+		reachable := min(1, float64(qps)*r.Route.QPRate/r.Route.LinkRate)
+		if reachable < 1 && got >= want*reachable {
+			r.Unjudged = fmt.Sprintf("With qps of %d, min_bandwidth of %s%s cannot be judged. %s %s", qps, limit.Value, of, bond, more)
+			return
+		}
+		advice += " " + bond
+		if qps < 4*links {
+			advice += " " + more
+		}
+	}
+	r.Failure = Fail(Threshold, SidePath, "%s is under min_bandwidth of %s%s. %s", Rate{BytesPerSecond: got}, limit.Value, of, advice)
 }

@@ -12,7 +12,7 @@ type Policy struct {
 	// AllowLocalSubnets also allows the subnets of the host's own addresses, except link-local ones.
 	AllowLocalSubnets bool
 	Rails             []Rail
-	// ExcludeDevices are never opened. Each may be a pattern as in [path.Match].
+	// ExcludeDevices are never opened. Each may be a pattern as in [path.Match]. One with a slash, as device/port, hides only that port.
 	ExcludeDevices []string
 	DataPorts      PortRange
 	Limits         Limits

@@ -60,6 +60,8 @@ type Cause string
 // The causes.
 const (
 	NoSharedRail Cause = "no_shared_rail" // no_device: the peer has no port that pairs with ours
+	Unanswered   Cause = "unanswered"     // no_device: our port reaches nobody so far, and nothing says that it should reach this peer
+	NotInFabric  Cause = "left_out"       // no_device: our port is left out
 	NoAddress    Cause = "no_address"     // no_path or no_device: an active port lacks the address to use
 	Blocked      Cause = "blocked"        // no_answer: the port is active, and its sends do not complete
 	OverMaxLoss  Cause = "loss"           // threshold: max_loss was missed

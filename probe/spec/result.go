@@ -63,6 +63,13 @@ type Route struct {
 	Clock      Clock     `json:"clock,omitempty"`
 	// LinkRate is the slower port's rate in bytes per second, or 0 where that is not known.
 	LinkRate float64 `json:"link_rate_bytes_per_second,omitempty"`
+	// BondLinks and QPRate are set where a port is a bond. One QP uses one of its links, and so carries at most QPRate.
+	BondLinks int     `json:"bond_links,omitempty"`
+	QPRate    float64 `json:"qp_rate_bytes_per_second,omitempty"`
+	// Flows is set for pings over RoCE. It is how many of their flows a switch can tell apart on the way out.
+	Flows int `json:"flows,omitempty"`
+	// ToItself says that both ends are one port.
+	ToItself bool `json:"to_itself,omitempty"`
 
 	Local        netip.Addr   `json:"local,omitzero"`
 	Remote       netip.Addr   `json:"remote,omitzero"`

@@ -93,6 +93,7 @@ type Verbs struct {
 	RDMACM           Opt[bool]
 	Multicast        Opt[bool]
 	CongestType      Opt[CongestType]
+	RelaxedOrdering  Opt[bool]
 	Flows            Opt[int]
 	Clock            Opt[Clock]
 }

@@ -252,3 +252,20 @@ func TestTheAdviceOnASlowRDSPingNeedsNoExporter(t *testing.T) {
 		}
 	}
 }
+
+func TestOneQPIsNotHeldAgainstAWholeBond(t *testing.T) {
+	for _, c := range []struct {
+		qps    int
+		gbits  float64
+		judged bool
+		passes bool
+	}{{1, 195, false, true}, {1, 100, true, false}, {8, 195, true, false}, {8, 390, true, true}} {
+		r := Result{Spec: Spec{Test: WriteBW, Transport: RC}, Route: Route{LinkRate: 50e9, BondLinks: 2, QPRate: 25e9},
+			Throughput: &Throughput{BytesPerSecond: c.gbits * 1e9 / 8, Elapsed: time.Second}}
+		r.Spec.QPs, r.Spec.MinBandwidth = Some(c.qps), Some(Rate{Share: 0.9})
+		r.Judge()
+		if r.Success() != c.passes || (r.Unjudged == "") != c.judged {
+			t.Errorf("%+v: %v, %q", c, r.Failure, r.Unjudged)
+		}
+	}
+}

@@ -123,6 +123,7 @@ func everyKindOfPair() *pairs.Collector {
 func busyAgent(t *testing.T, ports int) []*dto.MetricFamily {
 	t.Helper()
 	stats := probe.Stats{Budget: map[spec.PortID]time.Duration{}, PortEvents: map[spec.PortID]probe.PortEvents{}, Refused: map[spec.Reason]uint64{}}
+	stats.UnknownLoad = map[spec.PortID]uint64{{Device: "mlx5_0", Number: 1}: 1}
 	for n := range ports {
 		id := spec.PortID{Device: fmt.Sprint("mlx5_", n), Number: 1}
 		stats.Budget[id], stats.PortEvents[id] = time.Second, probe.PortEvents{}

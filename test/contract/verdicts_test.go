@@ -9,6 +9,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/test/simfleet"
 )
 
@@ -29,6 +30,9 @@ func everyKindOfVerdict(t *testing.T) (families []*dto.MetricFamily) {
 		f.Run(20 * time.Second)
 	}
 	scrape(f, 0, 1)
+
+	f.Monitor(2).SetPorts([]spec.Port{{PortID: spec.PortID{Device: "mlx5_9", Number: 1}, LeftOut: spec.Disabled}}, nil)
+	scrape(f, 2)
 
 	for _, jobs := range []simfleet.Jobs{simfleet.NoJobs, simfleet.AlwaysBusy} {
 		f = simfleet.New(simfleet.Options{Hosts: 2, Jobs: jobs})

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -23,6 +24,22 @@ var sources embed.FS
 type libraries struct {
 	dir       string
 	sanitizer string // the AddressSanitizer runtime, which must be loaded first
+}
+
+// symbols is a pattern for the lines that are taken out of symbols.map.
+type symbols string
+
+const (
+	allSymbols symbols = ""
+	oldSymbols symbols = `(?m)^IBVERBS_1\.(8|11) .*$`
+)
+
+func (s symbols) trim(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, regexp.MustCompile(string(s)).ReplaceAll(text, nil), 0o644)
 }
 
 func compilerFlags(sanitize bool) []string {
@@ -56,9 +73,9 @@ func cachePath(flags []string) (string, error) {
 }
 
 // build compiles the libraries unless the cache has them. Processes that ask at once share one build.
-func build(sanitize bool) (libraries, error) {
+func build(sanitize bool, exported symbols) (libraries, error) {
 	flags := compilerFlags(sanitize)
-	dir, err := cachePath(flags)
+	dir, err := cachePath(append(slices.Clone(flags), string(exported)))
 	if err != nil {
 		return libraries{}, err
 	}
@@ -84,10 +101,10 @@ func build(sanitize bool) (libraries, error) {
 	if _, err := os.Stat(dir); err == nil {
 		return built, nil
 	}
-	return built, compile(dir, flags)
+	return built, compile(dir, flags, exported)
 }
 
-func compile(dir string, flags []string) error {
+func compile(dir string, flags []string, exported symbols) error {
 	scratch := dir + ".build"
 	if err := os.RemoveAll(scratch); err != nil {
 		return err
@@ -99,6 +116,9 @@ func compile(dir string, flags []string) error {
 	work := filepath.Join(scratch, "c")
 	files, err := fs.Glob(os.DirFS(work), "*.c")
 	if err != nil {
+		return err
+	}
+	if err := exported.trim(filepath.Join(work, "symbols.map")); err != nil {
 		return err
 	}
 	// No soname: preloaded, it must not also pass for the libibverbs that real providers link to.

@@ -57,12 +57,13 @@ type Fabric struct {
 
 	mu       sync.Mutex // guards what follows, and all writes to shared
 	hosts    int
+	lids     uint16
 	networks map[string]uint32
 }
 
 // New makes an empty fabric that keeps its files in dir. It compiles the libraries on first use.
 func New(dir string, options Options) (*Fabric, error) {
-	built, err := build(options.Sanitize)
+	built, err := build(options.Sanitize, allSymbols)
 	if err != nil {
 		return nil, fmt.Errorf("build the stand-in device: %w", err)
 	}
@@ -124,6 +125,13 @@ func (f *Fabric) network(name string) uint32 {
 		f.networks[name] = uint32(len(f.networks))
 	}
 	return f.networks[name]
+}
+
+// takeLIDs hands them out in blocks of four, which the recorded exchanges of the contract's tests rely on.
+func (f *Fabric) takeLIDs(n int) (first uint16) {
+	first = f.lids + 1
+	f.lids += uint16((n + 3) / 4 * 4)
+	return first
 }
 
 func must(err error) {

@@ -31,6 +31,10 @@ type Faults struct {
 	DropOver      int    // packets with more payload than this; a packet is at most one MTU
 	DropFlowLabel uint32 // datagrams have none if their sender's device lacks UDFlowLabels
 	DropSourceQP  uint32
+	// DropUDPPort is a source port, by which switches choose a path. It follows from the flow label, or else from the QP.
+	DropUDPPort uint16
+	// DropNotECT plays a congested switch, which drops the datagrams that it cannot mark with ECN.
+	DropNotECT bool
 
 	Delay     time.Duration // for every message
 	LateShare float64
@@ -72,7 +76,7 @@ func (l *Link) SetFaults(direction Direction, faults Faults) {
 	lane.dropped.Store(0)
 	lane.faultSettings = faultSettings{
 		dropAll: flag(faults.DropAll), dropPPM: perMillion(faults.DropShare), dropOver: uint32(faults.DropOver),
-		dropLabel: faults.DropFlowLabel, dropQP: faults.DropSourceQP,
+		dropLabel: faults.DropFlowLabel, dropQP: faults.DropSourceQP, dropUDPPort: uint32(faults.DropUDPPort), dropNotECT: flag(faults.DropNotECT),
 		duplicatePPM: perMillion(faults.DuplicateShare), latePPM: perMillion(faults.LateShare),
 		corruptPPM: perMillion(faults.CorruptShare), corruptAt: int32(faults.CorruptAt),
 		status: uint32(faults.Status), skip: uint32(faults.After), paused: uint32(faults.Paused),

@@ -20,11 +20,14 @@ type Host struct {
 	adapters []*Adapter
 	ports    int
 	libHNS   bool
+	// oldLibrary is the folder of one without the newer symbols, or empty.
+	oldLibrary string
 }
 
 // Adapter is a device in a host.
 type Adapter struct {
 	host   *Host
+	index  int // on the fabric
 	device Device
 	shared *sharedDevice
 	links  []*Link
@@ -49,6 +52,7 @@ func (f *Fabric) newHost(name string) *Host {
 		copy(h.shared.calls[i].name[:], call)
 	}
 	must(os.MkdirAll(filepath.Join(h.Sysfs(), "class", "infiniband"), 0o755))
+	must(os.MkdirAll(filepath.Join(h.Sysfs(), "class", "infiniband_verbs"), 0o755))
 	must(os.WriteFile(h.logPath(), nil, 0o644))
 	return h
 }
@@ -70,11 +74,21 @@ func (h *Host) SetLibHNS(installed bool) {
 	h.libHNS = installed
 }
 
+// UseOldLibrary gives the processes of later calls of Env a libibverbs as before rdma-core 28:
+// it has no relaxed ordering, and leaves a GID's type and interface to sysfs.
+func (h *Host) UseOldLibrary() {
+	built, err := build(h.fabric.options.Sanitize, oldSymbols)
+	must(err)
+	h.fabric.mu.Lock()
+	defer h.fabric.mu.Unlock()
+	h.oldLibrary = built.dir
+}
+
 // Env is what to add to a process's environment so that it runs on this host.
 func (h *Host) Env() []string {
 	h.fabric.mu.Lock()
 	defer h.fabric.mu.Unlock()
-	path := h.fabric.libraries.dir
+	path := cmp.Or(h.oldLibrary, h.fabric.libraries.dir)
 	if h.libHNS {
 		path += ":" + filepath.Join(path, "hns")
 	}
@@ -95,6 +109,7 @@ func (h *Host) identity() []string {
 	env := []string{
 		fmt.Sprintf("STANDIN_FABRIC=/proc/%d/fd/%d", os.Getpid(), h.fabric.file.Fd()),
 		"STANDIN_HOST=" + strconv.Itoa(h.index),
+		"STANDIN_SYSFS=" + h.Sysfs(),
 		"STANDIN_LOG=" + h.logPath(),
 	}
 	if h.fabric.options.Sanitize {
@@ -116,17 +131,18 @@ func (h *Host) AddDevice(d Device) *Adapter {
 	require(d.MaxWR <= maxWR && d.MaxSGE <= maxSGE && d.MaxReadAtomic <= 255, "%s: MaxWR, MaxSGE or MaxReadAtomic is too large", d.Name)
 	require(h.find(d.Name) == nil, "%s already has a device %s", h.name, d.Name)
 
-	a := &Adapter{host: h, device: d, shared: &f.shared.device[index]}
+	a := &Adapter{host: h, index: int(index), device: d, shared: &f.shared.device[index]}
 	a.shared.deviceSettings = a.settings(uint64(index))
+	firstLID := f.takeLIDs(len(d.Ports))
 	for i, port := range d.Ports {
 		h.ports++
 		link := &Link{adapter: a, number: i + 1, shared: &a.shared.port[i]}
-		link.port = link.withDefaults(port, uint16(index*maxPorts)+uint16(i)+1)
+		link.port = link.withDefaults(port, firstLID+uint16(i))
 		link.store()
 		a.links = append(a.links, link)
 	}
 	a.writeSysfs()
-	f.change(func() {
+	a.show(true, func() {
 		a.shared.life.Store(1)
 		f.shared.devices.Add(1)
 	})
@@ -142,6 +158,8 @@ func (a *Adapter) settings(index uint64) deviceSettings {
 		atomics: flag(d.Atomics), bigEndianAtomics: flag(d.BigEndianAtomics), extendedCQ: flag(d.ExtendedCQ),
 		udFlowLabels: flag(d.UDFlowLabels), multicast: flag(d.Multicast), hns: flag(d.HNS), congestion: uint32(d.Congestion),
 		maxSGE: uint32(cmp.Or(d.MaxSGE, maxSGE)), clampsInline: flag(d.ClampsInline), forgetsErrno: flag(d.ForgetsErrno), signalledOnly: flag(d.SignalledOnly),
+		oneUDPPort: flag(d.OneUDPPort), lastByteFirst: flag(d.LastByteFirst), refusesStampedQP: flag(d.RefusesStampedQP),
+		ignoresStaticRate: flag(d.IgnoresStaticRate), unlisted: flag(d.NoVerbs || d.NoProvider),
 		guid:      0x0200_00ff_fe00_0000 | (index+1)<<8,
 		clockMask: cmp.Or(d.ClockMask, 1<<48-1), clockStart: cmp.Or(d.ClockStart, (index+1)*0x1234567890),
 	}
@@ -203,7 +221,6 @@ func (a *Adapter) setPresent(present bool) {
 	if a.shared.life.Load()&1 == flag(present) {
 		return
 	}
-	a.showInSysfs(present)
-	f.change(func() { a.shared.life.Add(1) })
+	a.show(present, func() { a.shared.life.Add(1) })
 	f.wake()
 }

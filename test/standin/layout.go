@@ -7,8 +7,8 @@ import "sync/atomic"
 
 const (
 	maxHosts     = 128
-	maxDevices   = 512
-	maxPorts     = 4
+	maxDevices   = 256
+	maxPorts     = 256
 	maxGIDs      = 256
 	maxPKeys     = 128
 	maxCalls     = 48
@@ -29,10 +29,10 @@ type sharedGID struct {
 }
 
 type faultSettings struct {
-	dropAll, dropPPM, dropOver, dropLabel, dropQP uint32
-	duplicatePPM, latePPM, corruptPPM             uint32
-	corruptAt                                     int32
-	status, skip, paused, _                       uint32
+	dropAll, dropPPM, dropOver, dropLabel, dropQP    uint32
+	duplicatePPM, latePPM, corruptPPM                uint32
+	corruptAt                                        int32
+	status, skip, paused, dropUDPPort, dropNotECT, _ uint32
 }
 
 type sharedLane struct {
@@ -40,17 +40,18 @@ type sharedLane struct {
 	faultSettings
 	delay, lateBy, hold int64
 	seen, dropped       atomic.Uint64
-	_                   [12]uint64
+	_                   [11]uint64
 }
 
 type sharedPort struct {
 	state, linkLayer, lid, grhRequired, mtu, width, speed, network, gidLen, pkeyLen uint32
 
-	byteCost uint64
-	_        [2]uint64
-	pkeys    [maxPKeys]uint16
-	gids     [maxGIDs]sharedGID
-	lanes    [2]sharedLane
+	byteCost        uint64
+	smLID, disabled uint32
+	_               uint64
+	pkeys           [maxPKeys]uint16
+	gids            [maxGIDs]sharedGID
+	lanes           [2]sharedLane
 }
 
 type deviceSettings struct {
@@ -60,6 +61,7 @@ type deviceSettings struct {
 	host, ports, iwarp, qpTypes, vendor, part, maxInline, maxReadAtomic, maxWR      uint32
 	atomics, bigEndianAtomics, extendedCQ, udFlowLabels, multicast, hns, congestion uint32
 	maxSGE, clampsInline, forgetsErrno, signalledOnly                               uint32
+	oneUDPPort, lastByteFirst, refusesStampedQP, ignoresStaticRate, unlisted, _     uint32
 	guid, clockKHz, clockMask, clockStart                                           uint64
 }
 
@@ -68,7 +70,7 @@ type sharedEvent struct{ typ, port uint32 }
 type sharedDevice struct {
 	deviceSettings
 	life, eventCount atomic.Uint32
-	_                uint64
+	_                [6]uint64
 	events           [maxEvents]sharedEvent
 	port             [maxPorts]sharedPort
 }

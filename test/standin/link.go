@@ -14,7 +14,10 @@ type Link struct {
 	adapter *Adapter
 	number  int
 	shared  *sharedPort
-	port    Port // guarded by fabric.mu
+
+	// Guarded by fabric.mu.
+	port    Port
+	changes int
 }
 
 // Values of enum ibv_event_type.
@@ -63,6 +66,9 @@ func (l *Link) withDefaults(p Port, lid uint16) Port {
 	if p.LinkLayer == InfiniBand && p.State == Active && !p.NoLID {
 		p.LID = cmp.Or(p.LID, lid)
 	}
+	if p.NoGIDTable {
+		p.GIDs = map[int]GID{}
+	}
 	if p.PKeys == nil {
 		p.PKeys = []uint16{0xffff}
 	}
@@ -70,6 +76,14 @@ func (l *Link) withDefaults(p Port, lid uint16) Port {
 		p.GIDs = l.defaultGIDs(p)
 	}
 	return p.clone()
+}
+
+func (p Port) smLID() uint16 {
+	const switchLID = 0xbfff
+	if p.LID == 0 {
+		return 0
+	}
+	return cmp.Or(p.SMLID, switchLID)
 }
 
 func (p Port) clone() Port {
@@ -80,7 +94,7 @@ func (p Port) clone() Port {
 func (l *Link) defaultGIDs(p Port) map[int]GID {
 	withGUID := func(prefix netip.Addr) netip.Prefix {
 		raw := prefix.As16()
-		binary.BigEndian.PutUint64(raw[8:], l.adapter.shared.guid+uint64(l.number))
+		binary.BigEndian.PutUint64(raw[8:], l.adapter.shared.guid+uint64(l.number&0xff))
 		return netip.PrefixFrom(netip.AddrFrom16(raw), 64)
 	}
 	linkLocal := withGUID(netip.MustParseAddr("fe80::"))
@@ -115,6 +129,13 @@ func (l *Link) store() {
 		address := gid.Address.Addr()
 		gids[index] = sharedGID{address.As16(), 1, uint32(gid.Type), uint32(gid.Address.Bits() + 128 - address.BitLen()), uint32(gid.IfIndex)}
 	}
+	if p.NoGIDTable {
+		slots = 0
+	}
+	network := p.Network
+	if network == Private {
+		network += " to " + l.adapter.host.dir()
+	}
 	var pkeys [maxPKeys]uint16
 	copy(pkeys[:], p.PKeys)
 	var byteCost uint64
@@ -122,9 +143,10 @@ func (l *Link) store() {
 		byteCost = (8e12<<16 + uint64(p.Pace) - 1) / uint64(p.Pace)
 	}
 	f.change(func() {
-		s.state, s.linkLayer, s.lid, s.network = uint32(p.State), uint32(p.LinkLayer), uint32(p.LID), f.network(p.Network)
+		s.state, s.linkLayer, s.lid, s.network = uint32(p.State), uint32(p.LinkLayer), uint32(p.LID), f.network(network)
 		s.grhRequired = flag(p.GRHRequired || (p.LinkLayer == Ethernet && !l.adapter.device.IWARP))
 		s.mtu, s.width, s.speed = uint32(bits.Len(uint(p.MTU))-8), trained.width, trained.speed
+		s.smLID, s.disabled = uint32(p.smLID()), flag(p.Disabled)
 		s.gidLen, s.pkeyLen = uint32(slots), uint32(len(p.PKeys))
 		s.byteCost, s.pkeys, s.gids = byteCost, pkeys, gids
 	})

@@ -9,34 +9,45 @@ type Device struct {
 	PCI      string // default: rising with the device's place in its host
 	NUMANode int    // -1 for none
 	Ports    []Port
+	// Model and Driver are sysfs's hca_type and device/driver. There is none by default.
+	Model, Driver   string
+	VirtualFunction bool
+	// NoVerbs is a device that is only in sysfs, as smi1 is. NoProvider is one that has a verbs file, and is not listed.
+	NoVerbs, NoProvider bool
+	// Files are further ones below its folder in sysfs, by path.
+	Files map[string]string
 
-	VendorID, PartID uint32
-	IWARP            bool // reports that transport, and refuses to be connected by hand
-	QPTypes          []QPType
-	MaxInline        int
-	ClampsInline     bool // grants MaxInline to a QP that asks for more, and does not refuse it
-	ForgetsErrno     bool // refuses a QP that is over its limits without setting errno
-	SignalledOnly    bool // refuses a send that asks for no completion
-	MaxSGE           int  // default and at most 4
-	MaxReadAtomic    int
-	MaxWR            int // at most 16384
-	Atomics          bool
-	BigEndianAtomics bool // the value that an atomic returns
-	Multicast        bool
-	UDFlowLabels     bool // false: a datagram's flow is its QP's, whatever its label
-	ExtendedCQ       bool
-	Timestamps       bool
-	ClockKHz         uint64 // of timestamps; default 156250
-	ClockMask        uint64 // default 48 bits
-	ClockStart       uint64 // the clock when the first process starts; default: different for each device
-	HNS              bool   // libhns supports it
-	Congestion       Congestion
+	VendorID, PartID  uint32
+	IWARP             bool // reports that transport, and refuses to be connected by hand
+	QPTypes           []QPType
+	MaxInline         int
+	ClampsInline      bool // grants MaxInline to a QP that asks for more, and does not refuse it
+	ForgetsErrno      bool // refuses a QP that is over its limits without setting errno
+	SignalledOnly     bool // refuses a send that asks for no completion
+	MaxSGE            int  // default and at most 4
+	MaxReadAtomic     int
+	MaxWR             int // at most 16384
+	Atomics           bool
+	BigEndianAtomics  bool // the value that an atomic returns
+	Multicast         bool
+	UDFlowLabels      bool // false: a datagram's flow is its QP's, whatever its label
+	OneUDPPort        bool // all its datagrams have one, whatever their label and QP
+	LastByteFirst     bool // of the RDMA writes that it receives
+	IgnoresStaticRate bool
+	RefusesStampedQP  bool // it makes a CQ with timestamps, and then no QP on that
+	ExtendedCQ        bool
+	Timestamps        bool
+	ClockKHz          uint64 // of timestamps; default 156250
+	ClockMask         uint64 // default 48 bits
+	ClockStart        uint64 // the clock when the first process starts; default: different for each device
+	HNS               bool   // libhns supports it
+	Congestion        Congestion
 }
 
 // Port describes one port. Hosts, and the ports of one host, are numbered from 1 in the order added.
 type Port struct {
 	// Network names the switch that the port is cabled to. Only ports on the same one, with the same
-	// link layer, reach each other. A router joins its subnets.
+	// link layer, reach each other. A router joins its subnets. [Private] is one that each host has to itself.
 	Network   string
 	LinkLayer LinkLayer
 	// State is Active by default. InfiniBand ports in another state have no default LID, so
@@ -44,6 +55,8 @@ type Port struct {
 	State       PortState
 	LID         uint16 // default on InfiniBand: unique
 	NoLID       bool   // LID 0 even though the port is active
+	SMLID       uint16 // default: a switch's, where the port has a LID
+	Disabled    bool   // its physical state while it is Down; otherwise that is Polling
 	GRHRequired bool   // always so on Ethernet
 	MTU         int    // bytes; default 4096
 	// Rate is what the port reports. The default is the fabric's Rate if a link can train at that, else 400 Gbit/s.
@@ -56,16 +69,24 @@ type Port struct {
 	GIDs     map[int]GID
 	GIDTypes []GIDType
 	// Address is by default 198.18.PORT.HOST/24 on Ethernet: a subnet for each rail.
-	Address  netip.Prefix
-	GIDSlots int      // default 16, or 256 if GIDs needs more
-	PKeys    []uint16 // default 0xffff alone
+	Address    netip.Prefix
+	GIDSlots   int      // default 16, or 256 if GIDs needs more
+	NoGIDTable bool     // as for a switchdev representor
+	PKeys      []uint16 // default 0xffff alone
+
+	// Netdev names its interface, which is only in sysfs. With Bond, that is a bond of so many links, which add up to Rate.
+	Netdev string
+	Bond   int
 }
+
+// Private is a Network that reaches no other host.
+const Private = "private"
 
 // GID is an entry of a port's table.
 type GID struct {
 	Address netip.Prefix // with the length of its subnet
 	Type    GIDType
-	IfIndex int // of its network interface; default 0, for none
+	IfIndex int // of its network interface; default 0, for none. Any other is foreign, unless that interface of this machine has the address
 }
 
 // V1 is a RoCE v1 GID from an address such as "198.18.1.1/24".
@@ -152,11 +173,11 @@ func HNS() Device {
 	}
 }
 
-// IRDMA is an Intel E810 in RoCE mode: no UC, atomics or timestamps, and it ignores UD flow labels.
+// IRDMA is an Intel E810 in RoCE mode: no UC, atomics or timestamps, and one UDP port for all datagrams.
 func IRDMA() Device {
 	return Device{
 		Prefix: "irdma", VendorID: 0x8086, PartID: 0x1592, Ports: roceV2Port(), QPTypes: []QPType{RC, UD},
-		MaxInline: 101, MaxReadAtomic: 127, MaxWR: 4063, Multicast: true, ExtendedCQ: true,
+		MaxInline: 101, MaxReadAtomic: 127, MaxWR: 4063, Multicast: true, OneUDPPort: true, IgnoresStaticRate: true, ExtendedCQ: true,
 	}
 }
 
@@ -164,7 +185,19 @@ func IRDMA() Device {
 func BNXT() Device {
 	return Device{
 		Prefix: "bnxt_re", VendorID: 0x14e4, PartID: 0x1750, Ports: roceV2Port(), QPTypes: []QPType{RC, UD},
-		MaxInline: 96, ForgetsErrno: true, MaxReadAtomic: 126, MaxWR: maxWR, Atomics: true,
+		MaxInline: 96, ForgetsErrno: true, MaxReadAtomic: 126, MaxWR: maxWR, Atomics: true, IgnoresStaticRate: true,
+	}
+}
+
+// Ionic is AMD's Pollara: no UC or multicast, one UDP port for all datagrams, and counters only under its own names.
+func Ionic() Device {
+	return Device{
+		Prefix: "ionic_", Driver: "ionic", VendorID: 0x1dd8, PartID: 0x1002, Ports: roceV2Port(), QPTypes: []QPType{RC, UD},
+		MaxInline: 224, MaxReadAtomic: 16, MaxWR: maxWR, OneUDPPort: true, ExtendedCQ: true,
+		Files: map[string]string{
+			"ports/1/hw_counters/tx_rdma_ucast_bytes": "0", "ports/1/hw_counters/rx_rdma_ucast_bytes": "0",
+			"ports/1/hw_counters/tx_rdma_ucast_pkts": "0", "ports/1/hw_counters/rx_rdma_ucast_pkts": "0",
+		},
 	}
 }
 

@@ -36,6 +36,8 @@ const (
 	RemoteWrite
 	RemoteRead
 	RemoteAtomic
+	// RelaxedOrdering is no right, but a way to use PCIe.
+	RelaxedOrdering Access = 1 << 20
 )
 
 // Opcode has the values of enum ibv_wr_opcode.

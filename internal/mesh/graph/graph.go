@@ -31,6 +31,9 @@ func NewNode(name, rack string) Node {
 	return n
 }
 
+// WithoutRack returns a node whose neighbours are simply the next on the ring.
+func (n Node) WithoutRack() Node { return Node{name: n.name} }
+
 // place is the node's position on a rail's ring. The mixing is SplitMix64's.
 func (n Node) place(salt uint64) uint64 {
 	x := n.name ^ salt

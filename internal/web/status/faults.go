@@ -2,10 +2,13 @@ package status
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
+	"slices"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 var directions = map[fabric.Direction]string{fabric.In: " inbound", fabric.Out: " outbound", fabric.Both: " both ways"}
@@ -98,6 +101,10 @@ func portCards(r fabric.Report) (cards []portCard) {
 	for _, v := range r.Ports {
 		card := portCard{looks[fabric.Failing], v.ID().String(), ""}
 		switch {
+		case v.ReachesNobody:
+			card.look, card.Text = looks[fabric.Untested], "has no verdict: it reaches no peer, and nothing shows which side is at fault"
+		case v.Healthy == nil && v.State != spec.StateActive && v.State != "":
+			card.look, card.Text = looks[fabric.Untested], fmt.Sprintf("has no verdict: its state is %s, and nothing shows whether it should be active", v.State)
 		case v.Healthy == nil:
 			card.look, card.Text = looks[fabric.Waiting], "has no verdict: there is no fresh evidence"
 		case v.Congested:
@@ -113,6 +120,22 @@ func portCards(r fabric.Report) (cards []portCard) {
 			card.look = looks[fabric.Untested]
 		}
 		cards = append(cards, card)
+	}
+	return cards
+}
+
+// leftOutCards has one for each reason, since a switch's representors can be hundreds.
+func leftOutCards(r fabric.Report) (cards []portCard) {
+	names := map[spec.LeftOut][]string{}
+	for _, p := range r.LeftOut {
+		names[p.Reason] = append(names[p.Reason], p.String())
+	}
+	for _, reason := range slices.Sorted(maps.Keys(names)) {
+		text := "is left out: it "
+		if len(names[reason]) > 1 {
+			text = "are left out: each "
+		}
+		cards = append(cards, portCard{looks[fabric.Skipped], some(names[reason]), text + reason.Explain()})
 	}
 	return cards
 }

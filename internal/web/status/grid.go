@@ -192,7 +192,7 @@ func figure(p fabric.Pair) string {
 		return bandwidth(last.BytesPerSecond)
 	case last.RTT > 0:
 		return roundTrip(last.RTT)
-	case f != nil && (f.Cause == spec.Blocked || f.Cause == spec.NoAddress):
+	case f != nil && (f.Cause == spec.Blocked || f.Cause == spec.NoAddress || f.Cause == spec.Unanswered):
 		return string(f.Cause)
 	case f != nil:
 		return string(f.Reason)

@@ -36,18 +36,18 @@ func hash(text string) string {
 
 // page is all that the template shows. Only Style and Script are trusted: it escapes the rest.
 type page struct {
-	Style         template.CSS
-	Script        template.JS
-	Host, Version string
-	Now           string
-	Verdict       verdict
-	Maintenance   string
-	Ports         []portCard
-	Hints         []hint
-	Grid          grid
-	Timeline      timeline
-	Tests         []spec.Test
-	Transports    []spec.Transport
+	Style          template.CSS
+	Script         template.JS
+	Host, Version  string
+	Now            string
+	Verdict        verdict
+	Maintenance    string
+	Ports, LeftOut []portCard
+	Hints          []hint
+	Grid           grid
+	Timeline       timeline
+	Tests          []spec.Test
+	Transports     []spec.Transport
 }
 
 // New returns the page. It calls snapshot once for each request, and sends nothing on the fabric.
@@ -71,7 +71,7 @@ func newPage(s mesh.Snapshot) page {
 	return page{
 		Style: template.CSS(style), Script: template.JS(script),
 		Host: s.Report.Host, Version: version.Version, Now: s.Report.Time.UTC().Format("15:04:05 UTC"),
-		Verdict: newVerdict(s), Maintenance: maintenanceNotice(s.Report), Ports: portCards(s.Report),
+		Verdict: newVerdict(s), Maintenance: maintenanceNotice(s.Report), Ports: portCards(s.Report), LeftOut: leftOutCards(s.Report),
 		Hints: hints(s), Grid: newGrid(s), Timeline: newTimeline(s),
 		Tests: spec.Tests(), Transports: spec.Transports(),
 	}

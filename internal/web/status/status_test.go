@@ -55,7 +55,7 @@ func TestVerdictWithNoPortAtFault(t *testing.T) {
 		"PW":      "✓ Every probe that has run so far passes. Pairs: 1 passing, 1 waiting.",
 		"PP WW":   "… There is no verdict on d1/1 of this host yet.",
 		"PPS PPS": "✓ Every probe to 2 peers passes.",
-		"PP SS":   "✓ Every probe to 2 peers passes.",
+		"PP SS":   "? No peer is reached from d1/1 of this host.",
 		"SS":      "? Nothing is probed, because no peer has a port",
 		"PU PU":   "? Probes to h9 cannot be run. That is no verdict",
 		"PE":      "? Probes to h9 have no fresh result.",
@@ -144,5 +144,16 @@ func TestEachTOSStandsApart(t *testing.T) {
 	}
 	if diff := cmp.Diff([]string{"m, TOS 0", "m, TOS 1"}, got); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestPortsThatAreLeftOutAreListedByReason(t *testing.T) {
+	var r fabric.Report
+	for port, reason := range []spec.LeftOut{spec.Private, spec.Disabled, spec.Private} {
+		r.LeftOut = append(r.LeftOut, fabric.LeftOutPort{PortID: spec.PortID{Device: "d", Number: port + 1}, Reason: reason})
+	}
+	cards := leftOutCards(r)
+	if len(cards) != 2 || cards[0].Name != "d/2" || cards[1].Name != "d/1 and d/3" || !strings.HasPrefix(cards[1].Text, "are left out: each reaches no other host") {
+		t.Errorf("%+v", cards)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // verdict is the host's state in a sentence, and what follows from it. It words the report, and judges nothing.
@@ -24,9 +25,15 @@ func newVerdict(s mesh.Snapshot) verdict {
 	for _, p := range s.Pairs {
 		in[p.State] = append(in[p.State], p)
 	}
-	var unjudged []string
+	var unjudged, unreached []string
 	for _, v := range r.Ports {
-		if v.Healthy == nil && slices.ContainsFunc(s.Pairs, func(p fabric.Pair) bool { return p.Port == v.ID() && p.State != fabric.Skipped }) {
+		pairs := slices.DeleteFunc(slices.Clone(s.Pairs), func(p fabric.Pair) bool { return p.Port != v.ID() })
+		allSkipped := len(pairs) > 0 && !slices.ContainsFunc(pairs, func(p fabric.Pair) bool { return p.State != fabric.Skipped })
+		switch {
+		case v.Healthy != nil:
+		case v.ReachesNobody || allSkipped:
+			unreached = append(unreached, v.ID().String())
+		case len(pairs) > 0 || (v.State != spec.StateActive && v.State != ""):
 			unjudged = append(unjudged, v.ID().String())
 		}
 	}
@@ -42,6 +49,9 @@ func newVerdict(s mesh.Snapshot) verdict {
 	case len(in[fabric.Failing]) > 0:
 		return say(fabric.Failing, "No port is known to be at fault. If it lasts, suspect the path, and compare with those hosts' pages. "+tally,
 			"Probes to %s fail.", some(peersOf(in[fabric.Failing])))
+	case len(unreached) > 0 && (len(passing) > 0 || len(in[fabric.Untested]) > 0):
+		return say(fabric.Untested, "A rail that was dead before the exporters started looks like this. Put a port that is no part of the fabric in exclude_devices. "+tally,
+			"No peer is reached from %s of this host.", some(unreached))
 	case len(in[fabric.Untested]) > 0:
 		return say(fabric.Untested, "That is no verdict on the fabric: the causes are below. "+tally, "Probes to %s cannot be run.", some(peersOf(in[fabric.Untested])))
 	case len(in[fabric.Expired]) > 0:

@@ -55,6 +55,7 @@ nodeSelector:
   kubernetes.io/os: linux
 tolerations:
   - {operator: Exists, effect: NoSchedule}
+# The chart adds a condition that takes the pod off a node while NVIDIA's network operator reloads its driver.
 affinity: {}
 priorityClassName: ""
 podLabels: {}

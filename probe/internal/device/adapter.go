@@ -3,25 +3,16 @@
 package device
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"maps"
-	"net"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/internal/host"
-	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
-
-// tablesFresh is how long GIDs, partitions and addresses stand without an event. IP over InfiniBand sends none.
-const tablesFresh = time.Minute
 
 // adapter is one device, from its opening until it has gone. Its own goroutine makes every query,
 // so that one which hangs hides no other.
@@ -36,20 +27,13 @@ type adapter struct {
 	looked  chan struct{} // closed after the first look
 
 	// The Manager's lock guards these.
-	pci     string // empty for a software device
-	node    int
+	pci  string // empty for a software device
+	node int
+	// virtual says that it is a virtual function.
+	virtual bool
 	context *ibverbs.Context
 	err     error // why it is not open
 	ports   []portInfo
-}
-
-type portInfo struct {
-	spec.Port
-	pkeys      []uint16 // by index
-	maxMessage spec.Size
-	netdevs    []net.Interface
-	tablesAt   time.Time
-	attr       ibverbs.PortAttr // as last queried
 }
 
 // place finds where a device sits. One that has gone and whose slot this one has taken was renamed or replaced.
@@ -59,7 +43,7 @@ func (m *Manager) place(a *adapter) {
 		return // it keeps the place that it had, or comes last
 	}
 	m.update(func() {
-		a.pci, a.node = d.PCIAddress, loop.AnyNode
+		a.pci, a.node, a.virtual = d.PCIAddress, loop.AnyNode, d.VirtualFunction
 		if d.NUMANode >= 0 {
 			a.node = d.NUMANode
 		}
@@ -114,113 +98,62 @@ func (m *Manager) run(a *adapter, before []portInfo) {
 	for i := range min(len(ports), len(before)) {
 		ports[i].WasActive, ports[i].Addresses = before[i].WasActive, before[i].Addresses
 	}
-	for answer := looked; ; {
-		for i := range ports {
-			before := ports[i].attr
-			if err := ports[i].query(opened, i+1); err != nil {
-				m.update(func() { a.err = err })
-				answer()
-				return
-			}
-			if ports[i].attr != before {
-				m.host.Changed(a.Name)
-			}
-		}
-		// While sysfs is stuck, verbs alone describes the ports.
-		described, _ := m.host.Device(a.life, a.Name)
-		for i := range ports {
-			ports[i].complete(described, opened.Limits)
+	// A caller that asks for a look wants every port queried. A routine look queries only those that may have changed.
+	for answer, asked := looked, true; ; {
+		if err := m.look(a, opened, ports, asked); err != nil {
+			m.update(func() { a.err = err })
+			answer()
+			return
 		}
 		m.update(func() { a.context, a.ports, a.err = opened, slices.Clone(ports), nil })
 		answer()
-		answer = func() {}
+		answer, asked = func() {}, false
 		select {
 		case <-a.life.Done():
 			return
-		case asked := <-a.refresh:
-			if asked != nil {
-				answer = func() { close(asked) }
+		case caller := <-a.refresh:
+			if caller != nil {
+				answer, asked = func() { close(caller) }, true
 			}
 		case event := <-events:
 			if port := event.Port - 1; port >= 0 && port < len(ports) && m.count(ports[port].PortID, event.Type) {
-				ports[port].tablesAt = time.Time{}
+				ports[port].tablesAt, ports[port].queriedAt = time.Time{}, time.Time{}
 				m.host.Changed(a.Name)
 			}
 		}
 	}
 }
 
-var (
-	states = map[ibverbs.PortState]spec.PortState{
-		ibverbs.PortInit: spec.StateInit, ibverbs.PortArmed: spec.StateArmed,
-		ibverbs.PortActive: spec.StateActive, ibverbs.PortActiveDefer: spec.StateActive,
+// look brings a device's ports up to date.
+func (m *Manager) look(a *adapter, opened *ibverbs.Context, ports []portInfo, asked bool) error {
+	var queried []*portInfo
+	for i := range ports {
+		p := &ports[i]
+		stamp, first := m.host.LinkStamp(a.Name, p.netdev), p.Number == 0
+		if !p.due(stamp, a.virtual, asked) {
+			continue
+		}
+		before := p.attr
+		if err := p.query(opened, i+1); err != nil {
+			return err
+		}
+		if p.attr != before || stamp != p.stamp {
+			m.host.Changed(a.Name)
+		}
+		if first && p.attr.GIDSlots > 0 && !p.WasActive {
+			p.WasActive = m.host.Carried(a.life, p.PortID)
+		}
+		if first && p.LinkLayer == spec.InfiniBand {
+			p.managesSwitch = m.host.ManagesSwitch(a.life, a.Name)
+		}
+		p.stamp, queried = stamp, append(queried, p)
 	}
-	gidTypes = map[ibverbs.GIDType]spec.GIDType{
-		ibverbs.GIDTypeIB: spec.GIDInfiniBand, ibverbs.GIDTypeRoCEv1: spec.GIDRoCEv1, ibverbs.GIDTypeRoCEv2: spec.GIDRoCEv2,
+	// While sysfs is stuck, verbs alone describes the ports.
+	if queried != nil {
+		described, _ := m.host.Device(a.life, a.Name)
+		for _, p := range queried {
+			p.complete(described, opened.Limits)
+		}
 	}
-)
-
-// query reads a port again. It replaces the slices that it changes, which others may be reading.
-func (p *portInfo) query(ctx *ibverbs.Context, number int) error {
-	attr, err := ctx.QueryPort(number)
-	if err != nil {
-		return err
-	}
-	state, known := states[attr.State]
-	if !known {
-		state = spec.StateDown
-	}
-	changed := state != p.State || attr.LID != p.LID
-	p.PortID, p.LinkLayer, p.State = spec.PortID{Device: ctx.Name, Number: number}, linkLayer(ctx.Transport, attr), state
-	p.WasActive = p.WasActive || p.Active()
-	p.MTU, p.LID, p.GRHRequired, p.maxMessage = spec.Size(attr.MTU), attr.LID, attr.GRHRequired, spec.Size(attr.MaxMessage)
-	p.MaxReads, p.MaxQueue = min(ctx.Limits.ReadsServed, ctx.Limits.ReadsIssued), ctx.Limits.QueueDepth
-	if changed || time.Since(p.tablesAt) > tablesFresh {
-		p.readTables(ctx, attr)
-	}
-	p.attr = attr
 	return nil
-}
-
-// complete adds what the host's inventory knows better than verbs. On Ethernet, verbs gives only the
-// nearest InfiniBand rate. On InfiniBand, sysfs knows speeds that are newer than the library's structs.
-func (p *portInfo) complete(d host.Device, limits ibverbs.Limits) {
-	p.Model = cmp.Or(d.Model, fmt.Sprintf("%04x:%04x", limits.Vendor, limits.Part))
-	p.Rate = 0
-	if !p.Active() {
-		return
-	}
-	layer := sysfs.InfiniBand
-	if p.attr.Ethernet {
-		layer = sysfs.Ethernet
-	}
-	p.Rate = cmp.Or(d.Port(p.Number).Rate, layer.TrueRate(p.attr.Gbits*1e9/8))
-}
-
-func (p *portInfo) readTables(ctx *ibverbs.Context, attr ibverbs.PortAttr) {
-	p.tablesAt = time.Now()
-	gids := ctx.GIDs(p.Number, attr)
-	p.GIDs = make([]spec.GID, len(gids))
-	for i, g := range gids {
-		p.GIDs[i] = spec.GID{Index: g.Index, Type: gidTypes[g.Type], Addr: netip.AddrFrom16(g.Raw).Unmap()}
-	}
-	p.pkeys = ctx.PKeys(p.Number, attr)
-	p.PKeys = slices.DeleteFunc(slices.Clone(p.pkeys), func(key uint16) bool { return key == 0 })
-	p.netdevs = netdevsOf(gids)
-	// A RoCE port loses its GIDs when its interface goes down, and stays on its rail all the same.
-	if addresses := addressesOf(p.Port, p.netdevs); len(addresses) > 0 || (p.Active() && len(gids) > 0 && p.LinkLayer != spec.RoCE) {
-		p.Addresses = addresses
-	}
-}
-
-func linkLayer(transport ibverbs.Transport, attr ibverbs.PortAttr) spec.LinkLayer {
-	switch {
-	case transport == ibverbs.TransportIWARP:
-		return spec.IWARP
-	case transport == ibverbs.TransportIB && attr.Ethernet:
-		return spec.RoCE
-	case transport == ibverbs.TransportIB && attr.InfiniBand:
-		return spec.InfiniBand
-	}
-	return spec.OtherLink
 }

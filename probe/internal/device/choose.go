@@ -1,3 +1,5 @@
+// Package device keeps the host's RDMA devices open and their ports known, and chooses the ports,
+// GIDs and partition that join two hosts.
 package device
 
 import (
@@ -5,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -14,6 +18,8 @@ type Path struct {
 	Local, Peer spec.Port
 	Link        Link
 	Notes       []string
+	// Guessed says that nothing but their position pairs the two ports.
+	Guessed bool
 }
 
 // Link is a path as it is sent to the other end. From is the end that holds it.
@@ -46,6 +52,12 @@ func (p Path) Route() spec.Route {
 		Rail: p.Local.Rail, Device: p.Local.Device, Port: p.Local.Number, PeerDevice: p.Peer.Device, PeerPort: p.Peer.Number,
 		LinkLayer: p.Local.LinkLayer, LID: p.Link.From.LID, PeerLID: p.Link.To.LID, MTU: p.Link.MTU, LinkRate: min(p.Local.Rate, p.Peer.Rate),
 	}
+	for _, end := range []spec.Port{p.Local, p.Peer} {
+		if each := end.Rate / float64(max(end.BondLinks, 1)); each > 0 && each < cmp.Or(r.QPRate, r.LinkRate) {
+			r.BondLinks, r.QPRate = end.BondLinks, each
+		}
+	}
+	r.ToItself = p.Link.From == p.Link.To && p.Link.From.GID.Addr.IsValid()
 	if p.Link.Global {
 		r.GID, r.PeerGID = &p.Link.From.GID, &p.Link.To.GID
 	}
@@ -55,7 +67,7 @@ func (p Path) Route() spec.Route {
 	return r
 }
 
-// Candidates returns the ports that a Spec leaves this host to choose from, the active ones first.
+// Candidates returns the ports that a Spec leaves this host to choose from, the active ones first, and those that are left out last.
 // It fails when there is none or none is active, and then still returns those that there are.
 func Candidates(s spec.Spec, ports []spec.Port) ([]spec.Port, error) {
 	found, missing := matching(ports, s.Device, s.Port, spec.SideLocal)
@@ -63,20 +75,35 @@ func Candidates(s spec.Spec, ports []spec.Port) ([]spec.Port, error) {
 		return nil, missing
 	}
 	slices.SortStableFunc(found, func(a, b spec.Port) int { return rank(b) - rank(a) })
+	if first := found[0]; first.LeftOut == spec.NoRDMA || (!s.Device.Set && rank(first) < 0) {
+		return found, leftOut(first)
+	}
 	if failure := Usable(found[0], spec.SideLocal); failure != nil {
 		return found, failure
 	}
 	return found, nil
 }
 
+// rank is under 0 for a port that no evidence can bring back in.
 func rank(p spec.Port) int {
-	switch {
-	case p.Active():
-		return 2
-	case p.WasActive:
+	switch p.LeftOut {
+	case "":
+		return 2 * pairing.Rank(p)
+	case spec.NeverCabled:
+		return 0
+	case spec.Private:
 		return 1
 	}
-	return 0
+	return -1
+}
+
+func leftOut(p spec.Port) *spec.Failure {
+	return spec.Fail(spec.NoDevice, spec.SideLocal, "Port %s is left out: it %s.", p.PortID, p.LeftOut.Explain()).
+		WithFix("Probe from another port.").WithCause(spec.NotInFabric)
+}
+
+func filter(ports []spec.Port, keep func(spec.Port) bool) []spec.Port {
+	return slices.DeleteFunc(slices.Clone(ports), func(p spec.Port) bool { return !keep(p) })
 }
 
 func matching(ports []spec.Port, device spec.Opt[string], number spec.Opt[int], side spec.Side) ([]spec.Port, *spec.Failure) {
@@ -92,6 +119,9 @@ func matching(ports []spec.Port, device spec.Opt[string], number spec.Opt[int], 
 }
 
 func list(ports []spec.Port) string {
+	if inFabric := filter(ports, func(p spec.Port) bool { return rank(p) >= 0 }); len(inFabric) > 0 {
+		ports = inFabric
+	}
 	names := make([]string, len(ports))
 	for i, p := range ports {
 		names[i] = fmt.Sprintf("%s (rail %s)", p.PortID, p.Rail)
@@ -116,12 +146,25 @@ func Usable(p spec.Port, side spec.Side) *spec.Failure {
 	return nil
 }
 
-// Choose picks the path from this host's ports to a peer's. With an error, the Path holds what was chosen before it.
-func Choose(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
-	path, err := choosePorts(s, ours, peer)
-	if err != nil {
-		return path, err
+// Asking is how a path is asked for.
+type Asking struct {
+	Target spec.Target
+	// Scheduled and NoTrials are as in a [pairing.Question].
+	Scheduled, NoTrials bool
+}
+
+// Choose picks the path from this host's ports to a peer's. With an error, or with trials that are to be run first,
+// the Path holds what was chosen so far.
+func Choose(book *pairing.Book, s spec.Spec, ours []spec.Port, peer spec.Host, how Asking) (Path, []pairing.Pair, error) {
+	path, trials, err := choosePorts(book, s, ours, peer, how)
+	if err == nil && trials == nil {
+		path, err = connect(s, path)
 	}
+	return path, trials, err
+}
+
+// connect finds all that a path's two ports must agree on.
+func connect(s spec.Spec, path Path) (_ Path, err error) {
 	local, remote := path.Local, path.Peer
 	if failure := Usable(local, spec.SideLocal); failure != nil {
 		return path, failure
@@ -132,6 +175,10 @@ func Choose(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
 	if local.LinkLayer != remote.LinkLayer {
 		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s is on %s and the peer's %s on %s.", local.PortID, local.LinkLayer, remote.PortID, remote.LinkLayer).
 			WithFix("Choose two ports of one kind.")
+	}
+	if pairing.Clash(local, remote) {
+		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s and the peer's %s have the same LID or address, so they are on different networks.", local.PortID, remote.PortID).
+			WithFix("Choose two ports of one network.")
 	}
 	link := Link{From: End{PortID: local.PortID, LID: local.LID}, To: End{PortID: remote.PortID, LID: remote.LID}}
 	if link.MTU, err = chooseMTU(s, local, remote); err != nil {
@@ -152,10 +199,10 @@ func Choose(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
 	return path, nil
 }
 
-func choosePorts(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
+func choosePorts(book *pairing.Book, s spec.Spec, ours []spec.Port, peer spec.Host, how Asking) (Path, []pairing.Pair, error) {
 	candidates, err := Candidates(s, ours)
 	if len(candidates) == 0 {
-		return Path{}, err
+		return Path{}, nil, err
 	}
 	fallback := Path{Local: candidates[0]}
 	if len(peer.Ports) == 0 {
@@ -163,27 +210,41 @@ func choosePorts(s spec.Spec, ours []spec.Port, peer spec.Host) (Path, error) {
 		if none.Reason == spec.NoDevice {
 			none.Cause = spec.NoSharedRail
 		}
-		return fallback, &none
+		return fallback, nil, &none
 	}
 	theirs, missing := matching(peer.Ports, s.PeerDevice, s.PeerPort, spec.SidePeer)
 	if missing != nil {
-		return fallback, missing.WithCause(spec.NoSharedRail)
+		return fallback, nil, missing.WithCause(spec.NoSharedRail)
 	}
-	var best Path
-	for _, own := range candidates {
-		other, ok := partner(own, ours, theirs)
-		if ok && (best.Peer.Number == 0 || rank(own)+rank(other) > rank(best.Local)+rank(best.Peer)) {
-			best = Path{Local: own, Peer: other}
-		}
+	// Whoever names the peer's port may cross rails.
+	named := fallback
+	named.Peer = slices.MaxFunc(theirs, func(a, b spec.Port) int { return rank(a) - rank(b) })
+	if s.PeerDevice.Set && len(theirs) == 1 && len(candidates) == 1 {
+		return named, nil, nil
+	}
+	q := pairing.Question{Ours: ours, From: candidates, Peer: peer, Scheduled: how.Scheduled, NoTrials: how.NoTrials,
+		FromNamed: s.Device.Set && candidates[0].LeftOut == spec.VirtualFunction}
+	if s.PeerDevice.Set || s.PeerPort.Set {
+		q.To = theirs
+	}
+	choice := book.Choose(q, time.Now())
+	path := Path{Local: choice.Own, Peer: choice.Other}
+	for _, id := range choice.Passed {
+		path.Notes = append(path.Notes, fmt.Sprintf("%s was tried first, and reached no port of the peer.", id))
 	}
 	switch {
-	case best.Peer.Number != 0:
-		return best, nil
-	case s.PeerDevice.Set: // whoever names the peer's port may cross rails
-		fallback.Peer = slices.MaxFunc(theirs, func(a, b spec.Port) int { return rank(a) - rank(b) })
-		return fallback, nil
+	case choice.Trials != nil || choice.Result >= pairing.Guessed:
+		path.Guessed = choice.Result != pairing.Paired
+		return path, choice.Trials, nil
+	case s.PeerDevice.Set:
+		return named, nil, nil
+	case choice.Result == pairing.LeftOut:
+		return path, nil, leftOut(choice.Own)
+	case choice.Result == pairing.Unanswered:
+		return path, nil, spec.Fail(spec.NoDevice, spec.SidePeer, "%s reaches none of the peer's ports, which are %s.", choice.Own.PortID, list(theirs)).
+			WithFix("If they are on one network, check the cables and the switches. Otherwise put the port in exclude_devices.").WithCause(spec.Unanswered)
 	}
-	return fallback, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no port on the rail of %s. It has %s.", list(candidates), list(theirs)).
+	return fallback, nil, spec.Fail(spec.NoDevice, spec.SidePeer, "The peer has no port on the rail of %s. It has %s.", list(candidates), list(theirs)).
 		WithFix("Set \"rails\" on both hosts, or give peer_device.").WithCause(spec.NoSharedRail)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -22,7 +23,7 @@ func hostWith(rails []spec.Rail, addresses ...string) (ports []spec.Port) {
 		}
 		ports = append(ports, p)
 	}
-	nameRails(ports, rails)
+	pairing.NameRails(ports, rails)
 	return ports
 }
 
@@ -48,10 +49,11 @@ func TestWhichPortsArePaired(t *testing.T) {
 		"the peer's port is down":      {hostWith(nil, a1, a2), hostWith(nil, "!"+b1, b2), "p0", "port_down peer"},
 		"down with no address":         {hostWith(nil, a1, a2), hostWith(nil, "-", b2), "p0", "port_down peer"},
 		"ours is down":                 {hostWith(nil, "!"+a1), hostWith(nil, b1), "", "port_down local"},
+		"a /31 for each cable":         {hostWith(nil, "198.18.1.0/31", "198.18.1.2/31"), hostWith(nil, "198.18.1.3/31", "198.18.1.4/31"), "p1", "p1 p0"},
 		"two families":                 {hostWith(nil, a1), hostWith(nil, "fd00::2/64"), "", "no_path path"},
 	} {
 		s := spec.Spec{Path: spec.Path{Device: spec.Opt[string]{Value: c.device, Set: c.device != ""}}}
-		path, err := Choose(s, c.ours, spec.Host{Ports: c.theirs})
+		path, _, err := Choose(pairing.NewBook("a"), s, c.ours, spec.Host{Ports: c.theirs}, Asking{NoTrials: true})
 		got := path.Local.Device + " " + path.Peer.Device
 		if failure, ok := errors.AsType[*spec.Failure](err); ok {
 			got = fmt.Sprint(failure.Reason, " ", failure.Side)

@@ -3,13 +3,17 @@
 package device
 
 import (
+	"cmp"
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -42,6 +46,36 @@ func stillOpening(what string) *spec.Failure {
 	return spec.Fail(spec.Resources, spec.SideLocal, "Opening %s has not finished. If it stays so, look at the kernel's log.", what)
 }
 
+// warnOfUnlisted logs once why libibverbs leaves a device out. One whose file is not in /dev, as in a container, is not meant for this process.
+func (m *Manager) warnOfUnlisted(listed []ibverbs.Device) {
+	m.mu.Lock()
+	known, exclude := m.unlisted, m.exclude
+	m.mu.Unlock()
+	var unlisted []string
+	for name, file := range m.host.FS().VerbsFiles() {
+		isListed := slices.ContainsFunc(listed, func(d ibverbs.Device) bool { return d.Name == name })
+		withheld := file.InDev && unix.Access(filepath.Join(deviceFiles, file.Name), unix.F_OK) != nil
+		if !isListed && !withheld && !glob.Any(exclude, name) {
+			unlisted = append(unlisted, name)
+		}
+	}
+	slices.Sort(unlisted)
+	if slices.Equal(unlisted, known) {
+		return
+	}
+	var first *spec.Failure
+	for _, name := range unlisted {
+		d, _ := m.host.Device(m.life, name) // one that is stuck is explained without its driver
+		d.Name = name
+		problem, fix := m.host.ExplainUnlisted(d, host.ProviderFolder)
+		first = cmp.Or(first, spec.Fail(spec.NoDevice, spec.SideLocal, "%s", problem).WithFix("%s", fix))
+		if !slices.Contains(known, name) {
+			m.logger.Warn("A device cannot be used", "device", name, "problem", problem, "fix", fix)
+		}
+	}
+	m.update(func() { m.unlisted, m.whyUnlisted = unlisted, first })
+}
+
 // whyNoPorts is called with the lock held.
 func (m *Manager) whyNoPorts() *spec.Failure {
 	if errors.Is(m.listErr, ibverbs.ErrNoLibrary) {
@@ -54,9 +88,11 @@ func (m *Manager) whyNoPorts() *spec.Failure {
 		}
 	}
 	names, _ := m.host.FS().DeviceNames()
-	unusable := slices.DeleteFunc(names, m.excluded)
+	unusable := slices.DeleteFunc(names, func(name string) bool { return m.excluded(name) || slices.Contains(m.listed, name) })
 	switch {
-	case len(unusable) > 0:
+	case m.whyUnlisted != nil:
+		return m.whyUnlisted
+	case len(unusable) > 0 && len(m.listed) == 0:
 		return spec.Fail(spec.NoDevice, spec.SideLocal, "The kernel has %s, but libibverbs lists no device.", strings.Join(unusable, ", ")).
 			WithFix("Install its providers (ibverbs-providers), load ib_uverbs, and in a container pass /dev/infiniband in.")
 	case len(m.exclude) > 0:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -31,7 +32,7 @@ func FuzzPeerPorts(f *testing.F) {
 		}
 		s := spec.Spec{Test: spec.ReadLat, Transport: spec.RC}
 		s.Device.Value, s.Device.Set = device, device != ""
-		path, err := Choose(s, ours, peer)
+		path, _, err := Choose(pairing.NewBook("a"), s, ours, peer, Asking{NoTrials: true})
 		if _, explained := errors.AsType[*spec.Failure](err); explained {
 			return
 		}

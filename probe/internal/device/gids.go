@@ -4,6 +4,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -41,9 +42,9 @@ func chooseGIDs(s spec.Spec, local, remote spec.Port) (ours, theirs spec.GID, er
 		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "The two ports share no GID type and address family: %s has %v, and the peer's %s has %v.",
 			local.PortID, own, remote.PortID, other).
 			WithFix("Give both an address of one family, or set gid_index.")
-	case subnetPrefix(local) != subnetPrefix(remote):
+	case pairing.SubnetPrefix(local) != pairing.SubnetPrefix(remote):
 		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "%s is in the InfiniBand subnet %s and the peer's %s in %s, and LIDs hold only within one.",
-			local.PortID, subnetPrefix(local), remote.PortID, subnetPrefix(remote)).
+			local.PortID, pairing.SubnetPrefix(local), remote.PortID, pairing.SubnetPrefix(remote)).
 			WithFix("Set \"rails\" on both hosts, or give peer_device.")
 	}
 	return ours, theirs, nil

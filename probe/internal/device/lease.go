@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -42,6 +43,8 @@ type Binding struct {
 	PKeyIndex  int
 	MaxMessage spec.Size
 	Limits     ibverbs.Limits
+	// Guessed is as in the [Path] that [Manager.Reach] has chosen.
+	Guessed bool
 }
 
 const firstMulticastLID = 0xc000
@@ -54,7 +57,7 @@ func (m *Manager) Bind(ctx context.Context, link Link) (Binding, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	a, id := m.adapters[link.From.Device], link.From.PortID
-	if !a.open() || id.Number < 1 || id.Number > len(a.ports) {
+	if !a.open() || id.Number < 1 || id.Number > len(a.ports) || glob.Port(m.exclude, id.Device, id.Number) {
 		return Binding{}, gone(id)
 	}
 	port := a.ports[id.Number-1]
@@ -95,6 +98,27 @@ func (b Binding) Address(s spec.Spec) ibverbs.Address {
 		Port: b.From.Number, LID: b.To.LID, ServiceLevel: s.ServiceLevel.Value, StaticRate: ibverbs.StaticRateOf(s.StaticRate.Value.BytesPerSecond * 8 / 1e9),
 		Global: b.Global, GID: b.To.GID.Addr.As16(), SourceIndex: b.GIDIndex, TrafficClass: s.DSCP.Value << 2, FlowLabel: uint32(s.FlowLabel.Value),
 	}
+}
+
+// DatagramAddress is [Binding.Address] for a UD handle. An adapter marks a connection's packets as ECN-capable by
+// itself, but copies a handle's class as it is, and a congested switch drops the packets that it cannot mark.
+func (b Binding) DatagramAddress(s spec.Spec) (ibverbs.Address, error) {
+	const ecnCapable = 2
+	address := b.Address(s)
+	if b.From.GID.Type == spec.GIDRoCEv2 {
+		address.TrafficClass |= ecnCapable
+	}
+	// A handle cannot be queried. Only Mellanox's providers read its rate, and they round any but these up, or drop it.
+	exact := []float64{2.5, 5, 10, 20, 30, 40, 60, 80, 120}
+	switch {
+	case address.StaticRate == 0:
+	case b.Limits.Vendor != ibverbs.VendorMellanox:
+		return address, spec.Fail(spec.Unsupported, spec.SideLocal, "%s ignores static_rate over ud.", b.From.Device).WithFix("Leave it out.")
+	case !slices.Contains(exact, address.StaticRate.Gbits()):
+		return address, spec.Fail(spec.Unsupported, spec.SideLocal, "Over ud, %s would round a static_rate of %s up, or ignore it.", b.From.Device, s.StaticRate.Value).
+			WithFix("Choose one of %v Gbit/s, or use rc.", exact)
+	}
+	return address, nil
 }
 
 // Sender is how a UD receive shows that it came from a link's other end.
@@ -140,18 +164,4 @@ func (m *Manager) Ready(ctx context.Context, s spec.Spec) (spec.Route, error) {
 		return spec.Route{}, err
 	}
 	return Path{Local: ports[0]}.Route(), err
-}
-
-// Reach chooses the path to a peer, and binds this end of it. With an error, the Path holds what was chosen before it.
-func (m *Manager) Reach(ctx context.Context, s spec.Spec, peer spec.Host) (Path, Binding, error) {
-	ports, err := m.Ports(ctx)
-	if err != nil {
-		return Path{}, Binding{}, err
-	}
-	path, err := Choose(s, ports, peer)
-	if err != nil {
-		return path, Binding{}, err
-	}
-	binding, err := m.Bind(ctx, path.Link)
-	return path, binding, err
 }

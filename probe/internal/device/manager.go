@@ -14,6 +14,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/internal/glob"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
@@ -32,6 +35,9 @@ const (
 type Manager struct {
 	logger  *slog.Logger
 	host    *host.Inventory
+	book    *pairing.Book
+	try     Trier
+	trials  singleflight.Group
 	life    context.Context
 	stop    context.CancelFunc
 	work    sync.WaitGroup
@@ -39,23 +45,26 @@ type Manager struct {
 	rescan  chan struct{}
 	scanned chan struct{} // closed once the first scan has an answer
 
-	mu      sync.Mutex
-	rails   []spec.Rail
-	exclude []string
+	mu    sync.Mutex
+	rails []spec.Rail
+	// unlisted has the devices whose files this process has, and that libibverbs does not list. whyUnlisted explains the first.
+	unlisted    []string
+	whyUnlisted *spec.Failure
+	exclude     []string
 	// adapters also holds those that have gone, which keep their places so that the others' rails do not shift.
 	adapters map[string]*adapter
 	listErr  error
 	listed   []string // the names that libibverbs last gave
-	hidden   []string // those of them that are excluded
+	hidden   []string // those of them that are excluded, and the excluded ports of the others
 	ports    []spec.Port
 	changed  chan struct{}
 	events   map[spec.PortID]Events
 }
 
 // NewManager returns a Manager that has opened nothing yet.
-func NewManager(logger *slog.Logger, inventory *host.Inventory) *Manager {
+func NewManager(logger *slog.Logger, inventory *host.Inventory, book *pairing.Book) *Manager {
 	m := &Manager{
-		logger: logger, host: inventory, rescan: make(chan struct{}, 1), scanned: make(chan struct{}),
+		logger: logger, host: inventory, book: book, rescan: make(chan struct{}, 1), scanned: make(chan struct{}),
 		adapters: map[string]*adapter{}, changed: make(chan struct{}), events: map[spec.PortID]Events{},
 	}
 	m.life, m.stop = context.WithCancel(context.Background())
@@ -131,6 +140,9 @@ func (m *Manager) scan() (added []*adapter) {
 		return nil
 	}
 	devices, err := ibverbs.Devices()
+	if err == nil {
+		defer m.warnOfUnlisted(devices)
+	}
 	m.update(func() {
 		if m.listErr = err; err != nil {
 			return // not knowing is not the same as having none
@@ -148,7 +160,7 @@ func (m *Manager) scan() (added []*adapter) {
 		for _, d := range devices {
 			if old := m.adapters[d.Name]; old != nil && old.life.Err() == nil {
 				select {
-				case old.refresh <- nil: // a change of MTU or speed comes with no event
+				case old.refresh <- nil:
 				default:
 				}
 			} else if !m.excluded(d.Name) {
@@ -177,20 +189,38 @@ func (m *Manager) update(change func()) {
 	defer m.mu.Unlock()
 	change()
 	m.hidden = slices.DeleteFunc(slices.Clone(m.listed), func(name string) bool { return !m.excluded(name) })
-	var ports []spec.Port
-	for _, a := range slices.SortedFunc(maps.Values(m.adapters), inPCIOrder) {
-		for _, p := range a.ports {
-			ports = append(ports, p.Port)
-		}
-	}
-	nameRails(ports, m.rails)
-	ports = filter(ports, func(p spec.Port) bool { return m.adapters[p.Device].open() })
+	ports := m.describePorts()
 	if !reflect.DeepEqual(ports, m.ports) {
 		m.ports = ports
 		m.publishRails()
 		close(m.changed)
 		m.changed = make(chan struct{})
 	}
+}
+
+// describePorts returns the ports of the open devices, and adds the excluded ones to hidden. It is called with the lock held.
+func (m *Manager) describePorts() (ports []spec.Port) {
+	hasPhysical := false
+	for _, a := range slices.SortedFunc(maps.Values(m.adapters), inPCIOrder) {
+		for _, p := range a.ports {
+			if glob.Port(m.exclude, p.Device, p.Number) {
+				m.hidden = append(m.hidden, p.String())
+				continue
+			}
+			p.PCIAddress = a.pci
+			ports, hasPhysical = append(ports, p.Port), hasPhysical || (!a.virtual && p.LeftOut == "")
+		}
+	}
+	pairing.NameRails(ports, m.rails)
+	ports = filter(ports, func(p spec.Port) bool { return m.adapters[p.Device].open() })
+	for i, p := range ports {
+		named := slices.ContainsFunc(m.rails, func(rail spec.Rail) bool { return pairing.Names(rail, p.PortID) })
+		if m.adapters[p.Device].virtual && hasPhysical && !named && p.LeftOut == "" {
+			ports[i].LeftOut = spec.VirtualFunction
+		}
+	}
+	m.book.Annotate(ports, time.Now())
+	return ports
 }
 
 // publishRails is called with the lock held. Until all devices have had time to open, the places still shift.
@@ -244,7 +274,7 @@ func (m *Manager) Dir(id spec.PortID) string {
 	return ""
 }
 
-// Excluded lists the devices that the host has, and that exclude_devices hides.
+// Excluded lists the devices and ports that the host has, and that exclude_devices hides.
 func (m *Manager) Excluded() []string {
 	m.mu.Lock()
 	defer m.mu.Unlock()

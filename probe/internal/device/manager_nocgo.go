@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -14,7 +15,7 @@ import (
 type Manager struct{}
 
 // NewManager returns a Manager.
-func NewManager(_ *slog.Logger, inventory *host.Inventory) *Manager {
+func NewManager(_ *slog.Logger, inventory *host.Inventory, _ *pairing.Book) *Manager {
 	inventory.SetRails(nil)
 	return &Manager{}
 }
@@ -43,6 +44,12 @@ func (*Manager) Excluded() []string { return nil }
 func (*Manager) Check(context.Context, spec.PortID) *spec.Failure {
 	return spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no verbs, because it was made without cgo. Build it with CGO_ENABLED=1.")
 }
+
+// Note has no port to learn about.
+func (*Manager) Note(string, spec.PortID, spec.PortID, bool) {}
+
+// Survey has no port to learn about.
+func (*Manager) Survey(spec.Host) {}
 
 // Events knows no port.
 func (*Manager) Events() map[spec.PortID]Events { return nil }

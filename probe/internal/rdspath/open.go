@@ -62,6 +62,9 @@ func Explain(err error, c rdssock.Config) *spec.Failure {
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "RDS has no transport: neither the rds_rdma nor the rds_tcp kernel module is loaded. %s", never)
 	case errors.Is(err, rdssock.ErrTransportNotLoaded):
 		return spec.Fail(spec.Unsupported, spec.SideLocal, "The rds_%s kernel module is not loaded, or not usable in this network namespace. Load it, or set rds_transport to the other. %s", names[c.Transport], never)
+	case errors.Is(err, unix.EPROTOTYPE):
+		return spec.Fail(spec.Unsupported, spec.SideLocal, "RDS over RDMA works only in the host's first network namespace, and this process is in another.").
+			WithFix("Run it with the host's network (--network host, or hostNetwork: true), or set rds_transport to tcp.")
 	case errors.Is(err, rdssock.ErrAddress) && c.Transport == rdssock.Any:
 		return spec.Fail(spec.NoDevice, spec.SideLocal, "No RDS transport serves %s: it is not the host's, or on no RDMA port. Check source and peer_address.", c.Local)
 	case errors.Is(err, rdssock.ErrAddress):

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdssock/rdsfake"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -132,5 +134,12 @@ func TestBuffers(t *testing.T) {
 			t.Errorf("%+v gave %d and %d", buffers, socket.SendBuffer, socket.ReceiveBuffer)
 		}
 		rdssock.Close(socket)
+	}
+}
+
+func TestAnotherNetworkNamespaceIsNamed(t *testing.T) {
+	f := Explain(fmt.Errorf("choose the RDS transport: %w", unix.EPROTOTYPE), rdssock.Config{Transport: rdssock.RDMA})
+	if f.Reason != spec.Unsupported || !strings.Contains(f.Advice, "network namespace") {
+		t.Error(f)
 	}
 }

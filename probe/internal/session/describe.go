@@ -26,6 +26,7 @@ func (e *Env) Describe(ctx context.Context, peer *control.Peer) (spec.Host, erro
 		port := &host.Ports[i]
 		port.Device, port.Rail, port.Model = control.Printable(port.Device), control.Printable(port.Rail), control.Printable(port.Model)
 		port.State, port.LinkLayer = spec.PortState(control.Printable(string(port.State))), spec.LinkLayer(control.Printable(string(port.LinkLayer)))
+		port.PCIAddress, port.LeftOut = control.Printable(port.PCIAddress), spec.LeftOut(control.Printable(string(port.LeftOut)))
 		port.Addresses = slices.DeleteFunc(port.Addresses, barred)
 		port.GIDs = slices.DeleteFunc(port.GIDs, func(g spec.GID) bool {
 			return !g.Addr.IsValid() || !slices.Contains([]spec.GIDType{spec.GIDInfiniBand, spec.GIDRoCEv1, spec.GIDRoCEv2}, g.Type)

@@ -23,8 +23,8 @@ type Machine interface {
 	PortFor(ctx context.Context, needs Needs) (port admit.Port, rate float64)
 	// CheckPort looks at an RDMA port afresh, and says why it cannot carry traffic.
 	CheckPort(ctx context.Context, id spec.PortID) *spec.Failure
-	// PortBytes reads a port's byte counters.
-	PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, ok bool)
+	// PortBytes reads a port's byte counters. The error is [ErrNoCounters], or says that the read is stuck.
+	PortBytes(ctx context.Context, id spec.PortID) (sent, received uint64, err error)
 	DataPorts() spec.PortRange
 }
 
@@ -44,43 +44,20 @@ type Env struct {
 	// Overdue counts the workers that are past their deadline, in a call that has not returned.
 	Overdue atomic.Int64
 
-	underWay underWay
+	underWay     underWay
+	unknownLoads unknownLoads
 }
-
-// loadWindow is how long a port's counters are watched before a scheduled heavy test.
-const loadWindow = 100 * time.Millisecond
 
 // admit takes what an end needs. claim lacks what follows from needs and job.
 func (e *Env) admit(ctx context.Context, claim admit.Claim, job Job, needs Needs, rate float64) (*admit.Ticket, error) {
 	claim.Memory, claim.Polls, claim.Heavy = needs.Memory, needs.Polls, job.Spec.Heavy()
 	claim.Duration = job.Spec.Duration.Or(min(job.Duration, spec.DefaultDuration))
-	if claim.Heavy && claim.Scheduled && !claim.Loopback && rate > 0 && !e.Limiter.Paused() {
+	if claim.Heavy && claim.Scheduled && !claim.Loopback && claim.Port.ID.Number > 0 && !e.Limiter.Paused() {
 		if err := e.checkLoad(ctx, claim.Port, rate); err != nil {
 			return nil, err
 		}
 	}
 	return e.Limiter.Admit(claim)
-}
-
-// checkLoad gives way to others who are using the port.
-func (e *Env) checkLoad(ctx context.Context, port admit.Port, rate float64) error {
-	calm, start := e.Limiter.Calm(port), time.Now()
-	sent, received, ok := e.Machine.PortBytes(ctx, port.ID)
-	if !ok || calm.Heavy || !sleep(ctx, loadWindow) {
-		return nil
-	}
-	sentNow, receivedNow, ok := e.Machine.PortBytes(ctx, port.ID)
-	switch {
-	case e.Limiter.Calm(port) != calm:
-		return admit.Busy(0, "Another heavy test has just used %s, so that its load is not known. It clears at once.", port)
-	case !ok || sentNow < sent || receivedNow < received:
-		return nil
-	}
-	load := float64(max(sentNow-sent, receivedNow-received)) / time.Since(start).Seconds() / rate
-	if limit := e.Limiter.Limits().MaxPortLoad; load > limit {
-		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test runs at its next turn with less.", load*100, port, limit*100)
-	}
-	return nil
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {

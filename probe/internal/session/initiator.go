@@ -57,7 +57,7 @@ func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.R
 	limits := e.Limiter.Limits()
 	blank := spec.Result{Spec: r.Spec, Target: r.Target, Size: r.Spec.MessageSize(0), Start: time.Now(), Timeout: Timeout(r.Spec, limits)}
 	in := &initiation{Env: e, Request: r, transport: e.Transports[r.Spec.Transport], result: blank}
-	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Progress: r.Progress}
+	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Target: r.Target, Scheduled: r.Scheduled, Progress: r.Progress}
 	in.job.Iterations, in.job.Duration = Bounds(r.Spec, limits)
 	in.end = blank.Start.Add(blank.Timeout)
 	in.testEnd = in.end.Add(-teardown(blank.Timeout))

@@ -38,6 +38,9 @@ type Job struct {
 	// Local and Remote are the addresses of the control connection. They are not set in Ready.
 	Local, Remote netip.Addr
 	DataPorts     spec.PortRange
+	// Target and Scheduled are set only for an initiator.
+	Target    spec.Target
+	Scheduled bool
 	// Progress may be nil. An initiator's stress test calls it once a second.
 	Progress func(spec.Progress)
 }

@@ -44,14 +44,32 @@ func TestLab(t *testing.T) {
 	})
 	t.Run("healthy", func(t *testing.T) {
 		before, sent := modules(t), a.MustHWCounters(t, 0)["sent_pkts"]
+		in(t, a, asNobody+run).toFix()
+		if a.MustHWCounters(t, 0)["sent_pkts"] != sent {
+			t.Error("it sent on the fabric, though it was given no peer")
+		}
 		in(t, a, asNobody+run+"b --config.file /run/closed.yml --peer a --peer b").toFix().
 			says(doctor.OK, "port", "rxe0/1 is active", "(192.0.2.1, roce_v2)").
 			says(doctor.OK, "allow").says(doctor.OK, "peers", "as a").
-			says(doctor.OK, "path", "rail 192.0.2.0/24", "MTU 1024", "roce_v2 GID 192.0.2.1 to 192.0.2.2").
+			says(doctor.OK, "path", "rxe0/1 reaches rxe0/1", "rail 192.0.2.0/24", "MTU 1024", "roce_v2 GID 192.0.2.1 to 192.0.2.2").
 			says(doctor.Note, "rds", "rds is not loaded", "modprobe")
-		if after := modules(t); after != before || a.MustHWCounters(t, 0)["sent_pkts"] != sent {
-			t.Errorf("it sent on the fabric or loaded a module:\n%s\n%s", before, after)
+		if after := modules(t); after != before {
+			t.Errorf("it loaded a module:\n%s\n%s", before, after)
 		}
+	})
+	t.Run("a bundle", func(t *testing.T) {
+		const hostName = "node-17.rack4"
+		original := in(t, a, "unshare -u sh -ec 'hostname "+hostName+";"+run+"--bundle /run/bundle.json'")
+		identifiers := a.MustRun(t, `cd /sys/class; cat infiniband/rxe0/{node_guid,sys_image_guid,ports/1/gids/[01]} net/eth0/address
+			ip -o address show dev eth0 | awk '{sub("/.*", "", $4); print $4}'`)
+		wantReplay(t, original, a.MustRun(t, "cat /run/bundle.json"), append(strings.Fields(identifiers), "node-17", "rack4", "192.0.2.")...)
+	})
+	t.Run("a pod's address is not the host's", func(t *testing.T) {
+		a.MustRun(t, `ip netns add pod; ip link add link eth0 name net1 type macvlan; ip link set net1 netns pod
+			ip -n pod address add 10.9.0.9/24 dev net1; ip -n pod link set net1 up
+			timeout 60 sh -c 'until grep -qs 0a09:0009 /sys/class/infiniband/rxe0/ports/1/gids/?; do sleep 0.1; done'`)
+		defer a.MustRun(t, "ip -n pod link delete net1; ip netns delete pod")
+		in(t, a, run).toFix().says(doctor.OK, "port", "rail 192.0.2.0/24")
 	})
 	t.Run("no libibverbs", func(t *testing.T) {
 		in(t, a, "mount --bind /dev/null /usr/lib/*/libibverbs.so.1;"+run).toFix("library").

@@ -69,7 +69,7 @@ func TestTwoHosts(t *testing.T) {
 	}{
 		"healthy": {list(roce(), roce()), list(roce(), roce()), func(o outcome) {
 			o.toFix().says(doctor.OK, "allow").says(doctor.OK, "version").
-				says(doctor.OK, "path", "mlx5_1/1 pairs with mlx5_1/1", "rail 198.18.2.0/24", "MTU 4096", "roce_v2 GID 198.18.2.1 to 198.18.2.2")
+				says(doctor.OK, "path", "mlx5_1/1 reaches mlx5_1/1", "rail 198.18.2.0/24", "MTU 4096", "roce_v2 GID 198.18.2.1 to 198.18.2.2")
 		}},
 		"a shared partition": {list(keys(0x8042)), list(keys(0xffff, 0x8042)), func(o outcome) { o.toFix().says(doctor.OK, "path", "partition 0x0042") }},
 		"no shared partition": {list(keys(0x8042)), list(keys(0x8043)), func(o outcome) {
@@ -83,6 +83,13 @@ func TestTwoHosts(t *testing.T) {
 		}},
 		"the peer's port is down": {list(roce()), list(with(roce(), func(p *standin.Port) { p.State = standin.Down })), func(o outcome) {
 			o.toFix("path").says(doctor.Fix, "path", "the cause is there", "is down")
+		}},
+		"rails in another order": {list(standin.OnRail(keys(0xffff), 0), standin.OnRail(keys(0xffff), 1)), list(standin.OnRail(keys(0xffff), 1), standin.OnRail(keys(0xffff), 0)),
+			func(o outcome) {
+				o.toFix().says(doctor.OK, "path", "mlx5_0/1 reaches mlx5_1/1").says(doctor.OK, "path", "mlx5_1/1 reaches mlx5_0/1")
+			}},
+		"a cable that leads elsewhere": {list(roce()), list(standin.OnRail(roce(), 1)), func(o outcome) {
+			o.toFix("path").says(doctor.Fix, "path", "their pings fail")
 		}},
 		"one rail of two": {list(roce(), roce()), list(roce()), func(o outcome) { o.toFix().says(doctor.Note, "rail", "rail of mlx5_1/1") }},
 		"no rail":         {list(roce()), list(keys(0xffff)), func(o outcome) { o.toFix("rail") }},

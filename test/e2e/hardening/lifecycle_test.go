@@ -66,7 +66,7 @@ func TestAPeerIsOpenedOnlyItsOwnBufferAndOnlyUntilTheEnd(t *testing.T) {
 	}
 	open := map[int]int{}
 	for _, region := range h[1].Records().MRs {
-		if region.Access&^standin.LocalWrite != 0 {
+		if region.Access&^(standin.LocalWrite|standin.RelaxedOrdering) != 0 {
 			open[region.PD] += region.Size
 		}
 	}

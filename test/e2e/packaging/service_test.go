@@ -18,6 +18,14 @@ const (
 	mainPID = "systemctl show -P MainPID fabric_exporter"
 )
 
+// fakeOpenibd notes when it is stopped while a process has an RDMA device open.
+const fakeOpenibd = `[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/true
+ExecStop=/bin/sh -c '! ls -l /proc/[0-9]*/fd 2>/dev/null | grep -q uverbs || touch /run/refused'
+`
+
 // nextDeb returns a later version whose own configuration differs too, which is the hard case for an upgrade.
 func nextDeb(t *testing.T, first string) string {
 	t.Helper()
@@ -99,6 +107,15 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 		if now := a.MustRun(t, mainPID); now != pid {
 			t.Errorf("process %s became %s", pid, now)
 		}
+	})
+
+	t.Run("it makes way for a restart of the drivers", func(t *testing.T) {
+		a.MustWriteFile(t, "/run/systemd/system/openibd.service", fakeOpenibd)
+		a.MustRun(t, `systemctl daemon-reload; systemctl start openibd
+			back() { timeout 120 sh -c 'until systemctl -q is-active fabric_exporter && ls -l /proc/$(`+mainPID+`)/fd | grep -q uverbs; do sleep 0.2; done'; }
+			back; systemctl restart openibd; back
+			systemctl stop openibd; systemctl start openibd; back
+			[ ! -e /run/refused ]`)
 	})
 
 	t.Run("watchdog", func(t *testing.T) {

@@ -30,6 +30,7 @@ func TestRDS(t *testing.T) {
 		t.Run("stress", b.stress)
 		t.Run("congestion", b.congestion)
 		t.Run("routes", b.routes)
+		t.Run("another namespace", b.anotherNamespace)
 		t.Run("delay", b.delay)
 		t.Run("schedule", b.schedule)
 		t.Run("each step", func(t *testing.T) { eachStep(t, b.Lab) })
@@ -65,6 +66,12 @@ func (b *bed) withoutRDS(t *testing.T) {
 	}
 	b.a.MustRun(t, "rmmod rds_tcp")
 	b.wantModules(t, "rds")
+}
+
+func (b *bed) anotherNamespace(t *testing.T) {
+	const setUp = "ip link add a type veth peer b; ip address add 10.9.0.9/24 dev a; ip link set a up; ip link set b up; "
+	output, _ := b.a.Run(t.Context(), "unshare -n sh -ec "+lab.Quote(setUp+probeCommand+"10.9.0.10 --test ping --rds-transport rdma"))
+	wantFailure(t, rig.Results(t, output)[0], "unsupported", "first network namespace")
 }
 
 func (b *bed) tcpTables(t *testing.T) {

@@ -59,9 +59,20 @@ func Rails(n int) []standin.Device {
 // Start adds a host, and runs its daemon.
 func (c Cluster) Start(m Member) *Node {
 	c.t.Helper()
-	n := &Node{Host: c.fabric.AddHost(fmt.Sprintf("gpu%03d", m.N), m.Devices...), cluster: c, member: m}
+	n := c.Add(m)
 	n.Restart()
 	return n
+}
+
+// Add adds a host whose daemon is yet to be started, by Restart.
+func (c Cluster) Add(m Member) *Node {
+	return &Node{Host: c.fabric.AddHost(fmt.Sprintf("gpu%03d", m.N), m.Devices...), cluster: c, member: m}
+}
+
+// Launch runs a command on the host, with the daemon's configuration.
+func (n *Node) Launch(args ...string) *Process {
+	n.cluster.t.Helper()
+	return Launch(n.cluster.t, n.Host.Env(), append(args, "--config.file", n.Config)...)
 }
 
 // Restart kills the daemon, if it runs, and starts another.

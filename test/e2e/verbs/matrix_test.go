@@ -121,7 +121,7 @@ func TestASessionGetsOnlyTheAccessThatItsTestNeeds(t *testing.T) {
 		_, a, b := bn.record(t, "-n 5 --test "+string(test))
 		remote := func(r standin.Records) (access standin.Access) {
 			for _, mr := range r.MRs {
-				access |= mr.Access &^ standin.LocalWrite
+				access |= mr.Access &^ (standin.LocalWrite | standin.RelaxedOrdering)
 			}
 			return access | r.QPs[0].Access
 		}

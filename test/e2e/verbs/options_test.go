@@ -15,6 +15,7 @@ import (
 
 // Each case gives a value that is no default, and reads it back from both adapters.
 func TestEachOptionReachesBothAdapters(t *testing.T) {
+	const ecnCapable = 2
 	const both = "--test send_bw -b -n 2000 -s 64 "
 	firstQP := func(pick func(standin.QP) int) func(standin.Records) int {
 		return func(r standin.Records) int { return pick(r.QPs[0]) }
@@ -74,10 +75,10 @@ func TestEachOptionReachesBothAdapters(t *testing.T) {
 		{"--static-rate 100Gbit/s", firstQP(func(q standin.QP) int { return q.Path.StaticRate }), 16},
 		{"-c ud", firstAH(func(p standin.Path) int { return p.HopLimit*10 + p.GIDIndex }), 643},
 		{"-c ud -S 3", firstAH(func(p standin.Path) int { return p.ServiceLevel }), 3},
-		{"-c ud --dscp 26", firstAH(func(p standin.Path) int { return p.TrafficClass }), 104},
+		{"-c ud --dscp 26", firstAH(func(p standin.Path) int { return p.TrafficClass }), 104 | ecnCapable},
 		{"-c ud --flow-label 4711", firstAH(func(p standin.Path) int { return p.FlowLabel }), 4711},
 		{"-c ud --static-rate 2.5Gbit/s", firstAH(func(p standin.Path) int { return p.StaticRate }), 2},
-		{"--test ping -n 2 -S 3 --dscp 26", firstAH(func(p standin.Path) int { return p.ServiceLevel*1000 + p.TrafficClass }), 3104},
+		{"--test ping -n 2 -S 3 --dscp 26", firstAH(func(p standin.Path) int { return p.ServiceLevel*1000 + p.TrafficClass }), 3104 + ecnCapable},
 		{"--test ping -n 2 --flows 5", func(r standin.Records) int { return r.AHs[len(r.AHs)-1].Path.FlowLabel - r.AHs[0].Path.FlowLabel }, 4},
 	} {
 		t.Run(c.flags, func(t *testing.T) {

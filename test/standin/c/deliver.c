@@ -20,6 +20,21 @@ void copy_payload(u8 *to, const u8 *from, size_t length)
 		to[body] = from[body];
 }
 
+/* The rest follows only after a peer that watches the last byte has had time to act on it. */
+static void copy_backwards(u8 *to, const u8 *from, size_t length)
+{
+	if (!length)
+		return;
+	u8 *sent = malloc(length);
+	if (!sent)
+		abort();
+	memcpy(sent, from, length);
+	to[length - 1] = sent[length - 1];
+	usleep(5000);
+	memcpy(to, sent, length - 1);
+	free(sent);
+}
+
 static void damage(u8 *data, u32 length, const struct verdict *verdict)
 {
 	if (verdict->corrupt && length)
@@ -189,7 +204,9 @@ static int send_to(struct qp *qp, struct work *work, struct shared_qp *peer, u8 
 	int status = IBV_WC_SUCCESS;
 	if (write_to && now < work->packet.arrive)
 		spin_until(work->packet.arrive);
-	if (work->opcode == IBV_WR_RDMA_WRITE)
+	if (work->opcode == IBV_WR_RDMA_WRITE && fabric->m.device[peer->device].last_byte_first)
+		copy_backwards(write_to, data, work->packet.length);
+	else if (work->opcode == IBV_WR_RDMA_WRITE)
 		copy_payload(write_to, data, work->packet.length);
 	else
 		status = receive(&qp->mappings, peer, &work->packet, data, write_to);
@@ -264,7 +281,8 @@ bool write_at_once(struct qp *qp, const struct ibv_send_wr *wr)
 	const struct ibv_sge *sge = wr->sg_list;
 	struct port *to = resolve(&qp->route, from, &attr->ah_attr).to;
 	const struct shared_qp *peer = find_peer(qp, to, from->pkeys[attr->pkey_index]);
-	if (!peer || !instant(to) || sge->length > mtu_bytes(IBV_MTU_256) || !(peer->attr.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) ||
+	if (!peer || !instant(to) || fabric->m.device[peer->device].last_byte_first ||
+	    sge->length > mtu_bytes(IBV_MTU_256) || !(peer->attr.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) ||
 	    resolve(&qp->route_back, to, &peer->attr.ah_attr).to != from ||
 	    !(wr->send_flags & IBV_SEND_INLINE || find_mr(sge->lkey, own->pd, sge->addr, sge->length, 0, false)))
 		return false;

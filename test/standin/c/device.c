@@ -23,7 +23,7 @@ struct ibv_device **ibv_get_device_list(int *count)
 	pthread_mutex_lock(&process_lock);
 	for (u32 i = 0; i < devices; i++) {
 		struct device *device = &fabric->m.device[i];
-		if (device->host != self->host || !(LOAD(device->life) & 1))
+		if (device->host != self->host || device->unlisted || !(LOAD(device->life) & 1))
 			continue;
 		struct ibv_device *ibv = list[n++] = &known[i];
 		if (ibv->name[0])
@@ -43,6 +43,7 @@ struct ibv_device **ibv_get_device_list(int *count)
 void ibv_free_device_list(struct ibv_device **list) { free(list); }
 const char *ibv_get_device_name(struct ibv_device *device) { return device->name; }
 __be64 ibv_get_device_guid(struct ibv_device *device) { return htobe64(device_of(device)->guid); }
+const char *ibv_get_sysfs_path(void) { return getenv("STANDIN_SYSFS"); }
 int ibv_fork_init(void) { return 0; }
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attr)
@@ -107,13 +108,13 @@ static int query_port(struct ibv_context *context, u8 number, struct ibv_port_at
 		return errno;
 	struct port port;
 	read_settings(&port, shared, offsetof(struct port, pkeys));
-	enum { POLLING = 2, LINK_UP = 5 };
+	enum { POLLING = 2, DISABLED = 3, LINK_UP = 5 };
 	struct ibv_port_attr full = {
 		.state = port.state, .max_mtu = IBV_MTU_4096, .active_mtu = port.mtu, .gid_tbl_len = port.gid_len,
 		.max_msg_sz = context_of(context)->device->qp_types == 1 << IBV_QPT_UD ? mtu_bytes(port.mtu) : 1 << 30,
-		.pkey_tbl_len = port.pkey_len, .lid = port.lid, .sm_lid = port.lid != 0,
+		.pkey_tbl_len = port.pkey_len, .lid = port.lid, .sm_lid = port.sm_lid,
 		.active_width = port.width, .active_speed = port.speed, .link_layer = port.link_layer,
-		.phys_state = port.state == IBV_PORT_DOWN ? POLLING : LINK_UP,
+		.phys_state = port.state != IBV_PORT_DOWN ? LINK_UP : port.disabled ? DISABLED : POLLING,
 		.flags = port.grh_required ? IBV_QPF_GRH_REQUIRED : 0,
 	};
 	memcpy(attr, &full, MIN(size, sizeof(full)));

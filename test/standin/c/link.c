@@ -102,6 +102,8 @@ static void judge_lane(struct verdict *verdict, struct lane *lane, const struct 
 	verdict->drop = faults->drop_all || (faults->drop_over && bytes > faults->drop_over) ||
 			(faults->drop_label && faults->drop_label == packet->label) ||
 			(faults->drop_qp && faults->drop_qp == packet->src_qp) ||
+			(faults->drop_udp_port && faults->drop_udp_port == packet->udp_port) ||
+			(faults->drop_not_ect && packet->not_ect) ||
 			(!is_ack && picked(n, faults->drop_ppm, salt));
 	lane->dropped += verdict->drop;
 	verdict->delay += faults->delay;

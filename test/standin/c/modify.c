@@ -120,6 +120,8 @@ int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 		const char *why = check_values(device, &merged, mask);
 		if (why)
 			return refuse(__func__, EINVAL, why);
+		if (device->ignores_static_rate)
+			merged.ah_attr.static_rate = 0;
 		lock(&qp->cq->lock);
 		shared->attr = merged;
 		shared->state = to;

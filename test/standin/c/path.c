@@ -71,7 +71,7 @@ static u64 search(const struct port *from, const struct ibv_ah_attr *path, u64 g
 		for (u32 p = 0; p < device->ports && LOAD(device->life) & 1; p++) {
 			bool routed = false;
 			if (leads_to(from, path, &device->port[p], &routed))
-				return generation << 32 | routed << 16 | (d * MAX_PORTS + p + 1);
+				return generation << 32 | routed << 24 | (d * MAX_PORTS + p + 1);
 		}
 	}
 	return generation << 32;
@@ -96,10 +96,10 @@ struct route resolve(route_cache *cache, const struct port *from, const struct i
 	u64 found = LOAD(*cache);
 	if (found >> 32 != LOAD(fabric->m.generation))
 		found = refresh(cache, from, path);
-	u32 port = (found & 0xffff) - 1;
+	u32 port = (found & 0xffffff) - 1;
 	if (port == ~0u)
 		return (struct route){0};
-	return (struct route){&fabric->m.device[port / MAX_PORTS].port[port % MAX_PORTS], found >> 16 & 1};
+	return (struct route){&fabric->m.device[port / MAX_PORTS].port[port % MAX_PORTS], found >> 24 & 1};
 }
 
 static void build_ipv4(u8 ip[static 20], const struct packet *packet, const struct gid *source, u8 ttl)

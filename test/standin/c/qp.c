@@ -63,6 +63,8 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, u
 		return NULL;
 	if ((u32)attr->qp_type > IBV_QPT_UD || !(context->device->qp_types & 1 << attr->qp_type))
 		return refuse_null(call, EOPNOTSUPP, "the device lacks this type of QP");
+	if (context->device->refuses_stamped_qp && attr->recv_cq && ((struct cq *)attr->recv_cq)->stamped)
+		return refuse_null(call, EOPNOTSUPP, "the device's clock cannot stamp this QP's completions");
 	if (context->device->clamps_inline)
 		attr->cap.max_inline_data = MIN(attr->cap.max_inline_data, context->device->max_inline);
 	const char *why = check_creation(pd, attr);

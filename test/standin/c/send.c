@@ -162,6 +162,10 @@ static void address(struct qp *qp, const struct ibv_send_wr *wr, struct packet *
 	packet->pkey = packet->from->pkeys[attr->pkey_index];
 	bool labelled = packet->path.is_global && (!ah || qp->object.context->device->ud_flow_labels);
 	packet->label = labelled ? packet->path.grh.flow_label : 0;
+	u32 flow = packet->label ? packet->label ^ packet->label >> 14 : packet->src_qp * 0x61c88647 >> 18;
+	packet->udp_port = 0xc000 | (ah && qp->object.context->device->one_udp_port ? 0 : flow & 0x3fff);
+	/* An adapter makes a connection's packets ECN-capable, and copies a handle's class as it is. */
+	packet->not_ect = ah && !(packet->path.grh.traffic_class & 3);
 }
 
 static bool is_signalled(const struct qp *qp, const struct ibv_send_wr *wr)

@@ -19,7 +19,7 @@ typedef int64_t ps;
 typedef _Atomic u32 lock_t;
 
 enum {
-	MAX_HOSTS = 128, MAX_DEVICES = 512, MAX_PORTS = 4, MAX_GIDS = 256, MAX_PKEYS = 128,
+	MAX_HOSTS = 128, MAX_DEVICES = 256, MAX_PORTS = 256, MAX_GIDS = 256, MAX_PKEYS = 128,
 	MAX_CALLS = 48, MAX_EVENTS = 256, MAX_PROCESSES = 512, MAX_TALLIES = 1 << 20,
 	SLOTS = 4096, MAX_SGE = 4, MAX_GROUPS = 4, MAX_WR = 16384, MAX_CQE = (1 << 22) - 1,
 	RING_BYTES = 2 << 20,
@@ -38,7 +38,7 @@ struct faults {
 	u32 active, drop_all, drop_ppm, drop_over, drop_label, drop_qp;
 	u32 duplicate_ppm, late_ppm, corrupt_ppm;
 	int32_t corrupt_at;
-	u32 status, skip, paused, pad;
+	u32 status, skip, paused, drop_udp_port, drop_not_ect, pad;
 	ps delay, late_by, hold;
 };
 
@@ -46,7 +46,7 @@ struct faults {
 struct lane {
 	struct faults faults;
 	_Atomic u64 seen, dropped;
-	u64 pad0[4];
+	u64 pad0[3];
 	_Atomic ps free_at, bulk_until;
 	u64 pad1[6];
 };
@@ -54,7 +54,8 @@ struct lane {
 struct port {
 	u32 state, link_layer, lid, grh_required, mtu, width, speed, network, gid_len, pkey_len;
 	u64 byte_cost; /* picoseconds a byte, times 2^16; 0 is unpaced */
-	u64 pad[2];
+	u32 sm_lid, disabled;
+	u64 pad;
 	u16 pkeys[MAX_PKEYS];
 	struct gid gids[MAX_GIDS];
 	struct lane out, in;
@@ -65,10 +66,11 @@ struct device {
 	u32 host, ports, iwarp, qp_types, vendor, part, max_inline, max_rd_atomic, max_wr;
 	u32 atomics, big_endian_atomics, extended_cq, ud_flow_labels, multicast, hns, congestion;
 	u32 max_sge, clamps_inline, forgets_errno, signalled_only;
+	u32 one_udp_port, last_byte_first, refuses_stamped_qp, ignores_static_rate, unlisted, pad0;
 	u64 guid, clock_khz, clock_mask, clock_start;
 	_Atomic u32 life; /* rises at each removal and return; odd while present */
 	_Atomic u32 event_count;
-	u64 pad;
+	u64 pad[6];
 	struct { u32 type, port; } events[MAX_EVENTS];
 	struct port port[MAX_PORTS];
 };

@@ -89,9 +89,9 @@ struct packet {
 	struct ibv_ah_attr path;
 	struct route route;
 	struct port *from;
-	u32 src_qp, dest_qp, qkey, label, length, imm;
+	u32 src_qp, dest_qp, qkey, label, udp_port, length, imm;
 	u16 pkey;
-	bool has_imm, solicited;
+	bool has_imm, solicited, not_ect;
 	ps arrive;
 	struct verdict verdict;
 };

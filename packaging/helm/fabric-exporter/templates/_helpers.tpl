@@ -39,3 +39,17 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- dir . -}}
 {{- end -}}
 {{- end }}
+
+{{/*
+The user's affinity, with one more condition in each of its required terms. NVIDIA's network operator sets
+this label while its driver pod reloads the modules, which cannot be done while their devices are open.
+*/}}
+{{- define "fabric-exporter.affinity" -}}
+{{- $affinity := deepCopy (.Values.affinity | default dict) }}
+{{- $driverReady := dict "key" "network.nvidia.com/operator.mofed.wait" "operator" "NotIn" "values" (list "true") }}
+{{- $terms := dig "nodeAffinity" "requiredDuringSchedulingIgnoredDuringExecution" "nodeSelectorTerms" (list dict) $affinity }}
+{{- range $term := $terms }}
+{{- $_ := set $term "matchExpressions" (append ($term.matchExpressions | default list) $driverReady) }}
+{{- end }}
+{{- toYaml (mergeOverwrite $affinity (dict "nodeAffinity" (dict "requiredDuringSchedulingIgnoredDuringExecution" (dict "nodeSelectorTerms" $terms)))) }}
+{{- end }}

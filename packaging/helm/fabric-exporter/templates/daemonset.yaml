@@ -27,9 +27,10 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      {{- range $key, $value := pick .Values "imagePullSecrets" "nodeSelector" "tolerations" "priorityClassName" }}
       {{- with $value }}{{ toYaml (dict $key .) | nindent 6 }}{{ end }}
       {{- end }}
+      affinity: {{- include "fabric-exporter.affinity" . | nindent 8 }}
       containers:
         - name: fabric-exporter
           image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}

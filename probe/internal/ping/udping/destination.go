@@ -28,7 +28,10 @@ type destination struct {
 
 // newDestination may block while the kernel finds the peer's MAC address, so it takes no lock.
 func (s *station) newDestination(b device.Binding, asked spec.Spec, qp uint32) (d destination, err error) {
-	d, count := destination{qp: qp, sender: b.Sender(), first: b.Address(asked), roce: b.Port.LinkLayer == spec.RoCE}, 1
+	d, count := destination{qp: qp, sender: b.Sender(), roce: b.Port.LinkLayer == spec.RoCE}, 1
+	if d.first, err = b.DatagramAddress(asked); err != nil {
+		return d, err
+	}
 	if d.roce {
 		d.first.FlowLabel, count = firstFlowLabel(b.Link), asked.Flows.Or(spec.DefaultFlows)
 	}

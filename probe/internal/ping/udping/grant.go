@@ -263,6 +263,9 @@ func (g *grant) answer(ping packet, size int, intact bool, stamp uint64, arrived
 	g.used = arrived
 	g.claims.unclaimed++
 	if intact {
+		if g.arrivals.empty() {
+			st.service.work.Go(func() { st.service.devices.Heard(st.key.port, g.far.Host) })
+		}
 		g.arrivals.add(ping.seq)
 		if ping.tells {
 			g.hear(ping.account, ping.totals)

@@ -59,7 +59,9 @@ func (s *Service) Keep(ctx context.Context, r session.Request, interval time.Dur
 		pause := wait/2 + rand.N(wait)
 		if err != nil && ctx.Err() == nil {
 			p.fail(ctx, err)
-			if reason := failures.From(err).Reason; reason == spec.Unsupported || (reason == spec.NoDevice && p.known.Route.PeerDevice == "" && wait == lastRetry) {
+			f := failures.From(err)
+			lacksRail := f.Reason == spec.NoDevice && f.Cause != spec.Unanswered && (p.known.Route.PeerDevice == "" || f.Cause == spec.NotInFabric)
+			if f.Reason == spec.Unsupported || (lacksRail && wait == lastRetry) {
 				pause = revisit / 2
 			}
 		}
@@ -149,7 +151,7 @@ func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) err
 		} else if err != nil {
 			p.fail(ctx, err) // the pings go on: it may be only the way to the peer's HTTP port that is gone
 		}
-		if time.Now().After(visit) && !silent {
+		if time.Now().After(visit) && (!silent || l.binding.Guessed) {
 			if visit = time.Now().Add(revisit); p.moved(ctx, l) {
 				return nil
 			}
@@ -184,7 +186,8 @@ func (p *pair) moved(ctx context.Context, l *line) bool {
 	now := p.known
 	_, binding, err := p.learn(ctx, p.request, &now)
 	if err != nil {
-		return failures.From(err).Reason == spec.Denied
+		f := failures.From(err)
+		return f.Reason == spec.Denied || (l.binding.Guessed && f.Reason == spec.NoDevice)
 	}
 	p.known.PeerHost = now.PeerHost
 	p.known.Route.Rail, p.known.Route.LinkRate, p.known.Notes = now.Route.Rail, now.Route.LinkRate, now.Notes

@@ -6,6 +6,7 @@ import (
 	"context"
 	crand "crypto/rand"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"time"
@@ -39,6 +40,8 @@ type line struct {
 	// The station's lock guards these.
 	ledger ledger
 	heard  uint64 // the peer's latest account, until it is asked for
+	// answered says that a reply has come.
+	answered bool
 	// refused is how the adapter last failed one of its pings.
 	refused ibverbs.Status
 }
@@ -61,25 +64,49 @@ func (s *Service) learn(ctx context.Context, r session.Request, result *spec.Res
 	if err != nil {
 		return nil, device.Binding{}, err
 	}
-	path, binding, err := s.devices.Reach(ctx, r.Spec, host)
+	path, binding, err := s.devices.Reach(ctx, r.Spec, host, device.Asking{Target: r.Target, Scheduled: r.Scheduled})
 	result.PeerHost = &host
 	result.Peer, result.Route, result.Notes = host.Name, path.Route(), path.Notes
+	if path.Local.LinkLayer == spec.RoCE && err == nil {
+		describeFlows(path, r.Spec, result)
+	}
 	return peer, binding, err
 }
 
-// dial asks a peer for a token. The line sends nothing until it is told to.
+// describeFlows says how many paths the flows can cover.
+func describeFlows(path device.Path, s spec.Spec, result *spec.Result) {
+	const note = "%s sends all pings from one UDP port, so the flows do not spread over the fabric's paths on the way %s."
+	result.Route.Flows = s.Flows.Or(spec.DefaultFlows)
+	if path.Local.OneFlow && result.Route.Flows > 1 {
+		result.Notes = append(result.Notes, fmt.Sprintf(note, path.Local.Device, "out"))
+	}
+	if path.Peer.OneFlow && result.Route.Flows > 1 {
+		result.Notes = append(result.Notes, fmt.Sprintf(note, "The peer's "+path.Peer.Device, "back"))
+	}
+	if path.Local.OneFlow {
+		result.Route.Flows = 1
+	}
+}
+
+// dial finds the path to a peer, and opens a line on it.
 func (s *Service) dial(ctx context.Context, r session.Request, interval time.Duration, window *pings.Window, result *spec.Result) (*line, error) {
 	peer, binding, err := s.learn(ctx, r, result)
 	if err != nil {
 		return nil, err
 	}
-	st, err := s.acquire(ctx, binding, r.Spec)
+	return s.openLine(ctx, peer, binding, r.Spec, interval, window, result)
+}
+
+// openLine asks a peer for a token. The line sends nothing until it is told to.
+func (s *Service) openLine(ctx context.Context, peer *control.Peer, binding device.Binding, asked spec.Spec, interval time.Duration,
+	window *pings.Window, result *spec.Result) (*line, error) {
+	st, err := s.acquire(ctx, binding, asked)
 	if err != nil {
 		return nil, err
 	}
 	l := &line{station: st, binding: binding, peer: peer, path: pingsPath + crand.Text(),
 		far: fabric.EndpointAt(result.Peer, binding.To.PortID), lasting: !window.Whole,
-		request: grantRequest{Options: r.Spec.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
+		request: grantRequest{Options: asked.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
 	calling, cancel := session.During(ctx, st.life)
 	defer cancel()
 	granted, err := l.call(calling, http.MethodPut)
@@ -93,15 +120,15 @@ func (s *Service) dial(ctx context.Context, r session.Request, interval time.Dur
 		err = failures.Malformed("reply")
 	}
 	if err == nil {
-		l.destination, err = st.newDestination(binding, r.Spec, granted.QP)
+		l.destination, err = st.newDestination(binding, asked, granted.QP)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.release(st))
 	}
 	l.token, window.Directed = granted.Token, granted.Arrived != nil
 	// A random first number keeps a port's pairs from all sending their full pings at the same tick.
-	l.ledger = ledger{window: window, flows: r.Spec.Flows.Or(spec.DefaultFlows), replyTimeout: replyTimeout, next: uint64(rand.Uint32()), peer: granted.Calm,
-		hardware: st.stamps && granted.Stamps && r.Spec.Clock.Value != spec.ClockSoftware}
+	l.ledger = ledger{window: window, flows: asked.Flows.Or(spec.DefaultFlows), replyTimeout: replyTimeout, next: uint64(rand.Uint32()), peer: granted.Calm,
+		hardware: st.stamps && granted.Stamps && asked.Clock.Value != spec.ClockSoftware}
 	if result.Route.Clock = spec.ClockSoftware; l.ledger.hardware {
 		result.Route.Clock = spec.ClockHardware
 	}

@@ -72,7 +72,14 @@ func (s *station) open() (err error) {
 	if err != nil {
 		return err
 	}
-	if s.domain, err = lease.Context.NewDomain(); err != nil {
+	// Some adapters report a clock, and still refuse it: when a CQ is made, or only when a QP is.
+	s.stamps = lease.Context.Limits.ClockKHz != 0
+	err = s.build(lease)
+	if err != nil && s.stamps {
+		s.stamps = false
+		err = s.build(lease)
+	}
+	if err != nil {
 		lease.Release()
 		return err
 	}
@@ -80,9 +87,6 @@ func (s *station) open() (err error) {
 	unwatch := s.service.env.Stalls.Start()
 	context.AfterFunc(s.life, unwatch)
 	s.release = lease.Release
-	if err := s.buildQueues(lease); err != nil {
-		return errors.Join(err, s.close())
-	}
 	s.receiver.Go(func() {
 		if err := s.receive(); s.life.Err() == nil {
 			s.service.env.Logger.Warn("A port's pings start anew", "port", s.key.port.String(), "err", err)
@@ -92,16 +96,22 @@ func (s *station) open() (err error) {
 	return nil
 }
 
+// build makes the verbs objects. On an error it leaves none behind.
+func (s *station) build(lease *device.Lease) (err error) {
+	if s.domain, err = lease.Context.NewDomain(); err != nil {
+		return err
+	}
+	if err := s.buildQueues(lease); err != nil {
+		return errors.Join(err, s.domain.Close())
+	}
+	return nil
+}
+
 func (s *station) buildQueues(lease *device.Lease) (err error) {
 	if s.region, err = s.domain.NewRegion(s.key.memory(), lease.Node, ibverbs.LocalWrite); err != nil {
 		return err
 	}
-	s.stamps = lease.Context.Limits.ClockKHz != 0
-	if s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true, Timestamps: s.stamps}); err != nil && s.stamps {
-		s.stamps = false // some adapters report a clock, and still refuse the flag
-		s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true})
-	}
-	if err != nil {
+	if s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true, Timestamps: s.stamps}); err != nil {
 		return err
 	}
 	// Twice the slots, for the completions that a QP leaves behind when it is reset.
@@ -145,9 +155,7 @@ func startingAnew() error {
 func (s *station) close() error {
 	defer s.release()
 	s.end()
-	if s.inbox != nil {
-		s.inbox.StopEvents()
-	}
+	s.inbox.StopEvents()
 	s.receiver.Wait()
 	return s.domain.Close()
 }
@@ -227,6 +235,7 @@ func (s *station) dispatch(batch []ibverbs.Completion, now time.Time, overrun bo
 			}
 		case ok && p.kind == kindReply:
 			if l := s.lines[p.token]; l != nil && l.sender.Sent(c, buffer) {
+				l.answered = true
 				if intact && p.tells {
 					l.heard = p.account
 				}

@@ -39,6 +39,16 @@ var staticRates = map[float64]StaticRate{
 // StaticRateOf returns the code for a rate in Gbit/s, or 0 where there is none.
 func StaticRateOf(gbits float64) StaticRate { return staticRates[gbits] }
 
+// Gbits returns the rate in Gbit/s, or 0 for no limit.
+func (r StaticRate) Gbits() float64 {
+	for gbits, code := range staticRates {
+		if code == r {
+			return gbits
+		}
+	}
+	return 0
+}
+
 func (a Address) attr() C.struct_ibv_ah_attr {
 	attr := C.struct_ibv_ah_attr{port_num: C.uint8_t(a.Port), dlid: C.uint16_t(a.LID), sl: C.uint8_t(a.ServiceLevel), static_rate: C.uint8_t(a.StaticRate)}
 	if a.Global {

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -61,11 +63,53 @@ func eachDevice(visit func(*C.struct_ibv_device, Device)) error {
 	return nil
 }
 
-// Devices lists the devices that have a provider. It opens none.
+// listing is the latest list of devices, and the state of the kernel's files at that time.
+var listing struct {
+	sync.Mutex
+	devices []Device
+	stamp   string
+}
+
+// kernelStamp changes when a device, its verbs file or its file in /dev comes, goes or is renamed. It is empty where sysfs cannot be seen.
+func kernelStamp() string {
+	root := C.GoString(C.fe_sysfs_path())
+	if _, err := os.Stat(root + "/class/infiniband"); root == "" || err != nil {
+		return ""
+	}
+	var stamp strings.Builder
+	for _, dir := range []string{root + "/class/infiniband", root + "/class/infiniband_verbs", "/dev/infiniband"} {
+		entries, _ := os.ReadDir(dir) // one that is missing is empty
+		for _, entry := range entries {
+			stamp.WriteString(entry.Name() + " ")
+		}
+		stamp.WriteString("\n")
+	}
+	return stamp.String()
+}
+
+// Devices lists the devices that have a provider. It opens none. The caller must not change the list.
+//
+// It asks the library again only after the kernel's files have changed: each time, the library prints a
+// warning for every device whose provider does not match the kernel.
 func Devices() ([]Device, error) {
-	var devices []Device
-	err := eachDevice(func(_ *C.struct_ibv_device, d Device) { devices = append(devices, d) })
-	return devices, err
+	if err := Load(); err != nil {
+		return nil, fmt.Errorf("%w (%w)", ErrNoLibrary, err)
+	}
+	stamp := kernelStamp()
+	listing.Lock()
+	devices, fresh := listing.devices, stamp != "" && stamp == listing.stamp
+	listing.Unlock()
+	if fresh {
+		return devices, nil
+	}
+	devices = nil
+	if err := eachDevice(func(_ *C.struct_ibv_device, d Device) { devices = append(devices, d) }); err != nil {
+		return nil, err
+	}
+	listing.Lock()
+	defer listing.Unlock()
+	listing.devices, listing.stamp = devices, stamp
+	return devices, nil
 }
 
 // Context is an open device.
@@ -92,6 +136,14 @@ type Limits struct {
 	// ClockKHz and ClockMask describe completion timestamps. Both are 0 where there are none.
 	ClockKHz, ClockMask uint64
 }
+
+// The PCI vendor IDs of adapters with a quirk that no query reveals.
+const (
+	// VendorMellanox is the IEEE OUI, which its adapters report in place of their PCI ID.
+	VendorMellanox = 0x02c9
+	VendorIntel    = 0x8086
+	VendorPensando = 0x1dd8
+)
 
 // Open opens a device by name.
 func Open(name string) (*Context, error) {

@@ -73,7 +73,12 @@ const (
 	RemoteWrite  Access = C.IBV_ACCESS_REMOTE_WRITE
 	RemoteRead   Access = C.IBV_ACCESS_REMOTE_READ
 	RemoteAtomic Access = C.IBV_ACCESS_REMOTE_ATOMIC
+	// RelaxedOrdering lets the adapter's writes pass each other on PCIe. It needs [HasRelaxedOrdering].
+	RelaxedOrdering Access = C.IBV_ACCESS_RELAXED_ORDERING
 )
+
+// HasRelaxedOrdering reports whether the loaded library can register memory with it.
+func HasRelaxedOrdering() bool { return bool(C.fe_has_relaxed_mr()) }
 
 // Region is registered memory, which starts out zeroed.
 type Region struct {
@@ -91,7 +96,13 @@ func (d *Domain) NewRegion(size, node int, access Access) (Region, error) {
 		return Region{}, err
 	}
 	d.Defer(buffer.Close)
-	mr, errno := C.fe_reg_mr(d.pd, buffer.Pointer(), C.size_t(size), C.int(access))
+	var mr *C.struct_ibv_mr
+	var errno error
+	if access&RelaxedOrdering != 0 {
+		mr, errno = C.fe_reg_relaxed_mr(d.pd, buffer.Pointer(), C.size_t(size), C.int(access))
+	} else {
+		mr, errno = C.fe_reg_mr(d.pd, buffer.Pointer(), C.size_t(size), C.int(access))
+	}
 	if mr == nil {
 		return Region{}, failed("ibv_reg_mr", errno)
 	}

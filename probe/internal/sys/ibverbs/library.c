@@ -18,6 +18,7 @@ static void (*real_free_device_list)(struct ibv_device **);
 static void (*real_ack_async_event)(struct ibv_async_event *);
 static void (*real_ack_cq_events)(struct ibv_cq *, unsigned int);
 static int (*real_query_gid_ex)(struct ibv_context *, uint32_t, uint32_t, struct ibv_gid_entry *, uint32_t, size_t);
+static struct ibv_mr *(*real_reg_mr_iova2)(struct ibv_pd *, void *, size_t, uint64_t, unsigned int);
 
 // dlerror's text belongs to its thread, which a goroutine does not keep.
 static const char *keep_error(char *text, size_t size)
@@ -41,6 +42,7 @@ const char *fe_load(void)
 	FE_BIND(, ack_async_event, "IBVERBS_1.1", , )
 	FE_BIND(, ack_cq_events, "IBVERBS_1.1", , )
 	real_query_gid_ex = dlvsym(library, "_ibv_query_gid_ex", "IBVERBS_1.11");
+	real_reg_mr_iova2 = dlvsym(library, "ibv_reg_mr_iova2", "IBVERBS_1.8");
 	real_get_sysfs_path = dlvsym(library, "ibv_get_sysfs_path", "IBVERBS_1.0");
 	return NULL;
 }
@@ -64,6 +66,14 @@ int fe_take_cq_event(struct ibv_comp_channel *channel)
 int fe_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *entry)
 {
 	return real_query_gid_ex ? real_query_gid_ex(context, port, index, entry, 0, sizeof *entry) : ENOSYS;
+}
+
+bool fe_has_relaxed_mr(void) { return real_reg_mr_iova2; }
+
+// The library drops the flag for a kernel that does not know it, and so does the kernel for an adapter.
+struct ibv_mr *fe_reg_relaxed_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	return real_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access | IBV_ACCESS_RELAXED_ORDERING);
 }
 
 void fe_query_clock(struct ibv_context *context, uint64_t *khz, uint64_t *mask)

@@ -30,6 +30,8 @@
 	X(int, destroy_srq, "IBVERBS_1.1", (struct ibv_srq *s), (s))                                               \
 	X(struct ibv_qp *, create_qp, "IBVERBS_1.1", (struct ibv_pd *p, struct ibv_qp_init_attr *a), (p, a))       \
 	X(int, modify_qp, "IBVERBS_1.1", (struct ibv_qp *q, struct ibv_qp_attr *a, int m), (q, a, m))              \
+	X(int, query_qp, "IBVERBS_1.1",                                                                            \
+	  (struct ibv_qp *q, struct ibv_qp_attr *a, int m, struct ibv_qp_init_attr *i), (q, a, m, i))              \
 	X(int, destroy_qp, "IBVERBS_1.1", (struct ibv_qp *q), (q))                                                 \
 	X(struct ibv_ah *, create_ah, "IBVERBS_1.1", (struct ibv_pd *p, struct ibv_ah_attr *a), (p, a))            \
 	X(int, destroy_ah, "IBVERBS_1.1", (struct ibv_ah *a), (a))                                                 \
@@ -54,6 +56,10 @@ int fe_take_cq_event(struct ibv_comp_channel *channel);
 
 // fe_query_gid_ex returns 0 or an errno: ENODATA for an empty slot, ENOSYS before rdma-core 32.
 int fe_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *entry);
+
+// fe_reg_relaxed_mr adds PCIe relaxed ordering to access. It needs rdma-core 28, which fe_has_relaxed_mr tells.
+bool fe_has_relaxed_mr(void);
+struct ibv_mr *fe_reg_relaxed_mr(struct ibv_pd *pd, void *addr, size_t length, int access);
 
 // fe_query_clock leaves both at 0 where completions carry no timestamps.
 void fe_query_clock(struct ibv_context *context, uint64_t *khz, uint64_t *mask);

@@ -33,8 +33,9 @@ type PortAttr struct {
 	State       PortState
 	Ethernet    bool
 	InfiniBand  bool
-	MTU         int // bytes
-	LID         uint16
+	MTU         int  // bytes
+	Disabled    bool // its link is turned off. An Ethernet port also shows this for a link that is merely down
+	LID, SMLID  uint16
 	GRHRequired bool
 	MaxMessage  int64
 	// Gbits is the nominal rate, or 0 for a speed or width that is not known here.
@@ -47,13 +48,16 @@ var (
 	laneGbits = map[C.uint8_t]float64{1: 2.5, 2: 5, 4: 10, 8: 10, 16: 14, 32: 25, 64: 50, 128: 100}
 )
 
+const physicalDisabled = 3
+
 // QueryPort reads a port's attributes.
 func (ctx *Context) QueryPort(port int) (PortAttr, error) {
 	var a C.struct_ibv_port_attr
 	result, errno := C.fe_query_port(ctx.c, C.uint8_t(port), &a)
 	return PortAttr{
 		State: PortState(a.state), Ethernet: a.link_layer == C.IBV_LINK_LAYER_ETHERNET, InfiniBand: a.link_layer == C.IBV_LINK_LAYER_INFINIBAND,
-		MTU: 128 << min(max(a.active_mtu, 1), 5),
+		MTU:      128 << min(max(a.active_mtu, 1), 5),
+		Disabled: a.phys_state == physicalDisabled, SMLID: uint16(a.sm_lid),
 		LID: uint16(a.lid), GRHRequired: a.flags&C.IBV_QPF_GRH_REQUIRED != 0, MaxMessage: int64(a.max_msg_sz),
 		Gbits: lanes[a.active_width] * laneGbits[a.active_speed], GIDSlots: int(a.gid_tbl_len), PKeySlots: int(a.pkey_tbl_len),
 	}, check("ibv_query_port", result, errno)
@@ -74,8 +78,11 @@ type GID struct {
 	Index     int
 	Raw       [16]byte
 	Type      GIDType
-	Interface int // index of its network interface, or 0
+	Interface int // index of its network interface, or 0. It may be that of another network namespace
 }
+
+// NoSuchInterface is a GID's Interface where an old library gives only a name, which no interface here has.
+const NoSuchInterface = -1
 
 // GIDs scans a port's whole table, holes included. An address handle has one byte for the index,
 // so later slots are of no use.
@@ -111,6 +118,8 @@ func (ctx *Context) oldGID(port, index int, ethernet bool) (GID, error) {
 		}
 		if netdev, err := net.InterfaceByName(read("ndevs")); err == nil {
 			gid.Interface = netdev.Index
+		} else if read("ndevs") != "" {
+			gid.Interface = NoSuchInterface
 		}
 	}
 	return gid, check("ibv_query_gid", result, errno)

@@ -160,6 +160,14 @@ func (qp *QP) Connect(c Connection) error {
 	return qp.modify("ibv_modify_qp to RTS", &send, sendMask)
 }
 
+// StaticRate returns the limit that the driver has applied to a connected queue pair.
+func (qp *QP) StaticRate() (StaticRate, error) {
+	var attr C.struct_ibv_qp_attr
+	var created C.struct_ibv_qp_init_attr
+	result, errno := C.fe_query_qp(qp.c, &attr, C.IBV_QP_AV, &created)
+	return StaticRate(attr.ah_attr.static_rate), check("ibv_query_qp", result, errno)
+}
+
 // Attach has a UD queue pair receive a multicast group's packets, until its Domain closes.
 func (d *Domain) Attach(qp *QP, group [16]byte, lid uint16) error {
 	gid := (*C.union_ibv_gid)(unsafe.Pointer(&group))

@@ -118,6 +118,8 @@ struct engine {
 	bool alike; // all of a stream's work requests are the same, so they are built once
 	bool owes_echo;
 	uint64_t echo_number, payload; // of the latest message that came
+	uint64_t write_number;         // of the latest write that came, whose marker gives only a remainder
+	bool changed_write;            // one never came to match, so the rest are not waited for
 	uint32_t spent_count;
 	uint64_t spent[POLL_BATCH];    // receives to post again
 	struct ibv_send_wr *requests;  // `list` of each

@@ -142,7 +142,8 @@ static void on_data(struct engine *e, struct lane *l, const struct ibv_wc *wc, u
 
 static bool from_peer(const struct engine *e, const struct lane *l, const struct ibv_wc *wc, const uint8_t *header)
 {
-	if (wc->src_qp != l->peer_qp || (e->sender_lid && wc->slid != e->sender_lid))
+	// bnxt_re's provider gives a wrong top byte.
+	if ((uint16_t)wc->src_qp != (uint16_t)l->peer_qp || (e->sender_lid && wc->slid != e->sender_lid))
 		return false;
 	return !e->sender_length || ((wc->wc_flags & IBV_WC_GRH) && !memcmp(header + e->sender_offset, e->sender, e->sender_length));
 }

@@ -29,15 +29,22 @@ static bool write_matches(const struct engine *e, uint64_t number)
 	return *marker(e, &e->exposed) == mark(number) && loop_matches(at(e->exposed.addr), e->size - 1, seed(e, 0, number));
 }
 
+// await_write reports whether a write has landed whole. Its last byte may land before the others: no order
+// is promised within a message off x86, or with adaptive routing.
+static bool await_write(struct engine *e, uint64_t number)
+{
+	for (uint64_t start = loop_now(e->loop); !write_matches(e, number);)
+		if (loop_now(e->loop) - start > 200 * e->loop->ticks_per_ms)
+			return false;
+	return true;
+}
+
 static void check(struct engine *e, uint64_t number)
 {
 	if (e->verb == VERB_SEND) {
 		e->corrupt += !loop_matches(at(e->payload), e->size, seed(e, 0, number));
 	} else if (e->verb == VERB_WRITE) {
-		// A software adapter's copy may place the last byte before the others.
-		uint64_t start = loop_now(e->loop);
-		while (!e->corrupt && !write_matches(e, number))
-			e->corrupt += loop_now(e->loop) - start > 200 * e->loop->ticks_per_ms;
+		e->corrupt += !e->corrupt && !await_write(e, number);
 	} else {
 		check_fetched(e, 0, number);
 	}
@@ -122,12 +129,17 @@ bool measure_latency(struct engine *e)
 }
 
 // echo is the responder's part. With verify it sends back the very bytes that came, so that the
-// initiator's comparison covers both directions and stays out of the timed part.
+// initiator's comparison covers both directions and stays out of the timed part. Only a write is also
+// compared here, because nothing else shows that all of it has landed.
 bool echo(struct engine *e)
 {
 	struct lane *l = e->lanes;
 	if (e->verb == VERB_WRITE && l->peer_step && *marker(e, &e->exposed) != e->echo_number) {
 		e->echo_number = *marker(e, &e->exposed);
+		while (mark(e->write_number) != e->echo_number && e->echo_number)
+			e->write_number++;
+		if (e->verify && !e->changed_write)
+			e->changed_write = !await_write(e, e->write_number);
 		e->owes_echo = true;
 		e->spins = 0;
 	}

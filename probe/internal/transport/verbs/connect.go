@@ -31,13 +31,28 @@ func (e *end) connect(ctx context.Context, other endpoint) error {
 		err = e.address(ctx, &peer)
 	default:
 		for i := 0; i < len(other.QPs) && err == nil; i++ {
-			err = e.parts.QPs[i].Connect(e.connection(other.QPs[i], other.PSN, e.self.PSN))
+			err = e.connectQP(e.parts.QPs[i], e.connection(other.QPs[i], other.PSN, e.self.PSN))
 		}
 	}
 	if err == nil {
 		e.engine.Connect(peer)
 	}
 	return err
+}
+
+// connectQP refuses a static_rate that the driver has changed or dropped, which it does without an error.
+func (e *end) connectQP(qp *ibverbs.QP, c ibverbs.Connection) error {
+	if err := qp.Connect(c); err != nil || c.Address.StaticRate == 0 {
+		return err
+	}
+	switch applied, err := qp.StaticRate(); {
+	case err != nil || applied == c.Address.StaticRate:
+		return err
+	case applied == 0:
+		return e.unsupported("ignores a static_rate of %s. Leave it out.", e.job.Spec.StaticRate.Value)
+	default:
+		return e.unsupported("makes %gGbit/s of a static_rate of %s. Ask for that, or leave it out.", applied.Gbits(), e.job.Spec.StaticRate.Value)
+	}
 }
 
 func (e *end) connection(peerQP, peerPSN, psn uint32) ibverbs.Connection {
@@ -57,7 +72,11 @@ func (e *end) newAH(address ibverbs.Address) (*ibverbs.AH, error) {
 // address makes a UD end's handles. They come from the link and the Spec, never from a received
 // header, whose hop limit and class the fabric has changed.
 func (e *end) address(ctx context.Context, peer *verbsloop.Peer) (err error) {
-	address, sender := e.binding.Address(e.job.Spec), e.binding.Sender()
+	address, err := e.binding.DatagramAddress(e.job.Spec)
+	if err != nil {
+		return err
+	}
+	sender := e.binding.Sender()
 	if peer.Control, err = e.newAH(address); err != nil {
 		return err
 	}
@@ -113,7 +132,7 @@ func (e *end) connectCM(ctx context.Context, other endpoint) error {
 	for lane, own := range e.parts.QPs {
 		qp := rdmacm.QP{Number: own.Number, Reads: e.terms.Reads, Retries: s.RetryCount.Or(spec.DefaultRetryCount), SRQ: s.SRQ.Value}
 		if e.binding.Port.LinkLayer != spec.IWARP {
-			qp.Ready = func(a rdmacm.Agreed) error { return own.Connect(e.connectionByCM(a)) }
+			qp.Ready = func(a rdmacm.Agreed) error { return e.connectQP(own, e.connectionByCM(a)) }
 		}
 		var err error
 		if e.work.Initiator {

@@ -58,11 +58,16 @@ func (e *end) completions() int { return e.work.Lanes() * (e.work.SendDepth() + 
 // checkAdapter refuses what this end's adapter says that it cannot do.
 func (e *end) checkAdapter() error {
 	s, w, limits, iWARP := e.job.Spec, e.work, e.binding.Limits, e.binding.Port.LinkLayer == spec.IWARP
+	_, errAddress := e.binding.DatagramAddress(s)
 	switch {
 	case iWARP && (s.Transport != spec.RC || w.Numbered() || s.CongestType.Set):
 		return e.unsupported("is an iWARP adapter, which has only rc, and neither congest_type nor the immediate data that write_bw needs for verify.")
 	case iWARP && (s.ServiceLevel.Value != 0 || s.FlowLabel.Value != 0 || s.StaticRate.Set || s.MTU.Set || s.QPTimeout.Set || s.RetryCount.Set):
 		return e.unsupported("is an iWARP adapter, where TCP has no use for service_level, flow_label, static_rate, mtu, qp_timeout or retry_count.")
+	case s.Transport == spec.UD && errAddress != nil:
+		return errAddress
+	case s.RelaxedOrdering.Value && !ibverbs.HasRelaxedOrdering():
+		return e.unsupported("cannot take relaxed_ordering, which needs rdma-core 28 or later.")
 	case w.SignalsAll && s.CQModeration.Value > 1:
 		return e.unsupported("completes every send, so cq_moderation can only be 1.")
 	case w.Atomics() && !limits.Atomics:
@@ -125,10 +130,18 @@ func (e *end) remoteAccess() ibverbs.Access {
 	return ibverbs.RemoteAtomic
 }
 
+// ordering is relaxed by default, as in perftest and NCCL. write_lat watches a message's last byte, and so keeps the order.
+func (e *end) ordering() ibverbs.Access {
+	if s := e.job.Spec; s.Test != spec.WriteLat && s.RelaxedOrdering.Or(ibverbs.HasRelaxedOrdering()) {
+		return ibverbs.RelaxedOrdering
+	}
+	return 0
+}
+
 func (e *end) buildParts() (err error) {
 	s, w, parts := e.job.Spec, e.work, &e.parts
 	local, exposed := w.Memory()
-	if access := ibverbs.LocalWrite; local > 0 {
+	if access := ibverbs.LocalWrite | e.ordering(); local > 0 {
 		if w.Reads() && e.binding.Port.LinkLayer == spec.IWARP {
 			access |= ibverbs.RemoteWrite // there, a read's answer is a write
 		}
@@ -136,7 +149,7 @@ func (e *end) buildParts() (err error) {
 			return err
 		}
 	}
-	if access := e.remoteAccess(); exposed > 0 {
+	if access := e.remoteAccess() | e.ordering(); exposed > 0 {
 		if !w.Reads() {
 			access |= ibverbs.LocalWrite // verbs demands it of a region that others change
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/verbsloop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -60,7 +61,7 @@ func (t transport) Ready(ctx context.Context, job session.Job) (spec.Route, erro
 }
 
 func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (session.Plan, error) {
-	path, binding, err := t.devices.Reach(ctx, job.Spec, peer)
+	path, binding, err := t.devices.Reach(ctx, job.Spec, peer, device.Asking{Target: job.Target, Scheduled: job.Scheduled})
 	plan := session.Plan{Route: path.Route(), Size: job.Spec.MessageSize(path.Link.MTU), Notes: path.Notes}
 	if err != nil {
 		return plan, err
@@ -74,6 +75,9 @@ func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (s
 		work: workOn(binding, job.Spec, agreed.Shape)}
 	e.work.Initiator = true
 	plan.Needs = e.needs()
+	if job.Spec.Test.Bandwidth() && !job.Spec.RelaxedOrdering.Set && !ibverbs.HasRelaxedOrdering() {
+		plan.Notes = append(plan.Notes, "This libibverbs is too old for PCIe relaxed ordering, which some hosts need for their full bandwidth. It came with rdma-core 28.")
+	}
 	plan.Open = func(ctx context.Context) (session.Initiator, error) {
 		built := initiator{e}
 		return &built, built.build(ctx, nil)

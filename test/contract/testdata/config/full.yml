@@ -55,6 +55,7 @@ defaults:
   qp_timeout: 12
   retry_count: 5
   rdma_cm: false
+  relaxed_ordering: true
   multicast: false
   congest_type: DCQCN
   flows: 8
@@ -108,6 +109,7 @@ modules:
     qp_timeout: 18
     retry_count: 7
     congest_type: LDCP
+  strict_order: {test: write_bw, relaxed_ordering: false}
   shared_queue: {test: send_bw, size: 64, srq: true, rx_depth: 1024, inline: 64}
   multicast: {test: send_lat, transport: ud, multicast: true}
   swap: {test: atomic_lat, atomic: cmp_swap}

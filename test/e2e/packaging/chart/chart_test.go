@@ -167,3 +167,21 @@ func TestBadValuesAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestThePodLeavesWhileTheDriverIsReloaded(t *testing.T) {
+	const own = `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+  {matchExpressions: [{key: a, operator: Exists}]}, {matchExpressions: [{key: b, operator: Exists}]}]}}}`
+	driverReady := corev1.NodeSelectorRequirement{Key: "network.nvidia.com/operator.mofed.wait", Operator: corev1.NodeSelectorOpNotIn, Values: []string{"true"}}
+	term := func(all ...corev1.NodeSelectorRequirement) corev1.NodeSelectorTerm {
+		return corev1.NodeSelectorTerm{MatchExpressions: append(all, driverReady)}
+	}
+	exists := func(key string) corev1.NodeSelectorRequirement {
+		return corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpExists}
+	}
+	for values, want := range map[string][]corev1.NodeSelectorTerm{"": {term()}, own: {term(exists("a")), term(exists("b"))}} {
+		affinity := only(t, render(t, values).daemonSets).Spec.Template.Spec.Affinity
+		if affinity == nil || !reflect.DeepEqual(affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms, want) {
+			t.Errorf("with %q: %v", values, affinity)
+		}
+	}
+}
