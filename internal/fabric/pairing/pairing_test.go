@@ -239,3 +239,17 @@ func TestEveryPortThatCanReachAPeerIsPairedWithIt(t *testing.T) {
 		}
 	}
 }
+
+// The far end of a cable hears the first ping a second before its sender has the result.
+func TestAPortIsNotCalledForBeforeItsOwnPairHasAResult(t *testing.T) {
+	w := newWorld(shapes["a ring of cables"]...)
+	h, neighbour := w.hosts[0], w.hosts[1]
+	neighbour.book.Heard(neighbour.ports[1].PortID, h.name)
+	h.book.Survey(w.describe(h).Ports, w.describe(neighbour), w.now)
+	for _, stranger := range w.hosts[2:] {
+		w.ask(t, h, stranger, func(ours []spec.Port) Question { return Question{Ours: ours, From: ours[:1], Scheduled: true} })
+	}
+	if reach := w.describe(h).Ports[0].Reach; reach.Wanted {
+		t.Errorf("%+v", reach)
+	}
+}

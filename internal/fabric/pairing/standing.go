@@ -90,7 +90,7 @@ func (b *Book) tally(own spec.Port, now time.Time) (t tally) {
 			continue
 		case vain:
 			t.vain++
-		case own.Active() && !v.byRail:
+		case own.Active():
 			continue // it has yet to try
 		}
 		if v.byRail {
@@ -126,7 +126,7 @@ func (b *Book) calledFor(own spec.Port, t tally) bool {
 		// Its subnet is in use, or is a cable between just two of several hosts.
 		return 2*(t.byRail.reachOne+t.byRail.reachMore) > t.byRail.all || (t.byRail.all == 1 && t.peers > 1 && t.peers >= b.listed)
 	case t.byRail.all > 0:
-		return t.vain > 0 && 2*working(t.byRail, t.peers) > t.byRail.all
+		return 2*working(t.byRail, t.peers) > t.byRail.all
 	case !cabled(own):
 		// Two thirds of the hosts, this one included. Some hosts may be cabled to storage, and others not.
 		n := working(t.byGuess, t.peers)
