@@ -11,6 +11,8 @@ const (
 	busyLoad = 0.2
 	// hopeless is the loss ratio that no congestion excuses, and at which no port counts as healthy.
 	hopeless = 0.25
+	// congestionSum is the most that several peers' bursts of congestion are taken to add up to, by chance, in a port's loss ratio.
+	congestionSum = 0.02
 	// maxWitnesses bounds one port's. It is the largest fanout, with as many pinging back.
 	maxWitnesses = 2048
 )
@@ -278,8 +280,9 @@ func (j *LossJudge) findFault(now time.Time, blackout Span) (window, bool) {
 	return 0, false
 }
 
-func inRack(w *Witness) bool   { return w.Scope == InRack }
-func isPinged(w *Witness) bool { return w.pinged }
+func inRack(w *Witness) bool     { return w.Scope == InRack }
+func idleInRack(w *Witness) bool { return inRack(w) && (!w.heard || w.account.Load < busyLoad) }
+func isPinged(w *Witness) bool   { return w.pinged }
 
 // standsOut reports whether the port loses clearly more than its peers do, with most of them.
 // A share of its loss may be excused.
@@ -311,20 +314,28 @@ func (j *LossJudge) standsOut(win window, d way, excused float64) bool {
 		return false
 	}
 
-	agrees := func(c Count, expected float64) bool {
-		const enough = 2 // a surprise
-		return surprise(c.Lost, margin[win]*expected) >= enough
-	}
+	const enough = 2 // a surprise
+	agrees := func(c Count, expected, least float64) bool { return surprise(c.Lost, margin[win]*expected) >= least }
 	// A port that is fine within its rack sits behind a bad uplink.
 	if slices.ContainsFunc(j.pool, inRack) {
+		witnesses, least := inRack, float64(enough)
+		// The light loss of an idle port's packets may be that of busy peers, which drop under their own load.
+		// Idle peers are then the better witnesses. Without one, it takes more.
+		if d == outward && j.conditions.Load < busyLoad && all.Ratio() < congestionSum {
+			if slices.ContainsFunc(l.kept, idleInRack) {
+				witnesses = idleInRack
+			} else {
+				least = convincing
+			}
+		}
 		accounts := j.peersLoss(win, inRack)
 		rack, expected := of(func(w *Witness) Count {
-			if !inRack(w) {
+			if !witnesses(w) {
 				return Count{}
 			}
 			return w.all[win][d]
 		}, max(accounts.ratio(), leastLoss[win]))
-		if rack.Sent > 0 && !agrees(rack, expected) {
+		if rack.Sent > 0 && !agrees(rack, expected, least) {
 			return false
 		}
 	}
@@ -332,7 +343,7 @@ func (j *LossJudge) standsOut(win window, d way, excused float64) bool {
 	accounts := j.peersLoss(win, isPinged)
 	own, expected := of(func(w *Witness) Count { return w.own[win][d] }, max(accounts.ratio(), leastLoss[win]))
 	j.doubtful = j.doubtful || !slices.ContainsFunc(j.pool, isPinged)
-	return agrees(own, expected)
+	return agrees(own, expected, enough)
 }
 
 // errorsRose reports whether the port's own error counters account for its loss.

@@ -215,3 +215,29 @@ func FuzzAccount(f *testing.F) {
 		}
 	})
 }
+
+// Half of the port's rack is busy, and so are all its peers elsewhere. Each of those drops 1% of what it is sent.
+func TestAnIdlePortIsNotBlamedForItsBusyPeersDrops(t *testing.T) {
+	for idlePeersLose, want := range map[uint64]bool{0: false, 1: true} {
+		var j LossJudge
+		for second := range 60 {
+			now := epoch.Add(time.Duration(second) * time.Second)
+			for n := range 12 {
+				w, account, lost := j.Witness(Endpoint{Host: fmt.Sprint(n)}), Account{Standing: Sound, Compared: true, Load: 0.8}, uint64(1)
+				w.Scope = []Scope{InRack, CrossRack}[n/6]
+				if n < 3 {
+					account.Load, lost = 0, idlePeersLose
+				}
+				if (second+n)%10 > 0 {
+					lost = 0
+				}
+				w.Pinged(&Evidence{Tally: ProberTally(spec.Loss{Sent: 10, Lost: lost}, spec.Loss{}, lost, 0, true), Lost: Span{now, now}}, now)
+				w.Hear(account, now)
+			}
+			j.Judge(now, Conditions{Fresh: time.Minute})
+		}
+		if _, blamed := j.Finding(); blamed != want {
+			t.Errorf("where its idle peers lose %d%%, blamed is %t", idlePeersLose, blamed)
+		}
+	}
+}
