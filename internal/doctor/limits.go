@@ -44,11 +44,13 @@ func (e *exam) checkMemlock() {
 const hostNetwork = "Run in the host's network namespace, with its /sys: `--network host`, `hostNetwork: true`, or no PrivateNetwork in a unit."
 
 func (e *exam) checkNamespace() {
+	// A pod that was given some ports still sees its host's others. One that has none of its own is set up wrongly.
+	hasOwnPort := slices.ContainsFunc(e.ports, func(p spec.Port) bool { return p.LeftOut == "" })
 	var uncounted []string
 	for _, d := range e.devices {
 		if slices.ContainsFunc(d.Ports, func(p sysfs.Port) bool {
 			open, _ := find(e.ports, spec.PortID{Device: d.Name, Number: p.Number})
-			return !d.ports[p.Number].counted && open.LeftOut == ""
+			return !d.ports[p.Number].counted && (open.LeftOut == "" || open.LeftOut == spec.OtherNamespace && !hasOwnPort)
 		}) {
 			uncounted = append(uncounted, d.Name)
 		}

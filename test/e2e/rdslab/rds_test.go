@@ -69,7 +69,7 @@ func (b *bed) withoutRDS(t *testing.T) {
 }
 
 func (b *bed) anotherNamespace(t *testing.T) {
-	const setUp = "ip link add a type veth peer b; ip address add 10.9.0.9/24 dev a; ip link set a up; ip link set b up; "
+	const setUp = "ip link add near type veth peer name far; ip address add 10.9.0.9/24 dev near; ip link set near up; ip link set far up; "
 	output, _ := b.a.Run(t.Context(), "unshare -n sh -ec "+lab.Quote(setUp+probeCommand+"10.9.0.10 --test ping --rds-transport rdma"))
 	wantFailure(t, rig.Results(t, output)[0], "unsupported", "first network namespace")
 }
