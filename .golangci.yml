@@ -22,7 +22,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{glob,netif,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
+          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{glob,hostlabels,logqueue,netif,printable,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter
               desc: a leaf imports nothing else of this module
@@ -36,6 +36,7 @@ linters:
             - github.com/fabric-exporter/fabric_exporter/internal/glob
             - github.com/fabric-exporter/fabric_exporter/internal/host
             - github.com/fabric-exporter/fabric_exporter/internal/netif
+            - github.com/fabric-exporter/fabric_exporter/internal/printable
             - github.com/fabric-exporter/fabric_exporter/internal/sysfs
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter
@@ -94,6 +95,7 @@ linters:
           allow:
             - github.com/fabric-exporter/fabric_exporter/internal/fabric
             - github.com/fabric-exporter/fabric_exporter/internal/hostlist
+            - github.com/fabric-exporter/fabric_exporter/internal/printable
             - github.com/fabric-exporter/fabric_exporter/probe/spec
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter

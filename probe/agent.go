@@ -18,6 +18,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
@@ -126,7 +127,7 @@ func (a *Agent) SetPeers(peers []spec.Target, self string) {
 		others--
 	}
 	a.book.SetListed(others)
-	a.client.SetNames(control.Printable(self + " " + a.options.Name))
+	a.client.SetNames(printable.Name(self + " " + a.options.Name))
 	a.reconfigured()
 }
 

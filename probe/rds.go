@@ -60,6 +60,8 @@ func (p rdsPinger) Close() { p.Host.Close() }
 
 // find returns the addresses of the peer's that may be pinged, and its name if its exporter answers.
 func (p rdsPinger) find(ctx context.Context, r session.Request, wait time.Duration) (rdspath.Peer, string, error) {
+	ctx, done := context.WithCancel(ctx) // the reply stops counting against the agent's memory
+	defer done()
 	peer, err := p.agent.client.Resolve(ctx, r.Target)
 	if err != nil {
 		return rdspath.Peer{}, "", err

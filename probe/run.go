@@ -29,6 +29,8 @@ type Request struct {
 	// Spec must have been through [spec.Spec.Resolve] and [Agent.Check].
 	Spec   spec.Spec
 	Origin Origin
+	// Contact may be left out. If it failed, the probe does not wait for the peer again.
+	Contact Contact
 	// Progress may be nil. A stress test calls it once a second.
 	Progress func(spec.Progress)
 	// Logger may be nil. It is told each step at the debug level.
@@ -56,6 +58,9 @@ func (a *Agent) Timeout(s spec.Spec) time.Duration { return session.Timeout(s, a
 // A target outside allow fails as denied on the local side, and a peer that lacks the rail as
 // no_device on the peer's.
 func (a *Agent) Run(ctx context.Context, r Request) spec.Result {
+	if r.Contact.err != nil {
+		return a.runAfter(ctx, r.Contact, r)
+	}
 	result := a.run(ctx, r)
 	a.notePair(&result)
 	return result
@@ -116,6 +121,8 @@ func (a *Agent) pinger(transport spec.Transport) (pinger, error) {
 
 // Describe asks a peer's exporter what it has, and holds this host's ports against the answer. The error is a [*spec.Failure].
 func (a *Agent) Describe(ctx context.Context, target spec.Target) (spec.Host, error) {
+	ctx, cancel := context.WithCancel(ctx) // the reply stops counting against the agent's memory
+	defer cancel()
 	var host spec.Host
 	peer, err := a.client.Resolve(ctx, target)
 	if err == nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 )
 
 const (
@@ -37,11 +38,12 @@ Flags of {{.Name}}:
 type env struct {
 	stdout, stderr io.Writer
 	logger         *slog.Logger
+	logging        *promslog.Config
 }
 
 // fail reports err, and returns the exit code.
 func (e env) fail(code int, err error) int {
-	fmt.Fprintf(e.stderr, "%s: %v\n", name, err)
+	fmt.Fprintf(e.stderr, "%s: %s\n", name, printable.Lines(err.Error()))
 	return code
 }
 
@@ -90,7 +92,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	if err != nil {
 		return e.fail(exitUsage, fmt.Errorf("%w (see --help)", err))
 	}
-	e.logger = promslog.New(logging)
+	e.logger, e.logging = promslog.New(logging), logging
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -104,6 +106,7 @@ func hostNameFlag(cmd *kingpin.CmdClause) *string {
 		if strings.TrimSpace(hostName) == "" || !utf8.ValidString(hostName) {
 			return fmt.Errorf("--host.name: %q is no name", hostName)
 		}
+		hostName = printable.Name(hostName) // as its peers will spell it
 		return nil
 	})
 	return &hostName

@@ -3,23 +3,32 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/signal"
+	"syscall"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+	"github.com/prometheus/common/promslog"
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 
 	"github.com/fabric-exporter/fabric_exporter/collector/ports"
 	"github.com/fabric-exporter/fabric_exporter/internal/daemon"
 	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
+	"github.com/fabric-exporter/fabric_exporter/internal/logqueue"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-const exitFailed = 1
+const (
+	exitFailed = 1
+	// logFlushTimeout is how long the end waits for the log's last lines to be taken.
+	logFlushTimeout = 400 * time.Millisecond
+)
 
 func registerServe(cmd *kingpin.CmdClause) action {
 	cmd.Default()
 	var opts daemon.Options
 	cmd.Flag("config.file", "Configuration file. Without one, every key has its default.").PlaceHolder("FILE").StringVar(&opts.ConfigFile)
-	check := cmd.Flag("config.check", "Check the configuration and the web configuration, and exit.").Bool()
+	check := cmd.Flag("config.check", "Check the configuration, its peer files and the web configuration, and exit.").Bool()
 	cmd.Flag("peer", "A host to probe, or a range such as gpu[001-064], beside those of the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(&opts.Peers)
 	hostName := hostNameFlag(cmd)
 	cmd.Flag("responder", "Answer peers' probes.").Default("true").BoolVar(&opts.Responder)
@@ -42,14 +51,19 @@ func registerServe(cmd *kingpin.CmdClause) action {
 	})
 
 	return func(ctx context.Context, e env) int {
-		opts.HostName, opts.Logger = *hostName, e.logger
+		// A log that is not read, or whose reader has gone, must not stop or end the daemon.
+		signal.Ignore(syscall.SIGPIPE)
+		log := logqueue.New(e.stderr)
+		defer log.Close(logFlushTimeout)
+		e.stderr, e.logging.Writer = log, log
+		opts.HostName, opts.Logger, opts.DroppedLogLines = *hostName, promslog.New(e.logging), log.Dropped
 		for name, on := range enabled {
 			if !*on {
 				opts.Disabled = append(opts.Disabled, name)
 			}
 		}
 		if *check {
-			if err := daemon.Check(opts); err != nil {
+			if err := daemon.Check(ctx, opts); err != nil {
 				return e.fail(exitFailed, err)
 			}
 			fmt.Fprintln(e.stdout, "The configuration is valid.")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -66,4 +67,29 @@ func TestReadRefusesWhatItCannotReplay(t *testing.T) {
 			t.Errorf("%s: %v, want %q", text, err, want)
 		}
 	}
+}
+
+// FuzzRead wants that no bundle that is accepted names a file outside the folder in which it is replayed.
+func FuzzRead(f *testing.F) {
+	f.Add(`{"version":1,"devices":[{"name":"mlx5_0","driver":"mlx5_core","files":{"ports/1/rate":"400"},"ports":[{"port":1,"gids":[{"address":"::1"}]}]}],
+		"interfaces":{"bond0":{"lower":["eth0"],"files":{"mtu":"9000"}}}}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		b, err := Read(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		inside := func(folder string, files map[string]string) {
+			for path := range files {
+				if !filepath.IsLocal(folder) || !filepath.IsLocal(path) {
+					t.Errorf("%q in %q is accepted", path, folder)
+				}
+			}
+		}
+		for _, d := range b.Devices {
+			inside(d.Name, d.Files)
+		}
+		for name, i := range b.Interfaces {
+			inside(name, i.Files)
+		}
+	})
 }

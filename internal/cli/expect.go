@@ -74,7 +74,7 @@ func (r *runner) peerRails(ctx context.Context, target spec.Target, probed []ser
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	host, err := r.env.Agent.Describe(ctx, target)
+	host, err := r.describe(ctx, target)
 	if err != nil {
 		failure := failureOf(err, spec.SidePeer)
 		if slices.ContainsFunc(probed, func(s series) bool { return s[0].Failure != nil && s[0].Failure.Reason == failure.Reason }) {

@@ -63,6 +63,10 @@ func (a *fakeAgent) Check(s spec.Spec) error {
 
 func (a *fakeAgent) Ports(context.Context) ([]spec.Port, error) { return a.ports, a.portsErr }
 
+func (a *fakeAgent) Contact(context.Context, spec.Target, spec.Spec) probe.Contact {
+	return probe.Contact{}
+}
+
 func (a *fakeAgent) Describe(_ context.Context, t spec.Target) (spec.Host, error) {
 	if ports, ok := a.hosts[t.Host]; ok {
 		return spec.Host{Ports: ports}, nil

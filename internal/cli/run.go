@@ -21,13 +21,18 @@ const (
 	ExitUntested = 2 // something could not be tested or judged, or the command line is wrong
 )
 
-// mostAtOnce bounds the light tests that run side by side.
-const mostAtOnce = 4
+const (
+	// mostAtOnce bounds the light tests that run side by side.
+	mostAtOnce = 4
+	// mostContacts bounds the targets whose exporters are waited for side by side.
+	mostContacts = 1024
+)
 
 // Agent is the part of [probe.Agent] that the command uses.
 type Agent interface {
 	SetPeers(peers []spec.Target, self string)
 	Check(spec.Spec) error
+	Contact(context.Context, spec.Target, spec.Spec) probe.Contact
 	Run(context.Context, probe.Request) spec.Result
 	Ports(context.Context) ([]spec.Port, error)
 	Describe(context.Context, spec.Target) (spec.Host, error)
@@ -78,6 +83,7 @@ type runner struct {
 	env      Env
 	ports    []spec.Port // this host's, where the plan needs them
 	portsErr error
+	contacts map[spec.Target]probe.Contact
 
 	mu       sync.Mutex
 	printer  printer
@@ -96,6 +102,7 @@ func (r *runner) run(ctx context.Context) bool {
 	r.progress.total = len(r.plan.targets) * len(from) * len(r.plan.steps)
 
 	local := r.check(ctx, r.localRails())
+	r.contact(ctx, len(from))
 	byTarget := make([][]series, len(r.plan.targets))
 	var group errgroup.Group
 	group.SetLimit(r.atOnce())
@@ -125,6 +132,34 @@ func (r *runner) run(ctx context.Context) bool {
 	}
 	r.series = append(local, slices.Concat(byTarget...)...)
 	return ctx.Err() == nil
+}
+
+// contact waits for all the targets' exporters at once, where each dead one would otherwise hold up other probes for a timeout.
+func (r *runner) contact(ctx context.Context, ports int) {
+	r.contacts = map[spec.Target]probe.Contact{}
+	if len(r.plan.targets) <= r.atOnce() && ports == 1 {
+		return
+	}
+	var group errgroup.Group
+	group.SetLimit(mostContacts)
+	for _, target := range r.plan.targets {
+		group.Go(func() error {
+			contact := r.env.Agent.Contact(ctx, target, r.plan.kind())
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.contacts[target] = contact
+			return nil
+		})
+	}
+	_ = group.Wait() // no function returns an error
+}
+
+// describe asks a target for its ports, unless it has just been found dead.
+func (r *runner) describe(ctx context.Context, target spec.Target) (spec.Host, error) {
+	if failure := r.contacts[target].Failure; failure != nil {
+		return spec.Host{}, failure
+	}
+	return r.env.Agent.Describe(ctx, target)
 }
 
 // portsToProbe lists the ports of --device all. The zero PortID leaves the choice to the agent,
@@ -203,7 +238,7 @@ func remaining(steps []step, result spec.Result) (rest []step, note string) {
 }
 
 func (r *runner) probe(ctx context.Context, target spec.Target, s spec.Spec) spec.Result {
-	request := probe.Request{Target: target, Spec: s, Origin: probe.FromCommand}
+	request := probe.Request{Target: target, Spec: s, Origin: probe.FromCommand, Contact: r.contacts[target]}
 	if s.Test == spec.Stress {
 		first := true
 		request.Progress = func(p spec.Progress) {

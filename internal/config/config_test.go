@@ -85,7 +85,7 @@ func TestEveryKey(t *testing.T) {
 	equal(t, "own key over a merged one", m["reads"].Interval, time.Hour)
 	equal(t, "a default that does not apply", m["cells"].Spec.Values(), spec.Values{"test": "ping", "transport": "rds"})
 	equal(t, "connections", m[ConnectionsModule].Spec.Values(), spec.Values{"test": "ping", "transport": "rds"})
-	equal(t, "match", []bool{m["cells"].Match.Selects(map[string]string{"role": "Storage"}), m["cells"].Match.Selects(nil)}, []bool{true, false})
+	equal(t, "match", []bool{m["cells"].Match.Selects(func(name string) string { return map[string]string{"role": "Storage"}[name] }), m["cells"].Match.Selects(func(string) string { return "" })}, []bool{true, false})
 	equal(t, "client", []string{c.HTTPClient.TLSConfig.CAFile, string(c.HTTPClient.BasicAuth.Password)}, []string{"/etc/fe/ca.pem", "hunter2"})
 	equal(t, "TLS, redirects", []bool{c.TLS, c.HTTPClient.FollowRedirects}, []bool{true, false})
 }

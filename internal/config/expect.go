@@ -25,7 +25,7 @@ type Expect struct {
 // Expectations returns those that hold for a host with these labels.
 func (c *Config) Expectations(labels map[string]string) (holding []fabric.Expectation) {
 	for _, e := range c.Expect {
-		if e.Match.Selects(labels) {
+		if e.Match.Selects(func(name string) string { return labels[name] }) {
 			holding = append(holding, e.Expectation)
 		}
 	}

@@ -36,10 +36,10 @@ type Module struct {
 // Match selects peers: each label must have one of its values, in any letter case.
 type Match map[string][]string
 
-// Selects reports whether a peer with these labels matches. An empty Match selects all.
-func (m Match) Selects(labels map[string]string) bool {
+// Selects reports whether a host matches, given the value of each of its labels. An empty Match selects all.
+func (m Match) Selects(label func(name string) string) bool {
 	for name, values := range m {
-		if !slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(v, labels[name]) }) {
+		if !slices.ContainsFunc(values, func(v string) bool { return strings.EqualFold(v, label(name)) }) {
 			return false
 		}
 	}

@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"net/url"
 	"path/filepath"
@@ -29,6 +30,7 @@ type Peers struct {
 	HTTP           []URL
 	RDSConnections bool
 	Fanout         int
+	Port           uint16 // replaces that of every listed target; 0 for none
 
 	written []string // Static, with its ranges
 }
@@ -79,6 +81,7 @@ func (p *Peers) read(v value, dir string) error {
 		"dns":             list(&p.DNS, parseDNSName),
 		"http":            list(&p.HTTP, ParseURL),
 		"rds_connections": scalar(&p.RDSConnections, spec.ParseBool),
+		"port":            scalar(&p.Port, parsePort),
 		"fanout":          scalar(&p.Fanout, integer(1, maxFanout)),
 	})
 }
@@ -102,6 +105,11 @@ func (p *Peers) dropRepeats() {
 		seen[t] = true
 		return repeat
 	})
+}
+
+func parsePort(text string) (uint16, error) {
+	port, err := integer(1, math.MaxUint16)(text)
+	return uint16(port), err
 }
 
 func parseDNSName(text string) (spec.Target, error) {

@@ -1,10 +1,13 @@
 package config
 
 import (
+	"bytes"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -31,12 +34,44 @@ func word[T any](v T) *yaml.Node {
 	return node
 }
 
+// longLists has, for the placeholder of each long list, the list in flow style. The YAML encoder takes over a kilobyte for each item.
+type longLists map[string]string
+
+const longList = 1000
+
 func words[T any](values []T) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, v := range values {
 		node.Content = append(node.Content, word(v))
 	}
 	return node
+}
+
+// setAside replaces the long lists under node with placeholders.
+func (l longLists) setAside(node *yaml.Node) {
+	if node.Kind != yaml.SequenceNode || len(node.Content) < longList {
+		for _, child := range node.Content {
+			l.setAside(child)
+		}
+		return
+	}
+	items := make([]string, len(node.Content))
+	for i, item := range node.Content {
+		items[i] = strconv.Quote(item.Value) // YAML has all of Go's escapes
+	}
+	placeholder := "list" + rand.Text()
+	l[placeholder] = "[" + strings.Join(items, ", ") + "]"
+	*node = *word(placeholder)
+}
+
+func marshal(root *mapping) ([]byte, error) {
+	long := longLists{}
+	long.setAside(&root.node)
+	text, err := yaml.Marshal(&root.node)
+	for placeholder, list := range long {
+		text = bytes.Replace(text, []byte(placeholder), []byte(list), 1)
+	}
+	return text, err
 }
 
 func showSpec(s spec.Spec) *mapping {
@@ -89,14 +124,18 @@ func (c *Config) YAML() ([]byte, error) {
 		client.sub("tls_config", newMapping())
 	}
 	peers, limits := c.Peers, c.Policy.Limits
-	return yaml.Marshal(&newMapping().
-		sub("peers", newMapping().
-			put("static", words(peers.written)).
-			put("files", words(peers.Files)).
-			put("dns", words(peers.DNS)).
-			put("http", words(peers.HTTP)).
-			put("rds_connections", word(peers.RDSConnections)).
-			put("fanout", word(peers.Fanout))).
+	sources := newMapping().
+		put("static", words(peers.written)).
+		put("files", words(peers.Files)).
+		put("dns", words(peers.DNS)).
+		put("http", words(peers.HTTP)).
+		put("rds_connections", word(peers.RDSConnections)).
+		put("fanout", word(peers.Fanout))
+	if peers.Port != 0 {
+		sources.put("port", word(peers.Port))
+	}
+	return marshal(newMapping().
+		sub("peers", sources).
 		put("allow", words(c.Policy.Allow)).
 		put("allow_local_subnets", word(c.Policy.AllowLocalSubnets)).
 		sub("rails", rails).
@@ -115,7 +154,7 @@ func (c *Config) YAML() ([]byte, error) {
 			put("cpus", words(limits.CPUs)).
 			put("max_memory", word(limits.MaxMemory)).
 			put("pause_file", word(limits.PauseFile))).
-		sub("http_client", client).node)
+		sub("http_client", client))
 }
 
 // share avoids the exponent form, which a share may not be written in.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 )
 
 var (
@@ -24,22 +26,56 @@ var slips = []struct {
 	{regexp.MustCompile("(?m)^```"), "Remove the Markdown fence"},
 }
 
-// SyntaxError gives an error of the YAML decoder its file and line and, for common slips, the fix.
-func SyntaxError(file string, data []byte, err error) error {
-	line, cause, where := 1, err.Error(), ""
+// LineError is a mistake in a file, as against a failure to read it.
+type LineError struct {
+	File string
+	Line int
+	Err  error
+}
+
+// Error may quote the file, so it replaces control characters.
+func (e *LineError) Error() string {
+	return printable.Text(fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err))
+}
+
+func (e *LineError) Unwrap() error { return e.Err }
+
+// YAMLValues counts the signs that can start a value or a comment, without decoding. Decoding takes 160 to 320 bytes for each.
+func YAMLValues(text []byte) (count int) {
+	for i, c := range text {
+		switch spaced := i+1 == len(text) || text[i+1] <= ' '; c {
+		case ',', '[', '{', '?', '#':
+			count++
+		case '-':
+			if spaced {
+				count++
+			}
+		case ':':
+			if spaced || i > 0 && bytes.ContainsAny(text[i-1:i], "\"', \n") {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+// SyntaxErrorIn gives an error of the YAML decoder its file and line and, for common slips, the fix.
+// data is the part of the file from firstLine on, and shift what must be added to the decoder's lines.
+func SyntaxErrorIn(file string, data []byte, firstLine, shift int, err error) error {
+	line, cause, where := firstLine, err.Error(), ""
 	if m := syntaxLine.FindStringSubmatch(cause); m != nil {
 		cause = cause[len(m[0]):]
 		n, _ := strconv.Atoi(m[1]) // 0 where no line is given
 		if parserProblem.MatchString(cause) {
 			n, where = n+1, " on this line or below it"
 		}
-		line = max(n, 1)
+		line = max(n+shift, firstLine)
 	}
 	for _, slip := range slips {
 		if at := slip.pattern.FindIndex(data); at != nil {
-			line, where = 1+bytes.Count(data[:at[0]], []byte("\n")), ". "+slip.fix
+			line, where = firstLine+bytes.Count(data[:at[0]], []byte("\n")), ". "+slip.fix
 			break
 		}
 	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s%s", file, line, cause, where)
+	return &LineError{file, line, fmt.Errorf("not valid YAML: %s%s", cause, where)}
 }

@@ -29,13 +29,16 @@ type value struct {
 
 func document(file string, data []byte) (value, error) {
 	root := value{file: file, line: 1, visits: new(int)}
+	if YAMLValues(data) > maxVisits {
+		return root, root.errorf("the file is over the limit of %d values: list peers as ranges, or in peers.files", maxVisits)
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return root, SyntaxError(file, data, err)
+			return root, SyntaxErrorIn(file, data, 1, 0, err)
 		}
 		next := root.child("", doc.Content[0].Line, doc.Content[0])
 		if next.absent() {
@@ -60,10 +63,11 @@ func (v value) child(key string, line int, node *yaml.Node) value {
 }
 
 func (v value) errorf(format string, args ...any) error {
-	if v.path == "" {
-		return fmt.Errorf("%s:%d: %w", v.file, v.line, fmt.Errorf(format, args...))
+	err := fmt.Errorf(format, args...)
+	if v.path != "" {
+		err = fmt.Errorf("%s: %w", v.path, err)
 	}
-	return fmt.Errorf("%s:%d: %s: %w", v.file, v.line, v.path, fmt.Errorf(format, args...))
+	return &LineError{v.file, v.line, err}
 }
 
 func (v value) absent() bool { return v.node == nil || v.node.Tag == "!!null" }

@@ -57,6 +57,9 @@ func (d *daemon) collectors() *collector.Set {
 func (d *daemon) processMetrics() prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
+		prometheus.NewCounterFunc(prometheus.CounterOpts{
+			Name: "fabric_exporter_log_lines_dropped_total", Help: "Log lines that were dropped, because standard error was full or closed."},
+			func() float64 { return float64(d.opts.DroppedLogLines()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		versioncollector.NewCollector("fabric_exporter"), d.reloads.successful, d.reloads.lastSuccess)
 	return registry

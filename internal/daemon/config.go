@@ -2,12 +2,14 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 )
 
@@ -30,6 +32,23 @@ func load(opts Options) (cfg *config.Config, webTLS bool, err error) {
 		opts.Logger.Warn(warning)
 	}
 	return cfg, web.tls, nil
+}
+
+// Check reads and checks the files that Run would, and starts nothing. A peer file that cannot be read
+// is only a warning, because the daemon starts without it and takes it up once it is there.
+func Check(ctx context.Context, opts Options) error {
+	cfg, _, err := load(opts)
+	if err != nil {
+		return err
+	}
+	for _, source := range discovery.Once(ctx, config.Peers{Static: cfg.Peers.Static, Files: cfg.Peers.Files}, discovery.Options{}).Sources {
+		if discovery.Refused(source.Err) {
+			err = errors.Join(err, source.Err)
+		} else if source.Err != nil {
+			opts.Logger.Warn("A peer file cannot be read now, so it was not checked", "err", source.Err)
+		}
+	}
+	return err
 }
 
 // client calls peers over https where this host serves it, since a fleet shares its web configuration.

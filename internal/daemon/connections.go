@@ -14,6 +14,13 @@ import (
 
 const (
 	maxConnections = 4096
+	// maxWeight bounds the memory of all connections. It has room for the most that there may be, each with a usual request.
+	maxWeight = 128 << 20
+	// plainWeight is that of a connection's goroutines and buffers, and tlsWeight the same with TLS.
+	plainWeight = 24 << 10
+	tlsWeight   = 48 << 10
+	// byteWeight is that of each byte of a request. Short headers and JSON take this much once they are parsed.
+	byteWeight = 16
 	// warnEvery is the least time between two warnings that connections are being closed.
 	warnEvery = time.Minute
 )
@@ -36,6 +43,7 @@ type connections struct {
 	mu     sync.Mutex
 	open   map[net.Conn]*connection
 	held   map[netip.Addr]int
+	weight int // of them all
 	events uint64
 	warned time.Time
 }
@@ -44,56 +52,97 @@ type connection struct {
 	client netip.Addr
 	idle   bool   // it has no request, or only part of its headers
 	since  uint64 // the count of events at its last change
+	// These are its weights: its own, that of the bytes read for the request in hand, and that of its HTTP/2 streams.
+	own, received, streams int
 }
+
+func (c *connection) requests() int { return c.received + c.streams }
 
 func newConnections(most int, logger *slog.Logger) *connections {
 	return &connections{most: most, logger: logger, open: map[net.Conn]*connection{}, held: map[netip.Addr]int{}}
 }
 
+// underTLS returns the socket of a connection. Closing that does not wait for TLS to say goodbye.
+func underTLS(conn net.Conn) (socket net.Conn, secure bool) {
+	if outer, ok := conn.(*tls.Conn); ok {
+		return outer.NetConn(), true
+	}
+	return conn, false
+}
+
 // track is an [http.Server]'s ConnState, which hears of a new connection before the next is accepted.
 func (cs *connections) track(conn net.Conn, state http.ConnState) {
-	surplus := cs.note(conn, state)
-	if secure, ok := surplus.(*tls.Conn); ok {
-		surplus = secure.NetConn() // TLS would wait to say goodbye
+	conn, secure := underTLS(conn)
+	if state == http.StateNew {
+		cs.add(conn, secure)
+		return
 	}
-	if surplus != nil {
-		_ = surplus.Close() // its client may have been first
-	}
-}
-
-// note returns the connection that must go, if any.
-func (cs *connections) note(conn net.Conn, state http.ConnState) (surplus net.Conn) {
-	cs.mu.Lock()
-	defer cs.mu.Unlock()
-	cs.events++
-	switch c := cs.open[conn]; {
-	case state == http.StateNew:
-		remote, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // clients without an IP address count as one
-		c = &connection{client: remote.Addr(), since: cs.events}
-		cs.open[conn] = c
-		if cs.held[c.client]++; len(cs.open) > cs.most {
-			surplus = cs.evict()
-		}
-		c.idle = true // only now, or it would always be the one to go while the others have requests
-	case c == nil: // it was evicted
-	case state == http.StateActive || state == http.StateIdle:
+	cs.change(conn, func(c *connection) {
 		c.idle, c.since = state == http.StateIdle, cs.events
-	default:
+		if state != http.StateActive {
+			c.received = 0
+		}
+	})
+	if state == http.StateClosed || state == http.StateHijacked {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
 		cs.forget(conn)
 	}
-	return surplus
 }
 
+func (cs *connections) add(conn net.Conn, secure bool) {
+	remote, _ := netip.ParseAddrPort(conn.RemoteAddr().String()) // clients without an IP address count as one
+	c := &connection{client: remote.Addr(), own: plainWeight}
+	if secure {
+		c.own = tlsWeight
+	}
+	cs.mu.Lock()
+	cs.open[conn] = c
+	cs.held[c.client]++
+	cs.weight += c.own
+	cs.mu.Unlock()
+	cs.change(conn, func(c *connection) { c.since = cs.events })
+	// Only now, or it would always be the one to go while the others have requests.
+	cs.change(conn, func(c *connection) { c.idle = true })
+}
+
+// change updates a connection, unless it has been closed. It then closes those that are over a limit.
+func (cs *connections) change(conn net.Conn, update func(*connection)) {
+	var surplus []net.Conn
+	cs.mu.Lock()
+	cs.events++
+	if c := cs.open[conn]; c != nil {
+		before := c.requests()
+		update(c)
+		cs.weight += c.requests() - before
+	}
+	for len(cs.open) > cs.most || cs.weight > maxWeight {
+		surplus = append(surplus, cs.evict())
+	}
+	cs.mu.Unlock()
+	for _, conn := range surplus {
+		_ = conn.Close() // its client may have been first
+	}
+}
+
+// evict prefers, when memory is short, the largest request, if that weighs more than any usual one.
 func (cs *connections) evict() (surplus net.Conn) {
-	var worst *connection
+	const usualRequest = 16 << 10 * byteWeight
+	var largest net.Conn
 	for conn, c := range cs.open {
-		if worst == nil || cs.goesBefore(c, worst) {
-			surplus, worst = conn, c
+		if surplus == nil || cs.goesBefore(c, cs.open[surplus]) {
+			surplus = conn
+		}
+		if c.requests() > usualRequest && (largest == nil || c.requests() > cs.open[largest].requests()) {
+			largest = conn
 		}
 	}
-	if time.Since(cs.warned) > warnEvery {
+	if cs.weight > maxWeight && largest != nil {
+		surplus = largest
+	}
+	if client := cs.open[surplus].client; time.Since(cs.warned) > warnEvery {
 		cs.warned = time.Now()
-		cs.logger.Warn("Closing HTTP connections to stay within the limit", "limit", cs.most, "client", worst.client, "held", cs.held[worst.client])
+		cs.logger.Warn("Closing HTTP connections to stay within the limit", "limit", cs.most, "short_of_memory", cs.weight > maxWeight, "client", client, "held", cs.held[client])
 	}
 	cs.forget(surplus)
 	return surplus
@@ -117,9 +166,14 @@ func (cs *connections) goesBefore(a, b *connection) bool {
 }
 
 func (cs *connections) forget(conn net.Conn) {
-	client := cs.open[conn].client
+	c := cs.open[conn]
+	if c == nil {
+		return
+	}
 	delete(cs.open, conn)
-	if cs.held[client]--; cs.held[client] == 0 {
-		delete(cs.held, client)
+	cs.weight -= c.own + c.requests()
+	cs.held[c.client]--
+	if cs.held[c.client] == 0 {
+		delete(cs.held, c.client)
 	}
 }

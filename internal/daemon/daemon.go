@@ -31,12 +31,14 @@ const stopTimeout = 1500 * time.Millisecond
 
 // Options are the daemon's flags.
 type Options struct {
-	Logger     *slog.Logger
-	ConfigFile string
-	Peers      []string // beside those of the file; each may be a range
-	HostName   string
-	Responder  bool
-	Web        *toolkit.FlagConfig
+	Logger *slog.Logger
+	// DroppedLogLines counts those that the log has not taken.
+	DroppedLogLines func() uint64
+	ConfigFile      string
+	Peers           []string // beside those of the file; each may be a range
+	HostName        string
+	Responder       bool
+	Web             *toolkit.FlagConfig
 	// Disabled names those of [Collectors] that are turned off.
 	Disabled  []string
 	Ports     ports.Options
@@ -55,12 +57,6 @@ type daemon struct {
 	reloading sync.Mutex
 	config    atomic.Pointer[config.Config]
 	reloads   reloadMetrics
-}
-
-// Check reads and checks all that Run would, and starts nothing.
-func Check(opts Options) error {
-	_, _, err := load(opts)
-	return err
 }
 
 // Run serves until ctx ends, and returns within 2 s of that. SIGHUP reloads the configuration.
@@ -122,7 +118,7 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 
 func (d *daemon) handler() http.Handler {
 	routes := web.Options{
-		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers,
+		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers, Stalled: d.mesh.Stalled,
 		Collectors: d.collectors(), Process: d.processMetrics(), Home: status.New(d.mesh.Snapshot),
 		Report: func() fabric.Report { return d.mesh.Monitor().Report(time.Now()) },
 	}

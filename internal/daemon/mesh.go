@@ -9,7 +9,6 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
-	"github.com/fabric-exporter/fabric_exporter/internal/web"
 )
 
 // listenAddresses reads --web.listen-address, by which the mesh knows this host in a list. One that
@@ -34,16 +33,12 @@ func (d *daemon) listensOn(address net.Addr) {
 }
 
 // peers gives /sd the whole list, this host included.
-func (d *daemon) peers() ([]web.Peer, error) {
+func (d *daemon) peers() ([]discovery.Peer, error) {
 	listing := d.mesh.Peers()
 	if !allTried(d.config.Load().Peers, listing.Sources) {
 		return nil, errors.New("the sources of peers are still being read")
 	}
-	peers := make([]web.Peer, len(listing.Peers))
-	for i, peer := range listing.Peers {
-		peers[i] = web.Peer(peer)
-	}
-	return peers, nil
+	return listing.Peers, nil
 }
 
 // allTried reports whether each source of hosts has answered or failed once.

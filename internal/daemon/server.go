@@ -37,11 +37,20 @@ func newServer(ctx context.Context, handler http.Handler, listening func(net.Add
 
 // serve returns when ctx has ended and the replies under way are out, or when it cannot serve.
 func (d *daemon) serve(ctx context.Context, handler http.Handler, listening func()) error {
-	server := newServer(ctx, handler, func(address net.Addr) {
+	listeners, err := listen(d.opts.Web)
+	if err != nil {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
+	defer closeAll(listeners)
+	open := newConnections(mostConnections(), d.logger)
+	for i, l := range listeners {
+		listeners[i] = weighedListener{l, open}
+	}
+	server := newServer(ctx, open.weighStreams(handler), func(address net.Addr) {
 		d.listensOn(address)
 		listening()
 	})
-	server.ConnState = newConnections(mostConnections(), d.logger).track
+	server.ConnState, server.ConnContext = open.track, withSocket
 	drained := make(chan struct{})
 	context.AfterFunc(ctx, func() {
 		defer close(drained)
@@ -51,7 +60,7 @@ func (d *daemon) serve(ctx context.Context, handler http.Handler, listening func
 			server.Close()
 		}
 	})
-	if err := toolkit.ListenAndServe(server, d.opts.Web, d.logger); !errors.Is(err, http.ErrServerClosed) {
+	if err := toolkit.ServeMultiple(listeners, server, d.opts.Web, d.logger); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	<-drained

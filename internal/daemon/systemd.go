@@ -23,7 +23,7 @@ func notify(logger *slog.Logger, state string) {
 	}
 }
 
-// feedWatchdog vouches for the process as long as the agent's locks can be taken. A stuck driver
+// feedWatchdog vouches for the process as long as the schedule moves and the agent's locks can be taken. A stuck driver
 // does not starve it, because a restart would not cure that.
 func (d *daemon) feedWatchdog(ctx context.Context) {
 	interval, err := systemd.SdWatchdogEnabled(false)
@@ -37,7 +37,9 @@ func (d *daemon) feedWatchdog(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		d.agent.Stats()
-		notify(d.logger, systemd.SdNotifyWatchdog)
+		if d.mesh.Stalled() == nil {
+			notify(d.logger, systemd.SdNotifyWatchdog)
+		}
 		select {
 		case <-ctx.Done():
 			return

@@ -55,6 +55,8 @@ func (e *exam) checkPeerList(ctx context.Context) {
 	e.agent.SetPeers(targets, self)
 
 	switch others := len(listing.Peers) - len(listing.Self); {
+	case others == 0 && e.config.Peers.RDSConnections:
+		e.add(OK, "peers", "", "No other host is listed. This one pings the kernel's RDS connections, and has %s now.", count(len(listing.Connections), "connection"))
 	case others == 0:
 		e.add(Note, "peers", "", "No other host is listed, so this one probes none by itself.").
 			Fix = `List every host under "peers", or with --peer.`

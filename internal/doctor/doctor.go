@@ -18,6 +18,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -109,7 +110,7 @@ func (e *exam) run(ctx context.Context) Report {
 
 // add returns the finding, for its Fix to be set before the next is added.
 func (e *exam) add(level Level, check, subject, format string, args ...any) *Finding {
-	e.findings = append(e.findings, Finding{Level: level, Check: check, Subject: subject, Text: fmt.Sprintf(format, args...)})
+	e.findings = append(e.findings, Finding{Level: level, Check: check, Subject: subject, Text: printable.Lines(fmt.Sprintf(format, args...))})
 	return &e.findings[len(e.findings)-1]
 }
 

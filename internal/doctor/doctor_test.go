@@ -271,7 +271,7 @@ func TestText(t *testing.T) {
 		{Level: Fix, Check: "subnet_manager", Text: "None.", Fix: "Start one for this subnet, with `systemctl enable --now opensm` here."},
 		{Level: Fix, Check: "subnet_manager", Text: "Nor here.", Fix: "Start one for this subnet, with `systemctl enable --now opensm` here."},
 	}}.WriteText(&out, 70)
-	want := "ok    port            evil\uFFFD[2J name is up.\n" +
+	want := "ok    port            evil?[2J name is up.\n" +
 		"FIX   subnet_manager  None.\n" +
 		"FIX   subnet_manager  Nor here.\n" +
 		"                      -> Start one for this subnet, with\n" +

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 )
 
 // Level is how much a finding matters.
@@ -59,7 +60,7 @@ func (r Report) WriteText(w io.Writer, width int) error {
 	const indent = len("note  subnet_manager  ")
 	var out strings.Builder
 	line := func(head, text string) {
-		for _, part := range fold(printable(text), max(width-indent, 40)) {
+		for _, part := range fold(printable.Lines(text), max(width-indent, 40)) {
 			fmt.Fprintf(&out, "%-*s%s\n", indent, head, part)
 			head = ""
 		}
@@ -75,22 +76,12 @@ func (r Report) WriteText(w io.Writer, width int) error {
 		}
 	}
 	if n := r.ToFix(); n == 0 {
-		fmt.Fprintf(&out, "\nNothing to fix on %s.\n", printable(r.Host))
+		fmt.Fprintf(&out, "\nNothing to fix on %s.\n", printable.Text(r.Host))
 	} else {
-		fmt.Fprintf(&out, "\n%s to fix on %s.\n", count(n, "thing"), printable(r.Host))
+		fmt.Fprintf(&out, "\n%s to fix on %s.\n", count(n, "thing"), printable.Text(r.Host))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// printable keeps names from files and peers from steering a terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) || unicode.IsSpace(r) { // fold drops every kind of space
-			return r
-		}
-		return utf8.RuneError
-	}, text)
 }
 
 // fold breaks text between words. It keeps what is in backquotes on one line, so that a command can be copied.

@@ -4,9 +4,11 @@ package hostlist
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -21,9 +23,8 @@ const maxName = 253 + len(":65535")
 // item may have several brackets, and [v6]:port is no range. Nothing is expanded until all of text
 // is known to be valid and within [MaxHosts].
 func Expand(text string) ([]string, error) {
-	var patterns []pattern
 	total := 0
-	for _, item := range split(text) {
+	for item := range Items(text) {
 		p, err := parse(item)
 		if err != nil {
 			return nil, fmt.Errorf("%.80q: %w", item, err)
@@ -31,13 +32,13 @@ func Expand(text string) ([]string, error) {
 		if total += p.count(); total > MaxHosts {
 			return nil, fmt.Errorf("%.80q stands for more than the limit of %d hosts", text, MaxHosts)
 		}
-		patterns = append(patterns, p)
 	}
 	if total == 0 {
 		return nil, errors.New("no host is named")
 	}
 	names := make([]string, 0, total)
-	for _, p := range patterns {
+	for item := range Items(text) {
+		p, _ := parse(item) // again, because all patterns together could take far more memory than their names
 		names = p.expand(names, "")
 	}
 	return names, nil
@@ -58,21 +59,25 @@ func Targets(text string) ([]spec.Target, error) {
 	return targets, nil
 }
 
-func split(text string) []string {
-	var items []string
-	start, inside := 0, false
-	for i, r := range text + "," {
-		switch {
-		case r == '[' || r == ']':
-			inside = r == '['
-		case i == len(text) || !inside && (r == ',' || unicode.IsSpace(r)):
-			if i > start {
-				items = append(items, text[start:i])
+// Items yields the hosts and ranges of text, which commas or spaces part.
+func Items(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		start, inside := 0, false
+		for i, r := range text {
+			switch {
+			case r == '[' || r == ']':
+				inside = r == '['
+			case !inside && (r == ',' || unicode.IsSpace(r)):
+				if i > start && !yield(text[start:i]) {
+					return
+				}
+				start = i + utf8.RuneLen(r)
 			}
-			start = i + len(string(r))
+		}
+		if start < len(text) {
+			yield(text[start:])
 		}
 	}
-	return items
 }
 
 // pattern is one item. Each part is some text, and the bracket that follows it, if any.
@@ -106,6 +111,9 @@ func parse(item string) (pattern, error) {
 				s, err := parseSpan(field)
 				if err != nil {
 					return nil, err
+				}
+				if len(next.spans) > MaxHosts {
+					break // and it is refused for its count
 				}
 				next.spans = append(next.spans, s)
 				digits = max(digits, s.width, len(strconv.Itoa(s.last)))

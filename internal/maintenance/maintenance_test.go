@@ -61,8 +61,8 @@ func TestFiles(t *testing.T) {
 func TestTheLabel(t *testing.T) {
 	for value, want := range map[string]bool{"true": true, "True": true, "yes": true, "false": false, "": false} {
 		labels := map[string]string{"Maintenance": value, "rack": "r1"}
-		if others := WithoutLabel(labels); Labelled(labels) != want || len(others) != 1 || len(labels) != 2 {
-			t.Errorf("%q: labelled is %t, and the others are %v", value, Labelled(labels), others)
+		if Labelled(labels) != want {
+			t.Errorf("%q: labelled is %t", value, Labelled(labels))
 		}
 	}
 }

@@ -24,6 +24,7 @@ func (m *Mesh) keepJudging(ctx context.Context) {
 		for _, v := range judgement.Changed {
 			m.logVerdict(v)
 		}
+		m.progress.judgements.Add(1)
 	}
 }
 

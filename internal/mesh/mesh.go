@@ -57,6 +57,7 @@ type Mesh struct {
 	watcher   *discovery.Watcher
 	changed   chan struct{}
 	runners   sync.WaitGroup
+	progress  progress
 
 	// planning is held from reading the inputs of a plan until it is carried out. Take it before mu.
 	planning sync.Mutex
@@ -126,20 +127,34 @@ func (m *Mesh) Run(ctx context.Context) {
 	m.runners.Go(func() { m.keepJudging(ctx) })
 	m.runners.Go(func() { m.keepReading(ctx) })
 	m.runners.Go(func() { m.keepSurveying(ctx) })
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case <-m.changed:
-			m.planning.Lock()
-			m.replan()
-			m.planning.Unlock()
-		}
-	}
+	m.runners.Go(func() { m.watchProgress(ctx) })
+	m.keepPlanning(ctx)
 	m.planning.Lock()
 	m.running = nil
 	m.planning.Unlock()
 	m.Close()
 	m.runners.Wait()
+}
+
+// keepPlanning also takes its lock while nothing changes, which shows that no reload is stuck with it.
+func (m *Mesh) keepPlanning(ctx context.Context) {
+	ticker := time.NewTicker(progressInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		changed := false
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		case <-m.changed:
+			changed = true
+		}
+		m.planning.Lock()
+		if changed {
+			m.replan()
+		}
+		m.progress.plans.Add(1)
+		m.planning.Unlock()
+	}
 }
 
 // Close stops the sources of a Mesh that was given a configuration and will not be run. Run does it itself.

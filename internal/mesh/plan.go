@@ -37,9 +37,27 @@ type plan struct {
 	labels  map[spec.Target]map[string]string // of the peers in jobs
 	notices []Notice                          // why something is not probed
 	missed  misses
+	wanted  int // pairs with listed peers, those over the limit included
 }
 
+// maxPairs bounds what is scheduled. Each pair has a goroutine, its history, and about 15 series in each scrape.
+const maxPairs = 2048
+
+// makePlan lowers the fanout until the pairs are within their limit, so that every module and port keeps some.
 func makePlan(c *config.Config, name string, listing Listing, ports localPorts, missed misses) plan {
+	for fanout := c.Peers.Fanout; ; {
+		p := planWith(fanout, c, name, listing, ports, missed)
+		if p.wanted <= maxPairs || fanout == 1 {
+			if fanout < c.Peers.Fanout || p.wanted > maxPairs {
+				p.notice(Notice{Problem: TooManyPairs, Fanout: fanout})
+			}
+			return p
+		}
+		fanout = max(1, min(fanout, len(listing.Peers))*maxPairs/p.wanted)
+	}
+}
+
+func planWith(fanout int, c *config.Config, name string, listing Listing, ports localPorts, missed misses) plan {
 	p := plan{jobs: map[pairKey]job{}, labels: map[spec.Target]map[string]string{}, missed: missed}
 	self, others := ownNode(name, listing), listing.Others()
 	for _, moduleName := range slices.Sorted(maps.Keys(c.Modules)) {
@@ -48,7 +66,7 @@ func makePlan(c *config.Config, name string, listing Listing, ports localPorts, 
 		case moduleName == config.ConnectionsModule:
 			p.addConnections(module, listing.Connections)
 		default:
-			p.addModule(module, self, others, ports, c.Peers.Fanout)
+			p.addModule(module, self, others, ports, fanout)
 		}
 	}
 	return p
@@ -67,7 +85,7 @@ func ownNode(name string, listing Listing) graph.Node {
 	return graph.NewNode(name, "")
 }
 
-func node(p discovery.Peer) graph.Node { return graph.NewNode(p.Target.String(), p.Labels["rack"]) }
+func node(p discovery.Peer) graph.Node { return graph.NewNode(p.Target.String(), p.Labels.Get("rack")) }
 
 func (p *plan) add(module config.Module, s spec.Spec, target spec.Target) {
 	p.jobs[pairKey{
@@ -89,7 +107,7 @@ func (p *plan) addModule(module config.Module, self graph.Node, others []discove
 	var nodes []graph.Node
 	var peers []discovery.Peer
 	for _, peer := range others {
-		if module.Match.Selects(peer.Labels) {
+		if module.Match.Selects(peer.Labels.Get) {
 			nodes, peers = append(nodes, node(peer)), append(peers, peer)
 		}
 	}
@@ -98,8 +116,14 @@ func (p *plan) addModule(module config.Module, self graph.Node, others []discove
 	}
 	addPeers := func(s spec.Spec, chosen []int) {
 		for _, i := range chosen {
+			p.wanted++
+			if p.wanted > maxPairs {
+				continue
+			}
 			p.add(module, s, peers[i].Target)
-			p.labels[peers[i].Target] = peers[i].Labels
+			if target := peers[i].Target; p.labels[target] == nil {
+				p.labels[target] = peers[i].Labels.Map()
+			}
 		}
 	}
 	if !module.Spec.Transport.IsVerbs() {

@@ -38,6 +38,7 @@ func (m *Mesh) replan() {
 	}
 	if m.running != nil {
 		m.carryOut(m.running, p)
+		m.progress.expect(p, m.config.Policy.Limits)
 	}
 	m.collector.SetMesh(m.describe(p, ports))
 	m.monitor.SetHost(m.describeHost(listing))

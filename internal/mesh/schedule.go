@@ -115,6 +115,7 @@ func (m *Mesh) record(ctx context.Context, p *pair, r spec.Result) {
 		m.mu.Unlock()
 		return
 	}
+	m.progress.results.Add(1)
 	change := m.monitor.Observe(p.state, &r, time.Now())
 	if change.Counted {
 		p.series.Sample(r.RTT)
@@ -140,6 +141,12 @@ func (m *Mesh) logChange(key pairKey, change fabric.Transition) {
 	logger := m.logger.With("module", key.module, "peer", change.Peer)
 	if key.port.Device != "" {
 		logger = logger.With("port", key.port.String())
+	}
+	if key.transport == spec.RDSSocket {
+		logger = logger.With("tos", key.tos)
+	}
+	if key.source.IsValid() {
+		logger = logger.With("source", key.source)
 	}
 	switch f := change.Failure; {
 	case change.To == fabric.Failing:

@@ -96,7 +96,7 @@ func (m *Mesh) surveyed() (targets []spec.Target) {
 	var peers []spec.Target
 	for _, peer := range listing.Others() {
 		for _, module := range c.Modules {
-			if module.Interval > 0 && module.Spec.Transport.IsVerbs() && module.Match.Selects(peer.Labels) {
+			if module.Interval > 0 && module.Spec.Transport.IsVerbs() && module.Match.Selects(peer.Labels.Get) {
 				nodes, peers = append(nodes, node(peer)), append(peers, peer.Target)
 				break
 			}

@@ -29,7 +29,7 @@ func (l Listing) OwnLabels() map[string]string {
 	if !l.Listed() {
 		return nil
 	}
-	return l.Self[0].Labels
+	return l.Self[0].Labels.Map()
 }
 
 // rackOf returns the rack of a listed host, or "" where entries with several ports leave that open.
@@ -39,10 +39,10 @@ func (l Listing) rackOf(host string) (rack string) {
 		if p.Target.Host != host {
 			continue
 		}
-		if found && p.Labels["rack"] != rack {
+		if found && p.Labels.Get("rack") != rack {
 			return ""
 		}
-		rack, found = p.Labels["rack"], true
+		rack, found = p.Labels.Get("rack"), true
 	}
 	return rack
 }

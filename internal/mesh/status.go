@@ -26,8 +26,9 @@ type Snapshot struct {
 // Notice says why something is not probed.
 type Notice struct {
 	Problem Problem
-	Module  string // unless the problem is NoPorts
+	Module  string // for NoMatchingPeer and NoMatchingPort
 	Advice  string // for NoPorts
+	Fanout  int    // for TooManyPairs: the one in use
 }
 
 // Problem is what keeps a module from probing.
@@ -38,6 +39,7 @@ const (
 	NoPorts Problem = iota
 	NoMatchingPeer
 	NoMatchingPort
+	TooManyPairs
 )
 
 func (n Notice) String() string {
@@ -46,6 +48,8 @@ func (n Notice) String() string {
 		return fmt.Sprintf("Module %s probes nothing: no peer has the labels in its match.", n.Module)
 	case NoMatchingPort:
 		return fmt.Sprintf("Module %s probes nothing: this host has no port that has been active and fits its device and port.", n.Module)
+	case TooManyPairs:
+		return fmt.Sprintf("A host probes at most %d pairs, so the fanout is cut to %d. Lower peers.fanout, or schedule fewer modules.", maxPairs, n.Fanout)
 	}
 	return "Nothing is probed over rc, uc or ud. " + n.Advice
 }

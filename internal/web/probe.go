@@ -131,7 +131,7 @@ func parameters(rawQuery string) (spec.Values, error) {
 func (s server) resolve(values spec.Values) (spec.Spec, error) {
 	cfg := s.Config()
 	var base spec.Spec
-	if name, given := values["module"]; given {
+	if name := values["module"]; name != "" {
 		var err error
 		if base, err = cfg.Module(name); err != nil {
 			return spec.Spec{}, err

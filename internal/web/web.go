@@ -13,6 +13,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/collector"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -35,7 +36,9 @@ type Options struct {
 	Config func() *config.Config
 	Reload func() error
 	// Peers returns the whole list of hosts, for /sd.
-	Peers func() ([]Peer, error)
+	Peers func() ([]discovery.Peer, error)
+	// Stalled says what has stopped making progress, or returns nil.
+	Stalled func() error
 
 	// Report returns what the host concludes.
 	Report func() fabric.Report
@@ -55,18 +58,20 @@ type server struct{ Options }
 // NewHandler returns all routes.
 func NewHandler(opts Options) http.Handler {
 	s := server{opts}
+	// Each kind has turns of its own, so that open pages do not delay Prometheus.
+	scrapes, lists, views := newTurns(scrapesAtOnce), newTurns(listsAtOnce), newTurns(viewsAtOnce)
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]http.HandlerFunc{
-		"GET /{$}":           s.Home.ServeHTTP,
+		"GET /{$}":           views.of(s.Home.ServeHTTP),
 		"GET /probe":         s.probe,
-		"GET /metrics":       s.metrics,
-		"GET /api/v1/report": s.report,
-		"GET /sd":            s.discovery,
-		"GET /config":        s.config,
+		"GET /metrics":       scrapes.of(s.metrics),
+		"GET /api/v1/report": views.of(s.report),
+		"GET /sd":            lists.of(s.discovery),
+		"GET /config":        views.of(s.config),
 		"POST /-/reload":     s.reload,
+		"GET /-/healthy":     s.healthy,
 		// The daemon listens only once it is configured, and a host without RDMA is ready too.
-		"GET /-/healthy": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") },
-		"GET /-/ready":   func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Ready") },
+		"GET /-/ready": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Ready") },
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(impatientWriter{w}, r) })
 	}
@@ -74,6 +79,14 @@ func NewHandler(opts Options) http.Handler {
 		mux.HandleFunc("/peer/v1/", func(w http.ResponseWriter, r *http.Request) { s.Responder.ServeHTTP(impatientWriter{w}, r) })
 	}
 	return mux
+}
+
+func (s server) healthy(w http.ResponseWriter, _ *http.Request) {
+	if err := s.Stalled(); err != nil {
+		http.Error(w, "Not healthy: "+err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(w, "Healthy")
 }
 
 func (s server) config(w http.ResponseWriter, _ *http.Request) {

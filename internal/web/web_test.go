@@ -6,6 +6,9 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -16,6 +19,8 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/hostlabels"
+	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -120,12 +125,58 @@ func TestNativeHistogramsAreNegotiated(t *testing.T) {
 	}
 }
 
+func labelled(t *testing.T, host string, labels map[string]string) discovery.Peer {
+	t.Helper()
+	set, err := hostlabels.New(labels)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return discovery.Peer{Target: spec.Target{Host: host, Port: spec.DefaultPort}, Labels: set}
+}
+
+func listOf(t *testing.T, labels map[string]string) *httptest.ResponseRecorder {
+	t.Helper()
+	peers := []discovery.Peer{labelled(t, "a", labels)}
+	return get(t.Context(), routes(t, web.Options{Peers: func() ([]discovery.Peer, error) { return peers, nil }}, nil), "/sd")
+}
+
+func TestLabelsGetValidNames(t *testing.T) {
+	w := listOf(t, map[string]string{"a-b": "loses", "a_b": "kept", "c.d": "first", "c/d": "second", "7up": "x", "--name--": "y", "Zone": "z", "__meta_a": "m", "Maintenance": "true"})
+	expect(t, w, 200, `"labels":{"Zone":"z","__meta_a":"m","a_b":"kept","c_d":"first","label_7up":"x","label___name__":"y"}}`)
+}
+
+func TestNoLabelOfTheContractCanBeReplaced(t *testing.T) {
+	contract, err := os.ReadFile("../../test/contract/contract.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := map[string]bool{}
+	for _, line := range regexp.MustCompile(`(?m)^(?:metric /metrics|record|alert) .*\{(.*)\}`).FindAllSubmatch(contract, -1) {
+		for _, name := range regexp.MustCompile(`\w+`).FindAllString(string(line[1]), -1) {
+			names[name] = true
+		}
+	}
+	if len(names) < 40 {
+		t.Fatalf("the contract has only %v", names)
+	}
+	for name := range names {
+		if !slices.Contains(strings.Fields("rack instance job role version branch revision tags goos goarch goversion"), name) {
+			expect(t, listOf(t, map[string]string{name: "x"}), 200, `{"label_`+name+`":"x"}`)
+		}
+	}
+}
+
+func TestAStalledScheduleIsNotHealthy(t *testing.T) {
+	h := routes(t, web.Options{Stalled: func() error { return errors.New("no port has been judged") }}, nil)
+	expect(t, get(t.Context(), h, "/-/healthy"), 503, "no port has been judged")
+}
+
 func TestDiscovery(t *testing.T) {
-	var peers []web.Peer
+	var peers []discovery.Peer
 	var err error
-	h := routes(t, web.Options{Peers: func() ([]web.Peer, error) { return peers, err }}, nil)
+	h := routes(t, web.Options{Peers: func() ([]discovery.Peer, error) { return peers, err }}, nil)
 	expect(t, get(t.Context(), h, "/sd"), 200, "[]")
-	peers = []web.Peer{{Target: spec.Target{Host: "a", Port: spec.DefaultPort}, Labels: map[string]string{"rack": "r1"}}, {Target: spec.Target{Host: "::1", Port: 1}}}
+	peers = []discovery.Peer{labelled(t, "a", map[string]string{"rack": "r1"}), {Target: spec.Target{Host: "::1", Port: 1}}}
 	w := get(t.Context(), h, "/sd")
 	if expect(t, w, 200, `[{"targets":["a:19879"],"labels":{"rack":"r1"}},{"targets":["[::1]:1"]}]`); w.Header().Get("Content-Type") != "application/json" {
 		t.Errorf("Prometheus refuses the type %q", w.Header().Get("Content-Type"))
@@ -135,7 +186,7 @@ func TestDiscovery(t *testing.T) {
 }
 
 func TestOtherRoutes(t *testing.T) {
-	h := routes(t, web.Options{}, nil)
+	h := routes(t, web.Options{Stalled: func() error { return nil }}, nil)
 	for path, status := range map[string]int{"/": 200, "/-/healthy": 200, "/-/ready": 200, "/config": 200, "/-/reload": 405, "/peer/v1/host": 404, "/nothing": 404} {
 		if w := get(t.Context(), h, path); w.Code != status {
 			t.Errorf("%s: status %d, want %d", path, w.Code, status)

@@ -18,7 +18,10 @@ type Target struct {
 	Port uint16
 }
 
-var hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]{0,252})$`)
+var (
+	hostName = regexp.MustCompile(`^[a-z0-9_]([a-z0-9_.-]{0,252})$`)
+	zoneName = regexp.MustCompile(`^[[:graph:]]*$`)
+)
 
 // ParseTarget reads host, host:port, an IPv6 address or [v6]:port.
 func ParseTarget(text string) (Target, error) {
@@ -34,7 +37,7 @@ func ParseTarget(text string) (Target, error) {
 	} else if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") && strings.Contains(host, ":") {
 		host = host[1 : len(host)-1]
 	}
-	if addr, err := netip.ParseAddr(host); err == nil {
+	if addr, err := netip.ParseAddr(host); err == nil && zoneName.MatchString(addr.Zone()) {
 		return Target{Host: addr.Unmap().String(), Port: uint16(port)}, nil
 	}
 	if host = strings.ToLower(host); !hostName.MatchString(host) {

@@ -31,7 +31,11 @@ func TestContractOfJSON(t *testing.T) {
 	all, w := source(t), &walker{reached: map[*types.Var]bool{}}
 	for call := range calls(all, "json.Marshal", "json.MarshalIndent", "json.Encode") {
 		if written := call.info.TypeOf(call.node.Args[0]); ours(call.pkg) && !hasMethod(written, "MarshalJSON") {
-			w.document(cmp.Or(documents[call.pkg+"."+call.function], documents[call.pkg], call.pkg), written)
+			name := cmp.Or(documents[call.pkg+"."+call.function], documents[call.pkg], call.pkg)
+			if name == "/sd" { // it writes its list one item at a time
+				written = types.NewSlice(written)
+			}
+			w.document(name, written)
 		}
 	}
 	for _, route := range peerRoutes(t) {

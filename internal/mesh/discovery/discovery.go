@@ -3,15 +3,16 @@
 package discovery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/hostlabels"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
@@ -19,10 +20,10 @@ import (
 // readTimeout bounds one reading of a source.
 const readTimeout = 10 * time.Second
 
-// Peer is a listed host. Peers share their label maps, which must not be changed.
+// Peer is a listed host.
 type Peer struct {
 	Target spec.Target
-	Labels map[string]string
+	Labels hostlabels.Set
 }
 
 // Kind is a sort of source, named as its key under peers.
@@ -73,7 +74,7 @@ type found struct {
 
 func (f *found) equal(other *found) bool {
 	return f == other || slices.Equal(f.connections, other.connections) &&
-		slices.EqualFunc(f.peers, other.peers, func(a, b Peer) bool { return a.Target == b.Target && maps.Equal(a.Labels, b.Labels) })
+		slices.EqualFunc(f.peers, other.peers, func(a, b Peer) bool { return a.Target == b.Target && slices.Equal(a.Labels, b.Labels) })
 }
 
 // source is one entry of the configuration.
@@ -83,7 +84,7 @@ type source struct {
 	key   string // tells it from every other across reloads; may hold a secret
 	every time.Duration
 	// read returns nil to keep the last list. It may return both a list and an error. One call runs at a time.
-	read func(context.Context) (*found, error)
+	read func(context.Context, room) (*found, error)
 }
 
 func (o Options) sources(peers config.Peers) []source {
@@ -95,7 +96,7 @@ func (o Options) sources(peers config.Peers) []source {
 	}
 	var all []source
 	names := map[string]int{}
-	add := func(kind Kind, name, key string, every time.Duration, read func(context.Context) (*found, error)) {
+	add := func(kind Kind, name, key string, every time.Duration, read func(context.Context, room) (*found, error)) {
 		// Two URLs may differ only in what is hidden.
 		if names[string(kind)+name]++; names[string(kind)+name] > 1 {
 			name = fmt.Sprintf("%s (%d)", name, names[string(kind)+name])
@@ -106,31 +107,37 @@ func (o Options) sources(peers config.Peers) []source {
 		add(Files, pattern, "", filesEvery, (&fileSet{pattern: pattern}).read)
 	}
 	for _, name := range peers.DNS {
-		add(DNS, name.String(), "", remoteEvery, func(ctx context.Context) (*found, error) { return lookUp(ctx, o.Resolver, name) })
+		add(DNS, name.String(), "", remoteEvery, func(ctx context.Context, _ room) (*found, error) { return lookUp(ctx, o.Resolver, name) })
 	}
 	for _, url := range peers.HTTP {
-		add(HTTP, url.String(), url.Reveal(), remoteEvery, func(ctx context.Context) (*found, error) { return fetch(ctx, url) })
+		add(HTTP, url.String(), url.Reveal(), remoteEvery, func(ctx context.Context, r room) (*found, error) { return fetch(ctx, url, r) })
 	}
 	if peers.RDSConnections {
-		add(RDS, "", "", connectionsEvery, func(context.Context) (*found, error) { return readConnections(o.Connections) })
+		add(RDS, "", "", connectionsEvery, func(context.Context, room) (*found, error) { return readConnections(o.Connections) })
 	}
 	return all
 }
 
-// merge lists each target once. Where two entries give a label different values, the first holds.
-func merge(static []spec.Target, lists []*found) (peers []Peer, connections []Connection) {
-	at := map[spec.Target]int{}
+// merge lists each target once, on port unless that is 0. Where two entries give a label different values, the first holds.
+func merge(static []spec.Target, lists []*found, port uint16) (peers []Peer, connections []Connection) {
+	total := len(static)
+	for _, list := range lists {
+		total += len(list.peers)
+	}
+	peers = slices.Grow(peers, total)
+	at := make(map[spec.Target]int, total)
 	add := func(p Peer) {
+		p.Target.Port = cmp.Or(port, p.Target.Port)
+		p.Labels = slices.Clip(p.Labels) // other hosts share them, so an append must copy
 		i, seen := at[p.Target]
 		switch {
 		case !seen:
-			at[p.Target], peers = len(peers), append(peers, p)
+			at[p.Target] = len(peers)
+			peers = append(peers, p)
 		case len(peers[i].Labels) == 0:
 			peers[i].Labels = p.Labels
-		case len(p.Labels) > 0:
-			both := maps.Clone(p.Labels)
-			maps.Copy(both, peers[i].Labels)
-			peers[i].Labels = both
+		case !slices.Equal(peers[i].Labels, p.Labels):
+			peers[i].Labels = append(peers[i].Labels, p.Labels...)
 		}
 	}
 	for _, target := range static {

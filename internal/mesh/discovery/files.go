@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,16 +12,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
-	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-const (
-	// Files are polled, because inotify misses NFS and the symbolic links that Kubernetes swaps.
-	filesEvery = time.Second
-	// maxListSize bounds a file or an HTTP reply. 10,000 hosts with ten labels each take a tenth of it.
-	maxListSize = 32 * spec.MiB
-)
+// Files are polled, because inotify misses NFS and the symbolic links that Kubernetes swaps.
+const filesEvery = time.Second
+
+var errTooManyHosts = fmt.Errorf("the files list more than the limit of %d hosts", hostlist.MaxHosts)
 
 // fileSet is the files that one pattern matches. Each keeps its own last good list.
 type fileSet struct {
@@ -36,14 +33,17 @@ type file struct {
 	seen  fs.FileInfo // at the latest look; nil if it was missing
 	taken bool        // it has been read since it last changed
 	peers []Peer
-	err   error
+	size  size
+	// refused is the size of its latest list, if the sources had no room for that. It is read again once they do.
+	refused size
+	err     error
 }
 
 func sameState(a, b fs.FileInfo) bool {
 	return a != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime()) && a.Mode() == b.Mode()
 }
 
-func (s *fileSet) read(context.Context) (*found, error) {
+func (s *fileSet) read(ctx context.Context, r room) (*found, error) {
 	first, changed := s.files == nil, false
 	paths, err := s.match()
 	if err != nil {
@@ -65,8 +65,11 @@ func (s *fileSet) read(context.Context) (*found, error) {
 		if s.files[path] == nil {
 			s.files[path] = &file{}
 		}
-		changed = s.files[path].look(path, first) || changed
+		f := s.files[path]
+		own := room{r.reader, func(needed size) error { return r.claim(s.sizeWithout(f).plus(needed)) }}
+		changed = f.look(ctx, path, first, own) || changed
 	}
+	_ = r.claim(s.sizeWithout(nil)) // it gives back what deleted files had, which cannot fail
 	var errs []error
 	var lists [][]Peer
 	total := 0
@@ -75,12 +78,21 @@ func (s *fileSet) read(context.Context) (*found, error) {
 		errs, lists, total = append(errs, f.err), append(lists, f.peers), total+len(f.peers)
 	}
 	if total > hostlist.MaxHosts {
-		return nil, fmt.Errorf("%s: the files list more than the limit of %d hosts", s.pattern, hostlist.MaxHosts)
+		return nil, fmt.Errorf("%s: %w", s.pattern, errTooManyHosts)
 	}
 	if !changed {
 		return nil, errors.Join(errs...)
 	}
 	return &found{peers: slices.Concat(lists...)}, errors.Join(errs...)
+}
+
+func (s *fileSet) sizeWithout(left *file) (total size) {
+	for _, f := range s.files {
+		if f != left {
+			total = total.plus(f.size)
+		}
+	}
+	return total
 }
 
 // match returns sorted paths. A plain path must exist, and so must the folder of a pattern.
@@ -103,7 +115,7 @@ func (s *fileSet) match() ([]string, error) {
 }
 
 // look reports whether the file gave a new list.
-func (f *file) look(path string, atOnce bool) bool {
+func (f *file) look(ctx context.Context, path string, atOnce bool, r room) bool {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		err = fmt.Errorf("%s is not a regular file: name a file, or a pattern such as peers/*.json", path)
@@ -114,10 +126,15 @@ func (f *file) look(path string, atOnce bool) bool {
 	}
 	steady := sameState(f.seen, info)
 	f.seen, f.taken = info, f.taken && steady
+	if f.taken && errors.Is(f.err, errNoRoom) && f.refused != (size{}) {
+		f.taken = r.claim(f.refused) != nil
+	}
 	if f.taken || !steady && !atOnce {
 		return false
 	}
-	data, err := readFile(path)
+	var l *listing
+	var mistake error
+	err = readFile(ctx, path, info.Size(), r, func(text []byte) { l, mistake = parseFile(path, text) })
 	if err != nil {
 		f.err, f.taken = err, errors.Is(err, errTooLarge)
 		return false
@@ -125,37 +142,34 @@ func (f *file) look(path string, atOnce bool) bool {
 	if after, err := os.Stat(path); !atOnce && (err != nil || !sameState(info, after)) {
 		return false
 	}
-	f.taken = true
-	if len(data) == 0 && len(f.peers) > 0 {
+	f.taken, f.refused = true, size{}
+	switch {
+	case info.Size() == 0 && len(f.peers) > 0:
 		f.err = fmt.Errorf("%s is empty, as if caught half-written: to list no hosts, write [] in it", path)
-		return false
+	case mistake != nil:
+		f.err = mistake
+	case r.claim(l.size) != nil:
+		f.err, f.refused = fmt.Errorf("%s: %w", path, errNoRoom), l.size
+	default:
+		f.err, f.peers, f.size = nil, l.peers, l.size
 	}
-	peers, err := parseFile(path, data)
-	if f.err = err; err == nil {
-		f.peers = peers
-	}
-	return err == nil
+	return f.err == nil
 }
 
-var errTooLarge = fmt.Errorf("it is over the limit of %s", maxListSize)
-
-func readFile(path string) ([]byte, error) {
+func readFile(ctx context.Context, path string, length int64, r room, parse func(text []byte)) error {
 	f, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer f.Close()
-	data, err := readLimited(f)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if err := r.read(ctx, f, length, parse); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
 	}
-	return data, nil
+	return nil
 }
 
-func readLimited(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, int64(maxListSize)+1))
-	if len(data) > int(maxListSize) {
-		return nil, errTooLarge
-	}
-	return data, err
+// Refused reports whether a source's error is about what a list holds, and so will not pass by itself.
+func Refused(err error) bool {
+	_, mistake := errors.AsType[*config.LineError](err)
+	return mistake || errors.Is(err, errTooLarge) || errors.Is(err, errNoRoom) || errors.Is(err, errTooManyHosts)
 }

@@ -1,27 +1,27 @@
 package discovery
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/hostlabels"
 	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// Labels end up on series, so they are bounded.
-const (
-	maxLabels      = 128
-	maxLabelLength = 4096
-)
+const groupForm = `write a list of groups, as in [{"targets": ["gpu001"], "labels": {"rack": "r1"}}]`
+
+// maxValues bounds a list before it is decoded.
+const maxValues = 1_000_000
+
+var errTooManyValues = fmt.Errorf("the list is over the limit of %d values", maxValues)
+
+func unknownKey(key string) error {
+	return fmt.Errorf("unknown key %.64q%s: choose from targets, labels", key, spec.Suggest(key, []string{"targets", "labels"}))
+}
 
 var (
 	looksLikeJSON = regexp.MustCompile(`^\s*(\[\s*[{\]"]|\[\s*$|\{)`)
@@ -29,46 +29,34 @@ var (
 )
 
 // parseFile goes by the content, and by the name where the content could be more than one format.
-func parseFile(path string, data []byte) ([]Peer, error) {
-	data, err := decodeText(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	l := &listing{name: path}
+func parseFile(path string, text []byte) (l *listing, err error) {
+	l = &listing{name: path}
 	switch ext := strings.ToLower(filepath.Ext(path)); {
 	case ext == ".yml" || ext == ".yaml":
-		err = l.readYAML(data)
-	case ext == ".json" || looksLikeJSON.Match(data):
-		err = l.readJSON(data)
-	case looksLikeYAML.Match(data):
-		err = l.readYAML(data)
+		err = l.readYAML(text)
+	case ext == ".json" || looksLikeJSON.Match(text):
+		err = l.readJSON(text)
+	case looksLikeYAML.Match(text):
+		err = l.readYAML(text)
 	default:
-		err = l.readHostfile(data)
+		err = l.readHostfile(text)
 	}
-	return l.peers, err
-}
-
-// decodeText takes off a byte-order mark, follows it if it says UTF-16, and ends lines with \n.
-func decodeText(data []byte) ([]byte, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if bytes.ContainsRune(data, '\r') {
-		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	}
-	return data, err
+	return l, err
 }
 
 // listing collects the peers of one file or reply.
 type listing struct {
-	name   string
-	peers  []Peer
-	shared map[string]map[string]string // the hosts of a rack need only one copy of its labels
+	name    string
+	peers   []Peer
+	size    size
+	counted map[hostlabels.Part]bool
 }
 
 func (l *listing) errorAt(line int, err error) error {
-	return fmt.Errorf("%s:%d: %w", l.name, line, err)
+	return &config.LineError{File: l.name, Line: line, Err: err}
 }
 
-func (l *listing) add(hosts string, labels map[string]string) error {
+func (l *listing) add(hosts string, labels hostlabels.Set) error {
 	targets, err := hostlist.Targets(hosts)
 	if err != nil {
 		return err
@@ -77,79 +65,42 @@ func (l *listing) add(hosts string, labels map[string]string) error {
 		return fmt.Errorf("the list is over the limit of %d hosts", hostlist.MaxHosts)
 	}
 	for _, target := range targets {
+		target.Host = strings.Clone(target.Host) // or it would keep its whole line in memory
 		l.peers = append(l.peers, Peer{target, labels})
 	}
+	l.size = l.size.plus(sizeOf(targets))
 	return nil
 }
 
-// share checks labels, and returns them or an equal map that is already in use.
-func (l *listing) share(labels map[string]string) (map[string]string, error) {
-	if len(labels) == 0 {
-		return nil, nil
+func sizeOf(targets []spec.Target) size {
+	s := size{hosts: len(targets)}
+	for _, target := range targets {
+		s.text += spec.Size(len(target.Host))
 	}
-	if len(labels) > maxLabels {
-		return nil, fmt.Errorf("a host may have at most %d labels", maxLabels)
-	}
-	var key []byte
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		labels[name] = strings.TrimSpace(labels[name])
-		if name == "" || len(name)+len(labels[name]) > maxLabelLength {
-			return nil, fmt.Errorf("label %.40q needs a name, and with its value at most %d bytes", name, maxLabelLength)
-		}
-		key = strconv.AppendQuote(strconv.AppendQuote(key, name), labels[name])
-	}
-	if same, ok := l.shared[string(key)]; ok {
-		return same, nil
-	}
-	if l.shared == nil {
-		l.shared = map[string]map[string]string{}
-	}
-	l.shared[string(key)] = labels
-	return labels, nil
+	return s
 }
 
-var (
-	spacedEquals = regexp.MustCompile(`\s*=\s*`)
-	// MPICH writes host:4 for four processes. An exporter needs no root, so its port is not below 1024.
-	processCount = regexp.MustCompile(`^([^:]+):(\d{1,3}|10[01]\d|102[0-3])$`)
-	// mpiKeys are the settings of Open MPI's and MPICH's hostfiles, which say nothing about the fabric.
-	mpiKeys = []string{"slots", "max_slots", "max-slots", "slots_max", "slots-max", "cpu", "count", "port", "user", "username", "ifhn", "binding"}
-)
-
-// readHostfile reads a host or range on each line, followed by any key=value.
-func (l *listing) readHostfile(data []byte) error {
-	number := 0
-	for line := range strings.Lines(string(data)) {
-		number++
-		line, _, _ = strings.Cut(line, "#")
-		if err := l.readHostLine(strings.Fields(spacedEquals.ReplaceAllString(line, "="))); err != nil {
-			return l.errorAt(number, err)
-		}
-	}
-	return nil
-}
-
-func (l *listing) readHostLine(words []string) error {
-	if len(words) == 0 {
-		return nil
-	}
-	labels := map[string]string{}
-	for _, word := range words[1:] {
-		key, value, ok := strings.Cut(word, "=")
-		if !ok {
-			return fmt.Errorf("%.64q follows the host: write one host or range on each line, and after it only key=value", word)
-		}
-		if key = strings.ToLower(key); !slices.Contains(mpiKeys, key) {
-			labels[key] = strings.Trim(value, `"'`)
-		}
-	}
-	labels, err := l.share(labels)
+func (l *listing) newLabels(labels map[string]string) (hostlabels.Set, error) {
+	set, err := hostlabels.New(labels)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	host := words[0][strings.LastIndexByte(words[0], '@')+1:]
-	if strings.Contains(host, "=") {
-		return errors.New("the line must start with a host")
+	return set, l.countLabels(set)
+}
+
+// countLabels adds each distinct set to the list's size. With YAML's aliases that can be far more than the file has.
+func (l *listing) countLabels(labels hostlabels.Set) error {
+	if l.counted == nil {
+		l.counted = map[hostlabels.Part]bool{}
 	}
-	return l.add(processCount.ReplaceAllString(host, "$1"), labels)
+	for _, part := range labels {
+		if !l.counted[part] {
+			l.counted[part] = true
+			l.size.text += spec.Size(len(part.Value()))
+		}
+	}
+	if !l.size.fits() {
+		return errNoRoom
+	}
+	return nil
 }

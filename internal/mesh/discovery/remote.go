@@ -69,39 +69,39 @@ var sdClient = &http.Client{
 	},
 }
 
-func fetch(ctx context.Context, from config.URL) (*found, error) {
-	data, err := download(ctx, from)
-	if err != nil {
-		if inner, ok := errors.AsType[*url.Error](err); ok {
-			err = inner.Err // the outer one repeats the URL, secrets included
-		}
-		return nil, fmt.Errorf("%s: %w", from, err)
-	}
+func fetch(ctx context.Context, from config.URL, r room) (*found, error) {
 	l := &listing{name: from.String()}
-	if err := l.readJSON(data); err != nil {
-		return nil, err
+	var mistake error
+	err := download(ctx, from, r, func(text []byte) { mistake = l.readJSON(text) })
+	if mistake != nil {
+		return nil, mistake
+	}
+	if err == nil {
+		err = r.claim(l.size)
+	}
+	if inner, ok := errors.AsType[*url.Error](err); ok {
+		err = inner.Err // the outer one repeats the URL, secrets included
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", from, err)
 	}
 	return &found{peers: l.peers}, nil
 }
 
-func download(ctx context.Context, from config.URL) ([]byte, error) {
+func download(ctx context.Context, from config.URL, r room, parse func(text []byte)) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, from.Reveal(), nil)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("X-Prometheus-Refresh-Interval-Seconds", strconv.Itoa(int(remoteEvery.Seconds())))
 	response, err := sdClient.Do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+		return fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
-	data, err := readLimited(response.Body)
-	if err != nil {
-		return nil, err
-	}
-	return decodeText(data)
+	return r.read(ctx, response.Body, response.ContentLength, parse)
 }

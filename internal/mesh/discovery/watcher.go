@@ -18,12 +18,14 @@ type Watcher struct {
 	options Options
 	logger  *slog.Logger
 	changed func()
+	reader  *reader
 	wg      sync.WaitGroup
 
 	mu      sync.Mutex
 	closed  bool
 	applied bool
 	static  []spec.Target
+	port    uint16
 	sources []*watched
 	// holding keeps the merged list as it is until a reload's new sources have been read. Otherwise
 	// peers that only move from one source to another would go and come back, and lose their counters.
@@ -40,6 +42,7 @@ type watched struct {
 	// The Watcher's lock guards the rest.
 	tried    bool
 	found    *found
+	size     size
 	err      error
 	failures uint64
 }
@@ -47,7 +50,7 @@ type watched struct {
 // NewWatcher returns a Watcher with no sources. It calls changed, which must not block, whenever
 // [Watcher.List] has something new. The logger may be nil.
 func NewWatcher(o Options, logger *slog.Logger, changed func()) *Watcher {
-	return &Watcher{options: o, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), changed: changed}
+	return &Watcher{options: o, logger: cmp.Or(logger, slog.New(slog.DiscardHandler)), changed: changed, reader: newReader()}
 }
 
 // Apply sets the sources, and does not wait for them. One that remains keeps its list.
@@ -59,7 +62,7 @@ func (w *Watcher) Apply(peers config.Peers) {
 	}
 	w.refresh()
 	old := w.sources
-	w.static, w.sources, w.stale = peers.Static, nil, true
+	w.static, w.port, w.sources, w.stale = peers.Static, peers.Port, nil, true
 	w.holding, w.applied = w.applied && len(w.peers) > 0, true
 	for _, s := range w.options.sources(peers) {
 		if i := slices.IndexFunc(old, func(o *watched) bool { return o.key == s.key }); i >= 0 {
@@ -102,7 +105,7 @@ func (w *Watcher) refresh() {
 	for i, s := range w.sources {
 		lists[i] = s.found
 	}
-	w.peers, w.connections = merge(w.static, lists)
+	w.peers, w.connections = merge(w.static, lists, w.port)
 	w.stale = false
 }
 
@@ -164,7 +167,7 @@ func (w *Watcher) readOnce(ctx context.Context, s *watched) bool {
 	defer cancel()
 	done := make(chan reading, 1)
 	go func() {
-		f, err := s.read(limited)
+		f, err := s.read(limited, room{w.reader, func(needed size) error { return w.claim(s, needed) }})
 		done <- reading{f, err}
 	}()
 	overdue := time.After(readTimeout + time.Second)
@@ -181,6 +184,23 @@ func (w *Watcher) readOnce(ctx context.Context, s *watched) bool {
 			return r.err == nil
 		}
 	}
+}
+
+// claim lets a source's lists have a size, if that leaves all sources within their limit. It may always shrink.
+func (w *Watcher) claim(s *watched, needed size) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	total := sizeOf(w.static).plus(needed)
+	for _, other := range w.sources {
+		if other != s {
+			total = total.plus(other.size)
+		}
+	}
+	if grows := needed.hosts > s.size.hosts || needed.text > s.size.text; grows && !total.fits() {
+		return errNoRoom
+	}
+	s.size = needed
+	return nil
 }
 
 func (w *Watcher) store(s *watched, f *found, err error) {

@@ -7,7 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
-	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -30,15 +30,20 @@ type Peer struct {
 	Local, Remote netip.Addr
 
 	client *Client
+	// atEnd has a function called once the work for which the peer was resolved has ended.
+	atEnd func(func())
 }
 
-// Resolve looks a target up and holds it against allow.
+// Resolve looks a target up and holds it against allow. What [Get] returns counts as in use until ctx ends.
 func (c *Client) Resolve(ctx context.Context, target spec.Target) (*Peer, error) {
+	if err := knownFailure(ctx); err != nil && isUnresolved(err) {
+		return nil, err
+	}
 	d, err := c.allow.Resolve(ctx, target)
 	if err != nil {
 		return nil, err
 	}
-	return &Peer{Destination: d, client: c}, nil
+	return &Peer{Destination: d, client: c, atEnd: func(f func()) { context.AfterFunc(ctx, f) }}, nil
 }
 
 // None is the body of a call that has none.
@@ -52,23 +57,65 @@ func Do[Out, In any](ctx context.Context, p *Peer, method, path string, in In) (
 	if err != nil {
 		return out, err
 	}
-	if method == http.MethodGet {
-		body = nil
-	}
-	reply, err := p.exchange(ctx, method, path, body)
-	if err == nil && json.Unmarshal(reply, &out) != nil {
-		err = p.garbled()
-	}
+	release, err := p.call(ctx, method, path, body, func(reply []byte) error { return json.Unmarshal(reply, &out) })
+	release()
 	return out, err
 }
 
-func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+// Get is [Do] for a reply that may be large, and that a probe keeps while it runs.
+func Get[Out any](ctx context.Context, p *Peer, path string) (Out, error) {
+	var out Out
+	release, err := p.call(ctx, http.MethodGet, path, nil, func(reply []byte) error { return json.Unmarshal(reply, &out) })
+	p.atEnd(release)
+	return out, err
+}
+
+// call returns a release that frees the reply's room, and may be called after an error too.
+func (p *Peer) call(ctx context.Context, method, path string, body []byte, decode func([]byte) error) (release func(), err error) {
+	response, from, err := p.exchange(ctx, method, path, body)
+	if err != nil {
+		return func() {}, err
+	}
+	defer response.Body.Close()
+	response.Header = nil // it may have to wait for room
+	reply, release, err := p.client.replies.read(ctx, response.Body)
+	switch {
+	case errors.Is(err, errNoRoom):
+		return func() {}, noRoom(p.Target)
+	case err != nil:
+		return func() {}, p.unreachable(err, true, true)
+	case len(reply) > maxReply || bytes.Count(reply, []byte(",")) >= maxValues:
+		return release, p.garbled()
+	}
+	p.Local, p.Remote, p.Addrs = from.local, from.remote, []netip.Addr{from.remote}
+	switch {
+	case response.StatusCode != http.StatusOK:
+		return release, p.refusal(reply)
+	case decode(reply) != nil:
+		return release, p.garbled()
+	}
+	return release, nil
+}
+
+// ends are the addresses of a connection.
+type ends struct{ local, remote netip.Addr }
+
+// exchange returns an exporter's reply, whose body the caller closes.
+func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) (*http.Response, ends, error) {
+	if err := knownFailure(ctx); err != nil {
+		return nil, ends{}, err
+	}
 	settings := p.client.settings.Load()
-	try := &attempt{addrs: p.Addrs, port: p.Target.Port}
+	try := &attempt{client: p.client, addrs: p.Addrs, port: p.Target.Port}
 	var local, remote netip.Addr
+	allow := func(int64) {}
 	ctx = httptrace.WithClientTrace(context.WithValue(ctx, attemptKey{}, try), &httptrace.ClientTrace{
 		GotConn: func(info httptrace.GotConnInfo) {
-			local, remote = addrOf(info.Conn.LocalAddr()), addrOf(info.Conn.RemoteAddr())
+			if metered, ok := info.Conn.LocalAddr().(meteredAddr); ok { // an OAuth 2 token endpoint's is not
+				local, allow = addrOf(metered.Addr), metered.conn.allowance.Store
+			}
+			allow(maxReplyHeaders)
+			remote = addrOf(info.Conn.RemoteAddr())
 			if !slices.Contains(try.addrs, remote) {
 				_ = info.Conn.Close() // kept alive to an address that the name has lost
 			}
@@ -77,8 +124,9 @@ func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) (
 	address := url.URL{Scheme: settings.scheme, Host: net.JoinHostPort(p.Target.Host, strconv.Itoa(int(p.Target.Port))), Path: Prefix + path}
 	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return nil, ends{}, err
 	}
+	request.Close = p.client.open.Load() >= maxKeptAlive
 	request.Header.Set(callerHeader, *p.client.names.Load())
 	request.Header["Idempotency-Key"] = nil // lets net/http repeat it, and is not sent
 	client := settings.anonymous
@@ -95,25 +143,15 @@ func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) (
 			err = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "%s is up, and its port %d takes no connection.", p.Target.Host, p.Target.Port).
 				WithFix("Look there for a frozen exporter, or for a firewall rule on that port.")
 		}
-		return nil, err
+		return nil, ends{}, err
 	}
+	allow(math.MaxInt64)
 	p.client.tethers.untie(netip.AddrPortFrom(remote, try.port))
-	defer response.Body.Close()
 	if response.Header.Get(markHeader) == "" {
-		return nil, p.stranger(response.StatusCode, client == settings.withSecrets)
+		response.Body.Close()
+		return nil, ends{}, p.stranger(response.StatusCode, client == settings.withSecrets)
 	}
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	switch {
-	case err != nil:
-		return nil, p.unreachable(err, true, true)
-	case len(reply) > maxReply || bytes.Count(reply, []byte(",")) >= maxValues:
-		return nil, p.garbled()
-	}
-	p.Local, p.Remote, p.Addrs = local, remote, []netip.Addr{remote}
-	if response.StatusCode != http.StatusOK {
-		return nil, p.refusal(reply)
-	}
-	return reply, nil
+	return response, ends{local, remote}, nil
 }
 
 func (p *Peer) refusal(reply []byte) error {

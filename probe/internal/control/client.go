@@ -29,6 +29,8 @@ type Client struct {
 	settings atomic.Pointer[settings]
 	names    atomic.Pointer[string]
 	tethers  tethers
+	replies  replies
+	open     atomic.Int64 // connections
 }
 
 type settings struct {
@@ -40,7 +42,7 @@ type settings struct {
 
 // NewClient returns a Client that must be configured before its first call.
 func NewClient(allow *admit.Allow) *Client {
-	c := &Client{allow: allow}
+	c := &Client{allow: allow, replies: newReplies()}
 	c.names.Store(new(string))
 	return c
 }
@@ -96,6 +98,7 @@ func (s *settings) close() {
 
 // attempt passes a call's checked addresses to dial, and back how far the call got.
 type attempt struct {
+	client    *Client
 	addrs     []netip.Addr
 	port      uint16
 	connected atomic.Bool
@@ -126,7 +129,7 @@ func dial(ctx context.Context, network, address string) (net.Conn, error) {
 		knocking.Stop()
 		if err == nil {
 			a.connected.Store(true)
-			return conn, nil
+			return a.client.meter(conn), nil
 		}
 		errs = append(errs, err)
 	}

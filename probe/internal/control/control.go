@@ -6,10 +6,9 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -28,7 +27,6 @@ const (
 	maxReply   = 4 << 20
 	// maxValues bounds a reply once it is decoded, when the three bytes of an empty port become hundreds. That host has 50,000.
 	maxValues = 1 << 17
-	maxText   = 1000
 )
 
 // refusal is the body of every reply but a 200.
@@ -61,24 +59,11 @@ func FromPeer(f *spec.Failure, target spec.Target) *spec.Failure {
 	} else if f.Side == spec.SidePath {
 		side = spec.SidePath
 	}
-	failure := spec.Fail(reason, side, "On %s: %s", target, Printable(f.Advice))
+	failure := spec.Fail(reason, side, "On %s: %s", target, printable.Name(f.Advice))
 	if f.Cause == spec.NoAddress || f.Cause == spec.Blocked { // all that a peer can know of its own port
 		failure.Cause = f.Cause
 	}
 	return failure
-}
-
-// Printable makes a peer's text safe for a terminal, a log or a label.
-func Printable(text string) string {
-	if len(text) > maxText {
-		text = text[:maxText]
-	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return '?'
-	}, strings.ToValidUTF8(text, "?"))
 }
 
 // Silent is the failure of a call that reached nothing at all: the host did not even refuse it.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
@@ -116,7 +117,7 @@ func PeerSpec(options spec.Values) (spec.Spec, error) {
 		asked, err = asked.Resolve(spec.Spec{})
 	}
 	if problem, ok := errors.AsType[*spec.OptionError](err); ok {
-		return asked, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the option %q, or that use of it. Upgrade it, or leave the option out.", control.Printable(problem.Option))
+		return asked, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the option %q, or that use of it. Upgrade it, or leave the option out.", printable.Name(problem.Option))
 	}
 	return asked, err
 }

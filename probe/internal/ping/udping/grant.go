@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
@@ -170,9 +171,9 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 func (g *grant) identify(call control.Call, port spec.PortID) {
 	const longestDevice, lastPort = 64, 255
 	g.caller = call.Remote
-	g.far = fabric.Endpoint{Host: call.Remote.String(), Device: control.Printable(port.Device[:min(len(port.Device), longestDevice)]), Port: min(max(port.Number, 1), lastPort)}
+	g.far = fabric.Endpoint{Host: call.Remote.String(), Device: printable.Name(port.Device[:min(len(port.Device), longestDevice)]), Port: min(max(port.Number, 1), lastPort)}
 	if n := len(call.Names); n > 0 {
-		g.listed, g.far.Host = control.Printable(call.Names[0]), control.Printable(call.Names[n-1])
+		g.listed, g.far.Host = printable.Name(call.Names[0]), printable.Name(call.Names[n-1])
 	}
 }
 

@@ -2,6 +2,7 @@
 peers:
   static: [gpu001, "gpu[002-004,010]", "r[1-2]n[01-02]:9000", "[2001:db8::1]:9000"]
   files: [/etc/fabric_exporter/peers/*.json, hosts]
+  port: 19879
   dns: [fabric.example, "fabric.example:9000", _fabric._tcp.example]
   http: ["https://inventory.example/sd"]
   rds_connections: true
