@@ -32,7 +32,7 @@ func TestContractOfJSON(t *testing.T) {
 	for call := range calls(all, "json.Marshal", "json.MarshalIndent", "json.Encode") {
 		if written := call.info.TypeOf(call.node.Args[0]); ours(call.pkg) && !hasMethod(written, "MarshalJSON") {
 			name := cmp.Or(documents[call.pkg+"."+call.function], documents[call.pkg], call.pkg)
-			if name == "/sd" { // it writes its list one item at a time
+			if call.function == "discovery" { // /sd writes its list one item at a time
 				written = types.NewSlice(written)
 			}
 			w.document(name, written)
