@@ -87,8 +87,8 @@ func Read(r io.Reader) (Bundle, error) {
 		}
 	}
 	for name, i := range b.Interfaces {
-		if err := checkPaths(i.Files, append(i.Lower, name)...); err != nil {
-			return Bundle{}, fmt.Errorf("the bundle's interface %q: %w", name, err)
+		if err := checkPaths(i.Files, append(i.Lower, name)...); err != nil || name == "" {
+			return Bundle{}, fmt.Errorf("the bundle's interface %q: %w", name, cmp.Or(err, errors.New("it has no name")))
 		}
 	}
 	return b, nil

@@ -73,6 +73,7 @@ func TestReadRefusesWhatItCannotReplay(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(`{"version":1,"devices":[{"name":"mlx5_0","driver":"mlx5_core","files":{"ports/1/rate":"400"},"ports":[{"port":1,"gids":[{"address":"::1"}]}]}],
 		"interfaces":{"bond0":{"lower":["eth0"],"files":{"mtu":"9000"}}}}`)
+	f.Add(`{"version":1,"interfaces":{"":{"files":{"mtu":"9000"}}}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		b, err := Read(strings.NewReader(text))
 		if err != nil {
