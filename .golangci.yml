@@ -22,7 +22,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{glob,hostlabels,logqueue,netif,printable,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
+          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{glob,hostlabels,lean,logqueue,netif,printable,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter
               desc: a leaf imports nothing else of this module
@@ -106,6 +106,7 @@ linters:
           allow:
             - github.com/fabric-exporter/fabric_exporter/internal/fabric
             - github.com/fabric-exporter/fabric_exporter/internal/host
+            - github.com/fabric-exporter/fabric_exporter/internal/maintenance
             - github.com/fabric-exporter/fabric_exporter/internal/nic
             - github.com/fabric-exporter/fabric_exporter/internal/rdmares
             - github.com/fabric-exporter/fabric_exporter/internal/sysfs

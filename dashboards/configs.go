@@ -2,24 +2,27 @@ package dashboards
 
 const header = "# Generated for fabric_exporter by: go generate ./dashboards\n"
 
+// alertmanager takes the two waits.
 const alertmanager = `# Copy inhibit_rules into your own file, or give this receiver somewhere to send to.
 route:
   receiver: fabric
   group_by: [alertname]
   # Long enough for a cause to arrive after its symptom.
-  group_wait: 1m
+  group_wait: %s
+  # A second port with the same alert joins the first one's group, and waits for this.
+  group_interval: %s
 receivers:
   - name: fabric
 `
 
-// scrape takes the interval and the timeout.
+// scrape takes the interval, the timeout and the lines that choose a profile.
 const scrape = `# Copy scrape_configs into your prometheus.yml, with one of your hosts for gpu001.
 scrape_configs:
   # Continuous probes and the hosts' statistics. The rules and dashboards need only this job.
   - job_name: fabric_exporter
     scrape_interval: %s
     scrape_timeout: %s
-    # Any exporter's /sd lists the fleet. Any other discovery, or a static list, serves as well.
+%s    # Any exporter's /sd lists the fleet. Any other discovery, or a static list, serves as well.
     http_sd_configs:
       - url: http://gpu001:19879/sd
 `
@@ -42,4 +45,8 @@ scrape_configs:
         target_label: target
       - target_label: __address__
         replacement: gpu001:19879
+`
+
+const leanProfile = `    # Only what the rules and dashboards need: about a tenth of the series.
+    params: {profile: [lean]}
 `

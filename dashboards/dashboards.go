@@ -22,22 +22,24 @@ type Timings = rules.Timings
 // Shipped returns the timings of the committed files.
 func Shipped() Timings { return rules.Shipped() }
 
-// Files returns the generated files by their paths: grafana/NAME.json, and rules.yml, scrape.yml, scrape-probe.yml
+// Files returns the generated files by their paths: grafana/NAME.json, and rules.yml, scrape.yml, scrape-lean.yml, scrape-probe.yml
 // and alertmanager.yml under prometheus/.
 func Files(t Timings) (map[string][]byte, error) {
 	if err := t.Check(); err != nil {
 		return nil, err
 	}
 	files := map[string][]byte{
-		"prometheus/scrape.yml":       fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3)),
+		"prometheus/scrape.yml":       fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3), ""),
+		"prometheus/scrape-lean.yml":  fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3), leanProfile),
 		"prometheus/scrape-probe.yml": []byte(header + scrapeProbe),
 	}
 	var err error
 	if files["prometheus/rules.yml"], err = withYAML(header, rules.New(t)); err != nil {
 		return nil, err
 	}
+	route := fmt.Sprintf(header+alertmanager, model.Duration(5*t.Evaluation), model.Duration(6*t.Evaluation))
 	inhibitions := map[string][]rules.Inhibition{"inhibit_rules": rules.Inhibitions()}
-	if files["prometheus/alertmanager.yml"], err = withYAML(header+alertmanager, inhibitions); err != nil {
+	if files["prometheus/alertmanager.yml"], err = withYAML(route, inhibitions); err != nil {
 		return nil, err
 	}
 	for name, builder := range boards.All() {

@@ -26,8 +26,16 @@ func portScenarios() []scenario {
 			m.counter(2, "fabric_port_receive_errors_total", first, bit(m.after(onset)))
 			m.counter(3, "fabric_port_receive_errors_total", first, bit(m.after(onset)))
 			m.gauge(4, "fabric_port_physical_errors_total", first, 900+50*bit(m.after(onset)))
+			m.gauge(5, "fabric_alarm_port_unjudged", m.about(5, 0), 1)
+			m.gauge(5, "fabric_host_missing_ports", "", 2)
+			if m.during(onset, 4*minute) { // its links are still training
+				m.gauge(4, "fabric_alarm_port_unjudged", m.about(4, 0), 1)
+				m.gauge(4, "fabric_host_missing_ports", "", 1)
+			}
 		}, checks: []check{fire(5*minute,
-			"FabricPortRateLow "+port(0)+": h0 d0/1 runs at 50% of the rate that it had.",
+			"FabricPortUnjudged "+onRail(5)+": h5 d0/1 has had no verdict for 3m: nothing shows that it passes packets.",
+			"FabricPortsMissing peer=h5: For 3m, h5 has lacked 2 of the ports that its configuration expects, or has had them at a lower rate or MTU.",
+			"FabricPortRateLow "+onRail(0)+": h0 d0/1 runs at 50% of the rate that it had.",
 			"FabricPCIeWidthLow peer=h1 device=d0: h1 d0 has 25% of the PCIe lanes that it had.",
 			"FabricPhysicalErrors "+port(2)+": h2 d0/1 keeps receiving damaged symbols or packets: 120.0 a minute.",
 			"FabricPhysicalErrors "+port(3)+": h3 d0/1 keeps receiving damaged symbols or packets: 60.0 a minute.")}},
@@ -37,15 +45,16 @@ func portScenarios() []scenario {
 		{name: "pauses under load, and two storms", shape: four, play: func(m *moment) {
 			for h := range m.hosts {
 				m.port[h][0].load = 0.9
-				m.counter(h, "fabric_port_pfc_frames_total", first+" direction=receive priority=3", 5000)
-				m.counter(h, "fabric_port_pfc_paused_seconds_total", first+" direction=receive priority=3", 0.6)
+				m.counter(h, "fabric_port_all_pause_frames_total", first, 5000)
+				m.counter(h, "fabric_port_all_paused_seconds_total", first, 0.6)
 				m.counter(h, "fabric_port_ecn_marked_packets_total", first, 1e5)
 				m.gauge(h, "fabric_port_pause_storm_errors_total", first, bit(h == 0 && m.after(4*minute)))
 			}
 			if m.after(4 * minute) {
-				m.each(at(1), losing(0.2))
+				m.lose(1, "loss", 0.05)
 			}
 		}, checks: []check{quiet(210 * time.Second), fire(5*minute,
+			"FabricPortLoss "+lossAt(1),
 			"FabricPauseStorm "+port(0)+": h0 d0/1 is in a pause storm, with 5000 pause frames a second.",
 			"FabricPauseStorm "+port(1)+": h1 d0/1 is in a pause storm, with 5000 pause frames a second.")}},
 	}
@@ -119,7 +128,7 @@ func rdsScenarios() []scenario {
 		{name: "an RDS connection that has been down for a day is retired", shape: shape{hosts: 2, ports: 1}, step: minute, play: func(m *moment) {
 			m.gauge(0, "fabric_rds_connection_up", link(0, 99), 0)
 			if m.now == 0 { // what the rules had remembered
-				m.set("fabric:rds_link:down_timestamp_seconds"+braces(link(0, 99)), (3*minute - 24*time.Hour).Seconds())
+				m.set("fabric:rds_link:down_timestamp_seconds"+braces(link(0, 99)+" run=earlier"), (3*minute - 24*time.Hour).Seconds())
 			}
 		}, checks: []check{fire(2*minute,
 			"FabricRDSConnectionDown address=192.0.2.0 peer=h0: RDS connections are down between 192.0.2.0 (h0) and 1 other addresses.",
@@ -136,9 +145,12 @@ func rdsScenarios() []scenario {
 			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // by the silent host
 			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // and its own
 			m.gauge(1, "fabric_rds_stat_total", "stat=conn_reset", 100+bit(m.after(16*minute)))
+			m.gauge(3, "fabric_rds_reader_stalled_seconds", "local=192.0.2.3 local_port=4000 pid=7 process=oracle", 90)
+			m.gauge(2, "fabric_rds_reader_stalled_seconds", "local=192.0.2.2 local_port=4000", 20)
 		}, checks: []check{fire(19*minute,
 			"FabricRDSProbesFailing address=192.0.2.0 peer=h0: RDS probes fail between 192.0.2.0 (h0) and 2 other addresses.",
 			"FabricRDSBacklog address=192.0.2.1 peer=h1: RDS send queues do not empty between 192.0.2.1 (h1) and 3 other addresses.",
+			"FabricRDSReaderStuck peer=h3 local=192.0.2.3 local_port=4000 process=oracle: oracle on h3 has not read its full RDS socket 192.0.2.3:4000 for 1m 30s.",
 			"FabricRDSResetting peer=h3: RDS connections of h3 were reset 5 times within 15m.")}},
 		{name: "a silent RDS host resets its peers' connections, which then go down", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {
@@ -154,6 +166,14 @@ func rdsScenarios() []scenario {
 func agentScenarios() []scenario {
 	to := func(host int) func(*simPair) bool { return func(p *simPair) bool { return p.to == host } }
 	return []scenario{
+		{name: "maintenance and a pause file are forgotten", shape: shape{hosts: 2, ports: 1}, step: time.Hour, play: func(m *moment) {
+			m.gauge(0, "fabric_alarm_maintenance", "peer=h0", 0)
+			m.gauge(0, "fabric_exporter_paused", "", 1)
+			m.gauge(0, "fabric_host_maintenance_start_timestamp_seconds", "", -(5 * 24 * time.Hour).Seconds())
+			m.gauge(1, "fabric_exporter_paused", "", 1)
+		}, checks: []check{quiet(47 * time.Hour), fire(72*time.Hour,
+			"FabricMaintenanceOverlong peer=h0: h0 has been in maintenance for 8d 0h 0m 0s, and raises no other alert.",
+			"FabricPauseFileForgotten peer=h1: The pause file of h1 has stopped its heavy tests for 3d.")}},
 		{name: "trouble with agents blames no port", shape: shape{hosts: 6, ports: 1}, step: minute, play: func(m *moment) {
 			m.set(`up{job="fabric_exporter",instance="new"}`, 0)
 			m.set(`up{job="node",instance="i5"}`, 0)

@@ -2,6 +2,7 @@ package dashboards_test
 
 import (
 	"cmp"
+	"flag"
 	"maps"
 	"os"
 	"os/exec"
@@ -95,6 +96,7 @@ func (c check) tests(t *testing.T, into *unitTest) {
 				continue
 			}
 			labels, annotations := maps.Clone(rule.Labels), maps.Clone(rule.Annotations)
+			maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 			for _, field := range fields[1:] {
 				key, value, _ := strings.Cut(field, "=")
 				labels[key] = value
@@ -112,7 +114,7 @@ func (c check) tests(t *testing.T, into *unitTest) {
 		t.Fatalf("an unknown alert is among %q", c.firing)
 	}
 	if c.first != nil {
-		test := queryTest{At: model.Duration(c.at), Expr: "fabric:suspect_port:score > bool 0"}
+		test := queryTest{At: model.Duration(c.at), Expr: "group by (peer, device, port) (fabric:suspect_port:score)"}
 		for _, labels := range c.first {
 			test.Want = append(test.Want, sample{braces(labels), 1})
 		}
@@ -120,7 +122,47 @@ func (c check) tests(t *testing.T, into *unitTest) {
 	}
 }
 
-func (s scenario) run(t *testing.T) {
+var (
+	promtool = flag.String("promtool", "promtool", "the program that runs the rule cases")
+	every    = flag.Bool("every-way", false, "run each rule case plainly too, and not only with duplicate scrapes and a label from the ruler")
+)
+
+// order has the records before what reads them. A server runs the groups side by side, which only makes alerts later.
+var order = strings.Fields("hosts ports performance signals agent_conditions rds_conditions baselines faults warnings agents " + rules.Optional)
+
+// rulesFile returns the committed rules, or else the same as a ruler runs them that adds a label to all that it records.
+func rulesFile(t *testing.T, labelled bool) string {
+	file := rules.New(dashboards.Shipped())
+	if !labelled {
+		return must(filepath.Abs("prometheus/rules.yml"))
+	}
+	for _, group := range file.Groups {
+		for i, r := range group.Rules {
+			if r.Record != "" {
+				group.Rules[i].Labels = map[string]string{"ruler": "0"}
+			}
+		}
+	}
+	return writeYAML(t, file)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func writeYAML[T any](t *testing.T, value T) string {
+	path := filepath.Join(t.TempDir(), "file.yml")
+	if err := os.WriteFile(path, must(yaml.Marshal(value)), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// run plays the case. With duplicates, a second job and replica scrape each host too, and the ruler adds a label.
+func (s scenario) run(t *testing.T, duplicates bool) {
 	t.Parallel()
 	r := &recorder{step: cmp.Or(s.step, 30*time.Second), samples: map[string]map[int]float64{}, totals: map[string]float64{}}
 	for now := time.Duration(0); now <= s.checks[len(s.checks)-1].at; now += r.step {
@@ -132,27 +174,18 @@ func (s scenario) run(t *testing.T) {
 	test := unitTest{Interval: model.Duration(r.step)}
 	for _, series := range slices.Sorted(maps.Keys(r.samples)) {
 		test.Input = append(test.Input, map[string]string{"series": series, "values": r.values(series)})
+		if again := strings.Replace(series, `job="fabric"`, `job="again",replica="b"`, 1); duplicates && again != series {
+			test.Input = append(test.Input, map[string]string{"series": again, "values": r.values(series)})
+		}
 	}
 	for _, c := range s.checks {
 		c.tests(t, &test)
 	}
-	committed, err := filepath.Abs("prometheus/rules.yml")
-	if err != nil {
-		t.Fatal(err)
+	file := unitTests{Rules: []string{rulesFile(t, duplicates)}, Interval: test.Interval, Tests: []unitTest{test}}
+	for _, name := range order {
+		file.Order = append(file.Order, "fabric_exporter."+name)
 	}
-	file := unitTests{Rules: []string{committed}, Interval: test.Interval, Tests: []unitTest{test}}
-	for _, group := range rules.New(dashboards.Shipped()).Groups {
-		file.Order = append(file.Order, group.Name)
-	}
-	text, err := yaml.Marshal(file)
-	if err != nil {
-		t.Fatal(err)
-	}
-	path := filepath.Join(t.TempDir(), "case.yml")
-	if err := os.WriteFile(path, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	tool(t, "promtool", "test", "rules", path)
+	tool(t, *promtool, "test", "rules", writeYAML(t, file))
 }
 
 func tool(t *testing.T, name string, args ...string) {
@@ -170,7 +203,10 @@ func scenarios() []scenario {
 
 func TestRules(t *testing.T) {
 	for _, s := range scenarios() {
-		t.Run(s.name, s.run)
+		t.Run(s.name+", with duplicates", func(t *testing.T) { s.run(t, true) })
+		if *every {
+			t.Run(s.name, func(t *testing.T) { s.run(t, false) })
+		}
 	}
 }
 
@@ -192,6 +228,6 @@ func TestEachAlertHasAFiringCase(t *testing.T) {
 
 func TestToolsAcceptTheFiles(t *testing.T) {
 	tool(t, "promtool", "check", "rules", "--lint-fatal", "prometheus/rules.yml")
-	tool(t, "promtool", "check", "config", "prometheus/scrape.yml", "prometheus/scrape-probe.yml")
+	tool(t, "promtool", "check", "config", "prometheus/scrape.yml", "prometheus/scrape-lean.yml", "prometheus/scrape-probe.yml")
 	tool(t, "amtool", "check-config", "prometheus/alertmanager.yml")
 }

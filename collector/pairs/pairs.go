@@ -121,7 +121,7 @@ func (c *Collector) gather() metrics {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	out := append(make(metrics, 0, len(c.fixed)+14*len(c.series)), c.fixed...)
-	probed := map[string]int{}
+	probed, now := map[string]int{}, c.now()
 	c.monitor.Inspect(func(all []*fabric.Pair) {
 		shown, run := make(map[labelValues]bool, len(all)), make([]*fabric.Pair, 0, len(all))
 		for _, state := range all {
@@ -138,12 +138,19 @@ func (c *Collector) gather() metrics {
 			if values := labelValuesOf(state); !shown[values] {
 				shown[values] = true
 				p.collect(&out, values)
+				if c.mesh.Host != "" {
+					p.collectTrouble(&out, now)
+				}
 			}
 		}
 		c.collectPeers(&out, run)
+		c.summarize(&out, run)
 	})
-	report, counts := c.monitor.Verdicts(c.now())
+	report, counts := c.monitor.Verdicts(now)
 	out.verdicts(report, counts)
+	if report.Host != "" {
+		out.alarms(report, c.monitor.Alarms(now))
+	}
 	for _, d := range c.distributions {
 		if d.histogram != nil {
 			out = append(out, d.histogram)

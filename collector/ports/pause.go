@@ -28,6 +28,15 @@ var pauseMetrics = [...]struct {
 	nic.StormErrors:          {linkDesc("pause_storm_errors_total", "Times that the NIC paused the switch for so long that it turned pausing off."), 1},
 }
 
+// The sums are for the lean profile, which has no room for each priority.
+var (
+	allFramesDesc = portDesc("all_pause_frames_total", "Pause and PFC frames, over both directions and all priorities.")
+	allPausedDesc = portDesc("all_paused_seconds_total", "Time paused, added up over both directions and all priorities.")
+	pauseSums     = map[nic.Kind]*prometheus.Desc{
+		nic.LinkFrames: allFramesDesc, nic.PriorityFrames: allFramesDesc, nic.LinkMicroseconds: allPausedDesc, nic.PriorityMicroseconds: allPausedDesc,
+	}
+)
+
 var netdevStatDesc = portDesc("netdev_stat", "An ethtool statistic of the physical interface, in the driver's spelling and unit.", "netdev", "stat")
 
 func linkDesc(name, help string, labels ...string) *prometheus.Desc {
@@ -56,14 +65,30 @@ func (c *PauseCollector) readDevice(device string, publish func(findings)) {
 	publish(findings{failed: failed})
 	for _, port := range ports {
 		if netdev := c.fs.EthernetNetdev(device, port); netdev != "" {
-			for _, physical := range c.fs.Physical(netdev) {
-				publish(c.readNIC(label(device), strconv.Itoa(port), physical))
-			}
+			c.readPort(label(device), strconv.Itoa(port), c.fs.Physical(netdev), publish)
 		}
 	}
 }
 
-func (c *PauseCollector) readNIC(device, port, netdev string) (out findings) {
+// readPort gives no sums if a NIC could not be read, since they would seem to have been reset.
+func (c *PauseCollector) readPort(device, port string, nics []string, publish func(findings)) {
+	sums, whole := map[*prometheus.Desc]float64{}, true
+	for _, netdev := range nics {
+		found := c.readNIC(device, port, netdev, sums)
+		whole = whole && len(found.failed) == 0
+		publish(found)
+	}
+	if !whole {
+		return
+	}
+	var out findings
+	for desc, sum := range sums {
+		out.counter(desc, sum, device, port)
+	}
+	publish(out)
+}
+
+func (c *PauseCollector) readNIC(device, port, netdev string, sums map[*prometheus.Desc]float64) (out findings) {
 	stats, err := c.statistics(netdev)
 	if err != nil {
 		out.failed = append(out.failed, &fs.PathError{Op: "interface", Path: netdev, Err: err})
@@ -75,6 +100,9 @@ func (c *PauseCollector) readNIC(device, port, netdev string) (out findings) {
 		}
 		m := pauseMetrics[p.Kind]
 		out.counter(m.desc, float64(p.Value)/m.perUnit, labels...)
+		if sum := pauseSums[p.Kind]; sum != nil {
+			sums[sum] += float64(p.Value) / m.perUnit
+		}
 	}
 	if c.opts.NetdevStats == nil {
 		return out

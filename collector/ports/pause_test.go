@@ -65,7 +65,7 @@ func TestManyStatisticsAndVirtualFunctions(t *testing.T) {
 		var asked atomic.Int32
 		pause := NewPause(quiet, c.opts)
 		pause.statistics = func(string) (map[string]uint64, error) { asked.Add(1); return stats, nil }
-		if got := len(scrape(t, pause).succeeded().values); got != 2*c.devices || int(asked.Load()) != c.devices {
+		if got := len(scrape(t, pause).succeeded().values); got != 3*c.devices || int(asked.Load()) != c.devices {
 			t.Errorf("%s: %d series from %d NICs", name, got, asked.Load())
 		}
 		if got := len(scrape(t, New(quiet, c.opts)).succeeded().values); got != 3*c.devices {

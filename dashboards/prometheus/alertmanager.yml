@@ -4,69 +4,96 @@ route:
   receiver: fabric
   group_by: [alertname]
   # Long enough for a cause to arrive after its symptom.
-  group_wait: 1m
+  group_wait: 25s
+  # A second port with the same alert joins the first one's group, and waits for this.
+  group_interval: 30s
 receivers:
   - name: fabric
 inhibit_rules:
   - source_matchers:
       - alertname =~ "FabricRackFailing"
       - rack != ""
+      - extent = "hosts"
     target_matchers:
-      - alertname =~ "FabricHostUnreachable|FabricHostFailing|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting"
+      - alertname =~ "FabricHostUnreachable|FabricHostFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting"
     equal: [rack]
+  - source_matchers:
+      - alertname =~ "FabricRackFailing"
+      - rack != ""
+    target_matchers:
+      - alertname =~ "FabricPortDown|FabricPortVanished|FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing"
+    equal: [rack, rail]
+  - source_matchers:
+      - alertname =~ "FabricHostFailing"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricHostUnreachable|FabricPortsMissing|FabricPortDown|FabricPortVanished|FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting|FabricPairsUntested|FabricNothingProbed"
+    equal: [peer]
   - source_matchers:
       - alertname =~ "FabricPortDown|FabricPortVanished"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricHostUnreachable|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting|FabricPairsUntested|FabricNothingProbed"
+      - alertname =~ "FabricHostUnreachable|FabricPortsMissing|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting|FabricPairsUntested|FabricNothingProbed"
+    equal: [peer]
+  - source_matchers:
+      - alertname =~ "FabricPortNoAddress"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricHostUnreachable|FabricPairsUntested|FabricNothingProbed"
     equal: [peer]
   - source_matchers:
       - alertname =~ "FabricHostUnreachable"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricHostFailing|FabricExporterDown|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting|FabricPairsUntested|FabricNothingProbed"
-    equal: [peer]
-  - source_matchers:
-      - alertname =~ "FabricHostFailing"
-      - peer != ""
-    target_matchers:
-      - alertname =~ "FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting"
+      - alertname =~ "FabricExporterDown|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier|FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting|FabricPairsUntested|FabricNothingProbed"
     equal: [peer]
   - source_matchers:
       - alertname =~ "FabricPortDown|FabricPortVanished"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricPortFlapping|FabricPhysicalErrors|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricPortFlapping|FabricPhysicalErrors|FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
       - alertname =~ "FabricPauseStorm"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
       - alertname =~ "FabricPortFlapping|FabricPhysicalErrors"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
-      - alertname =~ "FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"
+      - alertname =~ "FabricPortNoAddress|FabricPortBlocked"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricPortLoss|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricPortSilent"
     equal: [peer, device, port]
   - source_matchers:
-      - alertname =~ "FabricPortSilent|FabricMTUBlackHole"
+      - alertname =~ "FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+    equal: [peer, device, port]
+  - source_matchers:
+      - alertname =~ "FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole"
       - peer != ""
     target_matchers:
       - alertname =~ "FabricRDSConnectionDown|FabricRDSProbesFailing|FabricRDSBacklog|FabricRDSResetting"
     equal: [peer]
   - source_matchers:
+      - alertname =~ "FabricPortBursts"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricPortLoss|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+    equal: [peer, device, port]
+  - source_matchers:
       - alertname =~ "FabricPortLoss"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
       - alertname =~ "FabricPortRateLow"
@@ -75,10 +102,22 @@ inhibit_rules:
       - alertname =~ "FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
+      - alertname =~ "FabricPortRateLow|FabricMTUBlackHole"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricPortsMissing"
+    equal: [peer]
+  - source_matchers:
       - alertname =~ "FabricPCIeWidthLow"
       - peer != ""
     target_matchers:
       - alertname =~ "FabricProbesFailing|FabricBandwidthRegression|FabricBandwidthOutlier"
+    equal: [peer, device]
+  - source_matchers:
+      - alertname =~ "FabricDeviceStuck"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricPortUnjudged"
     equal: [peer, device]
   - source_matchers:
       - alertname =~ "FabricLatencyRegression"
@@ -104,6 +143,12 @@ inhibit_rules:
     target_matchers:
       - alertname =~ "FabricRDSBacklog"
     equal: [address]
+  - source_matchers:
+      - alertname =~ "FabricRDSReaderStuck"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricRDSBacklog"
+    equal: [peer]
   - source_matchers:
       - alertname =~ "FabricExporterDown|FabricProbesDenied|FabricExporterResources"
       - peer != ""

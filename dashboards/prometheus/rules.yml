@@ -1,263 +1,88 @@
 # Generated for fabric_exporter by: go generate ./dashboards
 groups:
-  - name: fabric_exporter.faults
-    interval: 30s
+  - name: fabric_exporter.signals
+    interval: 5s
     rules:
-      - record: fabric:host:info
+      - record: fabric:internal:maintenance_deadline
         expr: |-
-          topk by (instance) (
-            1, max by (job, instance, peer, rack) (label_replace(fabric_host_info, "rack", "$1", "host_rack", "(.*)"))
-            or on (instance) (last_over_time(fabric:host:info[1h]) and on (job, instance) up)
+          max by (peer) (
+            fabric_alarm_maintenance > 0
+            or on (peer) (last_over_time(fabric:internal:maintenance_deadline[1h]) > time() unless on (peer) fabric_host_probed_peers)
           )
-      - record: fabric:host_rack:info
-        expr: topk by (peer) (1, max by (peer, rack) (fabric:host:info))
-      - record: fabric:port:up
+      - record: fabric:internal:maintenance
         expr: |-
-          max by (peer, rack, device, port) (
-            max by (instance, device, port) (last_over_time(fabric_port_up[1m]))
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-      - record: fabric:port:info
-        expr: |-
-          topk by (peer, device, port) (
-            1, max by (peer, rack, device, port, rail, link_layer, model) (
-              max by (instance, device, port, rail, link_layer, model) (last_over_time(fabric_port_info[1m]))
-              * on (instance) group_left (peer, rack) fabric:host:info
-            )
-            and on (peer, device, port) fabric:port:up == 1
-          )
-      - record: fabric:port:last_up_timestamp_seconds
-        expr: |-
-          max by (peer, device, port, rack, rail) (fabric:port:info) * time()
-          or on (peer, device, port) topk by (peer, device, port) (
-            1, last_over_time(fabric:port:last_up_timestamp_seconds[1h]) > time() - 259200
-          )
-      - record: fabric:port:down_seconds
-        expr: |-
-          time() - max by (peer, device, port, rack) (fabric:port:last_up_timestamp_seconds)
-          and on (peer, device, port) fabric:port:up == 0
-      - record: fabric:port:vanished_seconds
-        expr: |-
-          time() - max by (peer, device, port, rack) (fabric:port:last_up_timestamp_seconds)
-          unless on (peer, device, port) fabric:port:up
-          unless on (peer, device) max by (peer, rack, device) (
-            min by (instance, device) (last_over_time(fabric_device_responsive[1m]))
-            * on (instance) group_left (peer, rack) fabric:host:info
-          ) == 0
-          and on (peer) max by (peer, rack) (
-            max by (instance) (
-              last_over_time(fabric_collector_success{collector="ports"}[1m]) == 1 or last_over_time(fabric_device_responsive[1m])
-            )
-            * on (instance) group_left (peer, rack) fabric:host:info
+          group by (peer) (
+            last_over_time(fabric_alarm_maintenance[1m]) == 0 or fabric:internal:maintenance_deadline > time()
           )
       - record: fabric:host:unreachable
         expr: |-
-          avg by (peer) (
-            last_over_time(fabric_peer_unreachable[1m])
-            unless on (instance) (
-              fabric:host:info
-              and on (peer) fabric:port:down_seconds
-              unless on (peer) fabric:port:up == 1
-            )
-          ) > 0.5
-      - record: fabric:port_pairs:count
-        expr: |-
-          max without (rack) (
-            label_replace(
-              max by (peer, rack, device, port, module, scope) (
-                count by (instance, device, port, module, scope) (last_over_time(fabric_probe_success[1m]))
-                * on (instance) group_left (peer, rack) fabric:host:info
-              ), "direction", "out", "", ""
-            )
-          )
-          or max by (peer, device, port, direction, module, scope) (
-            label_replace(
-              label_replace(label_replace(
-                count by (peer, peer_device, peer_port, module, scope) (last_over_time(fabric_probe_success[1m]))
-              , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-            )
-          )
-      - record: fabric:pair_loss:ratio
-        expr: |-
-          max by (instance, module, scope, device, port, peer, peer_device, peer_port, size) (
-            clamp_max(
-              (rate(fabric_probe_pings_lost_total{tos=""}[2m]) > 0)
-              / rate(fabric_probe_pings_total{tos=""}[2m]), 1
-            )
-          )
-      - record: fabric:pair:failing
-        expr: group by (instance, module, scope, device, port, peer, peer_device, peer_port, local, remote, tos) (last_over_time(fabric_probe_success[1m]) == 0)
-      - record: fabric:pair:fault
-        expr: |-
-          topk by (host, module, scope, device, port, peer, peer_device, peer_port) (
-            1, max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (
-              (
-                label_replace(
-                  fabric:pair:failing{tos=""}
-                  and on (instance, module, scope, device, port, peer, peer_device, peer_port) increase(fabric_probe_failures_total{reason=~"no_answer|no_path"}[2m]) > 0
-                  and on (instance, module) last_over_time(fabric_module_info{test="ping"}[1m]), "cause", "no_answer", "", ""
-                )
-                or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
-                  max by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio{size="mtu"}) > 0.25
-                  unless max by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio{size="mtu"}) < 10 * max by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio{size="small"}), "cause", "mtu", "", ""
-                )
-                or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
-                  sum by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio) / 2
-                  and on (instance, module, scope, device, port, peer, peer_device, peer_port) last_over_time(fabric_probe_paths_failing[1m]) > 0, "cause", "paths", "", ""
-                )
-                or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
-                  sum by (instance, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair_loss:ratio) / 2 > 0.005, "cause", "loss", "", ""
-                )
-                or on (instance, module, scope, device, port, peer, peer_device, peer_port) label_replace(
-                  fabric:pair:failing{tos=""}
-                  unless on (instance, module, scope, device, port, peer, peer_device, peer_port) fabric:pair_loss:ratio, "cause", "failed", "", ""
-                )
-              )
-              * on (instance) group_left (host) label_replace(fabric:host:info, "host", "$1", "peer", "(.*)")
-            )
-          )
-      - record: fabric:port_fault:share
-        expr: |-
           clamp_max(
-            (
-              max by (peer, device, port, direction, module, scope) (
-                label_replace(
-                  label_replace(count by (host, device, port, module, scope) (fabric:pair:fault), "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-                )
-              )
-              or max by (peer, device, port, direction, module, scope) (
-                label_replace(
-                  label_replace(label_replace(count by (peer, peer_device, peer_port, module, scope) (fabric:pair:fault), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-                )
-              )
-            )
-            / fabric:port_pairs:count, 1
+            count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable))
+            / on (peer) max by (peer) (fabric:internal:probed_peers) > 0.5, 1
           )
-          > 0.5
-      - record: fabric:port_fault:candidate
+          or on (peer) group by (peer) (
+            count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable)) > 1
+            unless on (peer) fabric_host_probed_peers
+          )
+      - record: fabric:internal:indirect_fault
         expr: |-
-          min by (peer, device, port, module, direction) (fabric:port_fault:share)
-          unless on (peer, device, port, module, direction) (fabric:port_pairs:count unless fabric:port_fault:share)
-      - record: fabric:port_fault:median
-        expr: |-
-          (
-            max by (peer, device, port, direction, module) (
-              label_replace(
-                label_replace(quantile by (host, device, port, module) (0.5, fabric:pair:fault), "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-              )
-            )
-            or max by (peer, device, port, direction, module) (
-              label_replace(
-                label_replace(label_replace(quantile by (peer, peer_device, peer_port, module) (0.5, fabric:pair:fault), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-              )
+          topk by (peer, device, port) (
+            1, label_replace(
+              max by (peer, rack, rail, device, port, cause, module, direction, since, bursts) (
+                label_replace(last_over_time(fabric_alarm_peer_port_fault[1m]), "rack", "$1", "peer_rack", "(.*)")
+              ), "seen_by", "peers", "", ""
             )
           )
-          and fabric:port_fault:candidate
-          and 2 * (
-            max by (peer, device, port, direction, module) (
-              label_replace(
-                label_replace(
-                  count by (host, device, port, module) (
-                    fabric:pair:fault
-                    unless on (peer, peer_device, peer_port, module) label_replace(label_replace(fabric:port_fault:candidate, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
-                  )
-                , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-              )
-            )
-            or max by (peer, device, port, direction, module) (
-              label_replace(
-                label_replace(label_replace(
-                  count by (peer, peer_device, peer_port, module) (
-                    fabric:pair:fault
-                    unless on (host, device, port, module) label_replace(fabric:port_fault:candidate, "host", "$1", "peer", "(.*)")
-                  )
-                , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-              )
-            )
-          ) > (
-            max by (peer, device, port, direction, module) (
-              label_replace(
-                label_replace(count by (host, device, port, module) (fabric:pair:fault), "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-              )
-            )
-            or max by (peer, device, port, direction, module) (
-              label_replace(
-                label_replace(label_replace(count by (peer, peer_device, peer_port, module) (fabric:pair:fault), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-              )
-            )
+          and on (peer, device, port) count by (peer, device, port) (
+            group by (peer, device, port, prober) (last_over_time(fabric_alarm_peer_port_fault[1m]))
+          ) > 1
+          unless on (peer) last_over_time(fabric_host_probed_peers[1m]) > 0
+          or on (peer, device, port) label_replace(
+            label_replace(
+              max by (peer, rack, rail, device, port) (fabric:port:down_seconds)
+              and on (peer, rack, rail, device, port) fabric:port:down_seconds offset 1m30s
+              and on (peer, rack, rail, device, port) fabric:port:down_seconds offset 3m, "cause", "down", "", ""
+            ), "seen_by", "history", "", ""
           )
-      - record: fabric:port_fault:pairs
-        expr: |-
-          sum by (peer, device, port, module, cause) (
-            (
-              max by (peer, device, port, direction, module, cause) (
-                label_replace(
-                  label_replace(count by (host, device, port, module, cause) (fabric:pair:fault), "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-                )
-              )
-              or max by (peer, device, port, direction, module, cause) (
-                label_replace(
-                  label_replace(label_replace(count by (peer, peer_device, peer_port, module, cause) (fabric:pair:fault), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-                )
-              )
-            )
-            and on (peer, device, port, module, direction) fabric:port_fault:median
+          or on (peer, device, port) label_replace(
+            label_replace(
+              max by (peer, rack, rail, device, port) (fabric:port:vanished_seconds)
+              and on (peer, rack, rail, device, port) fabric:port:vanished_seconds offset 1m30s
+              and on (peer, rack, rail, device, port) fabric:port:vanished_seconds offset 3m, "cause", "vanished", "", ""
+            ), "seen_by", "history", "", ""
           )
-      - record: fabric:port_fault:cause
+          or on (peer, device, port) label_replace(
+            label_replace(
+              max by (peer, rack, rail, device, port) (fabric:internal:rate_low)
+              and on (peer, rack, rail, device, port) fabric:internal:rate_low offset 1m30s
+              and on (peer, rack, rail, device, port) fabric:internal:rate_low offset 3m, "cause", "rate", "", ""
+            ), "seen_by", "history", "", ""
+          )
+      - record: fabric:internal:port_fault
         expr: |-
-          group by (peer, device, port, cause) (
+          max by (peer, rack, rail, device, port, cause) (
             topk by (peer, device, port) (
-              1, 2 * fabric:port_fault:pairs{cause!~"loss|failed"}
-              or fabric:port_fault:pairs{cause="loss"}
+              1, max by (peer, rack, rail, device, port, cause, direction, since, bursts, shared_with, seen_by) (
+                label_replace(last_over_time(fabric_alarm_port_fault{}[1m]), "rack", "$1", "peer_rack", "(.*)")
+                or on (peer, device, port) fabric:internal:indirect_fault{}
+              )
             )
-          )
-          or on (peer, device, port) group by (peer, device, port, cause) (fabric:port_fault:pairs)
-      - record: fabric:port_loss:median
-        expr: |-
-          max by (peer, device, port) (
-            fabric:port_fault:median and on (peer, device, port, module) fabric:port_fault:pairs{cause!="failed"}
           )
       - record: fabric:pair:corrupt
         expr: |-
           max by (host, module, scope, device, port, peer, peer_device, peer_port) (
-            (
-              group by (instance, module, scope, device, port, peer, peer_device, peer_port) (
-                increase(fabric_probe_failures_total{reason="corrupt"}[15m]) > 0
-                or fabric_probe_failures_total{reason="corrupt"} unless fabric_probe_failures_total{reason="corrupt"} offset 15m and on (instance) (
-                  fabric_host_info offset 15m
-                  or increase(fabric_port_probe_failures_total{reason="corrupt"}[15m]) > 0
-                )
-              )
-            )
-            * on (instance) group_left (host) label_replace(fabric:host:info, "host", "$1", "peer", "(.*)")
-          )
+            label_replace(
+              last_over_time(fabric_probe_last_corrupt_timestamp_seconds[1m]) > time() - 900
+            , "host", "$1", "prober", "(.*)")
+          ) > bool 0
       - record: fabric:port_corrupt:pairs
         expr: |-
           sum by (peer, device, port) (
             max by (peer, device, port, direction) (
               label_replace(
-                label_replace(count by (host, device, port) (fabric:pair:corrupt), "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-              )
-            )
-            or max by (peer, device, port, direction) (
-              label_replace(
-                label_replace(label_replace(count by (peer, peer_device, peer_port) (fabric:pair:corrupt), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-              )
-            )
-          )
-      - record: fabric:port_corrupt:most
-        expr: fabric:port_corrupt:pairs > scalar(max(fabric:port_corrupt:pairs)) / 2
-      - record: fabric:port:corrupt
-        expr: |-
-          fabric:port_corrupt:most
-          or sum by (peer, device, port) (
-            max by (peer, device, port, direction) (
-              label_replace(
                 label_replace(
                   count by (host, device, port) (
-                    fabric:pair:corrupt
-                    unless on (host, device, port) label_replace(fabric:port_corrupt:most, "host", "$1", "peer", "(.*)")
-                    unless on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port_corrupt:most, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
+                    group by (host, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair:corrupt)
                   )
                 , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
               )
@@ -266,9 +91,42 @@ groups:
               label_replace(
                 label_replace(label_replace(
                   count by (peer, peer_device, peer_port) (
-                    fabric:pair:corrupt
-                    unless on (host, device, port) label_replace(fabric:port_corrupt:most, "host", "$1", "peer", "(.*)")
-                    unless on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port_corrupt:most, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
+                    group by (host, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair:corrupt)
+                  )
+                , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+              )
+            )
+          )
+      - record: fabric:port_corrupt:most
+        expr: max by (peer, device, port) (fabric:port_corrupt:pairs > scalar(max(fabric:port_corrupt:pairs)) / 2)
+      - record: fabric:port:corrupt
+        expr: |-
+          max by (peer, device, port) (fabric:port_corrupt:most)
+          or on (peer, device, port) sum by (peer, device, port) (
+            max by (peer, device, port, direction) (
+              label_replace(
+                label_replace(
+                  count by (host, device, port) (
+                    group by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                      fabric:pair:corrupt
+                      unless on (host, device, port) label_replace(fabric:port_corrupt:most, "host", "$1", "peer", "(.*)")
+                      unless on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port_corrupt:most, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
+                      and on () fabric:port_corrupt:most
+                    )
+                  )
+                , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+              )
+            )
+            or max by (peer, device, port, direction) (
+              label_replace(
+                label_replace(label_replace(
+                  count by (peer, peer_device, peer_port) (
+                    group by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                      fabric:pair:corrupt
+                      unless on (host, device, port) label_replace(fabric:port_corrupt:most, "host", "$1", "peer", "(.*)")
+                      unless on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port_corrupt:most, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
+                      and on () fabric:port_corrupt:most
+                    )
                   )
                 , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
               )
@@ -276,120 +134,117 @@ groups:
           )
       - record: fabric:suspect_port:cause
         expr: |-
-          label_replace(
-            group by (peer, device, port) (fabric:port:down_seconds), "cause", "down", "", ""
-          )
-          or on (peer, device, port) label_replace(
-            group by (peer, device, port) (fabric:port:vanished_seconds), "cause", "vanished", "", ""
-          )
+          1 + 0 * max by (peer, device, port, cause) (fabric:internal:port_fault{cause=~"down|vanished"})
           or on (peer, device, port) 0.99 * label_replace(
             group by (peer, device, port) (fabric:port:corrupt{device!=""}), "cause", "corrupt", "", ""
           )
-          or on (peer, device, port) fabric:port_fault:cause{device!=""} * on (peer, device, port) group_left () (
-            0.5 + 0.48 * max by (peer, device, port) (
-              sum by (peer, device, port, module) (fabric:port_fault:median * fabric:port_fault:candidate)
-            ) / 2
+          or on (peer, device, port) 0.98 + 0 * max by (peer, device, port, cause) (
+            fabric:internal:port_fault{cause=~"corrupt|no_address|blocked|no_answer|failed"}
           )
+          or on (peer, device, port) 0.51 + 0.47 * max by (peer, device, port, cause) (fabric:internal:port_fault{cause=~"mtu|paths|loss"})
+          or on (peer, device, port) (1 - max by (peer, device, port, cause) (fabric:internal:port_fault{cause=~"rate"})) / 2
+          or on (peer, device, port) (1 - 1 / max by (peer, device, port, cause) (fabric:internal:port_fault{cause=~"latency"})) / 2
           or on (peer, device, port) topk by (peer, device, port) (
             1, label_replace(
-              (1 - 1 / max by (peer, device, port) (fabric:port_rtt:regressed or fabric:port_rtt:outlier)) / 2, "cause", "latency", "", ""
+              (1 - 1 / max by (peer, device, port) (fabric:port_rtt:regressed{device!=""} or fabric:port_rtt:outlier)) / 2, "cause", "latency", "", ""
             )
             or label_replace(
-              (1 - 1 / max by (peer, device, port) (fabric:port_bandwidth:regressed or fabric:port_bandwidth:outlier)) / 2, "cause", "bandwidth", "", ""
+              (1 - 1 / max by (peer, device, port) (fabric:port_bandwidth:regressed{device!=""} or fabric:port_bandwidth:outlier)) / 2, "cause", "bandwidth", "", ""
             )
-          ) and on (peer, device, port) fabric:port:last_up_timestamp_seconds
+          )
+          or on (peer, device, port) max by (peer, device, port, cause) (fabric:internal:port_fault{cause=~"light_loss"})
       - record: fabric:suspect_port:score
         expr: max by (peer, device, port) (fabric:suspect_port:cause)
       - record: fabric:host_ports:failing
         expr: |-
-          (
-            count by (peer, rack) (
-              fabric:port:last_up_timestamp_seconds and on (peer, device, port) fabric:suspect_port:score > 0.5
-            ) > 1
-          )
-          / count by (peer, rack) (fabric:port:last_up_timestamp_seconds) > 0.5
+          topk by (peer) (
+            1, max by (peer, rack) (
+              label_replace(last_over_time(fabric_alarm_failing_ports_ratio[1m]), "rack", "$1", "peer_rack", "(.*)")
+            )
+          ) > 0.5
       - record: fabric:suspect_host:score
         expr: max by (peer) (fabric:host:unreachable or fabric:host_ports:failing)
-      - record: fabric:rack_ports:cut_off
+      - record: fabric:internal:rack_hosts_lost
         expr: |-
-          (
-            count by (rack, rail) (
-              fabric:port:last_up_timestamp_seconds
-              and on (peer, device, port) (
-                fabric:port_fault:share{scope="cross_rack"}
-                or fabric:port_rtt:slowdown{scope="cross_rack"} > 1.5
-                or fabric:port_bandwidth:slowdown{scope="cross_rack"} > 1.3
-              )
-            ) > 1
+          count by (rack) (
+            (
+              max by (peer) (fabric:suspect_host:score) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer) max by (peer) (fabric:suspect_host:score)
+            )
+            unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
           )
-          / count by (rack, rail) (fabric:port:last_up_timestamp_seconds{rack!=""}) > 0.5
+          / on (rack) max by (rack) (fabric:internal:rack_hosts)
       - record: fabric:suspect_rack:score
         expr: |-
-          (
-            count by (rack, rail) (
-              fabric:port:last_up_timestamp_seconds and on (peer, device, port) (fabric:port:down_seconds or fabric:port:vanished_seconds)
-              or fabric:port:last_up_timestamp_seconds and on (peer) fabric:host:unreachable
-            ) > 1
-          )
-          / count by (rack, rail) (fabric:port:last_up_timestamp_seconds{rack!=""}) > 0.5
-          or fabric:rack_ports:cut_off unless on () (
-            2 * count(count by (rack) (fabric:rack_ports:cut_off))
-            > count(count by (rack) (fabric:port:last_up_timestamp_seconds{rack!=""}))
-          )
-      - record: fabric:host:faults
-        expr: |-
-          fabric:host:info * on (peer) group_left () sum by (peer) (
-            max by (peer, device, port, direction) (
-              label_replace(
-                label_replace(count by (host, device, port) (fabric:pair:fault), "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
-              )
+          clamp_max(
+            (
+              sum by (rack, rail) (
+                label_replace(
+                  count by (rack, rail) (
+                    group by (peer, rack, rail, device, port) (fabric:internal:port_fault{cause=~"down|vanished"})
+                    unless on (peer) fabric:host:unreachable
+                    unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+                  ), "part", "ports", "", ""
+                )
+                or max by (rack, rail) (fabric:internal:rack_ports) * on (rack) group_left () (
+                  count by (rack) (
+                    (
+                      max by (peer) (fabric:host:unreachable) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+                      or on (peer) max by (peer) (fabric:host:unreachable)
+                    )
+                    unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+                  )
+                  / on (rack) max by (rack) (fabric:internal:rack_hosts)
+                )
+              ) > 1.5
             )
-            or max by (peer, device, port, direction) (
-              label_replace(
-                label_replace(label_replace(count by (peer, peer_device, peer_port) (fabric:pair:fault), "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-              )
-            )
+            / on (rack, rail) max by (rack, rail) (fabric:internal:rack_ports) > 0.5, 1
           )
-          or 0 * fabric:host:info
-      - alert: FabricHostUnreachable
-        expr: |-
-          fabric:host:unreachable * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:host:unreachable
-        for: 1m
-        labels:
-          component: fabric
-          severity: critical
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabrichostunreachable
-          summary: Nothing reaches {{ $labels.peer }} from {{ $value | humanizePercentage }} of the hosts that probe it.
+          or on (rack, rail) (
+            max by (rack, rail) (fabric:rack_ports:cut_off)
+            and on (rack, rail) fabric:rack_ports:cut_off offset 30s
+            and on (rack, rail) fabric:rack_ports:cut_off offset 1m
+            unless on () 2 * count(count by (rack) (fabric:rack_ports:cut_off)) > count(count by (rack) (fabric:internal:rack_hosts))
+          )
+  - name: fabric_exporter.faults
+    interval: 5s
+    rules:
       - alert: FabricRackFailing
         expr: |-
-          fabric:suspect_rack:score and fabric:suspect_rack:score offset 2m
-          or fabric:suspect_rack:score and on (rack) (
-            (fabric:port:down_seconds or fabric:port:vanished_seconds)
-            or (
-              fabric:host:unreachable * on (peer) group_left (rack) fabric:host_rack:info
-              or ignoring (rack) fabric:host:unreachable
-            )
+          label_replace(
+            max by (rack, rail) (fabric:suspect_rack:score)
+            and on (rack) fabric:internal:rack_hosts_lost > 0.5, "extent", "hosts", "", ""
           )
-        for: 1m
+          or on (rack, rail) max by (rack, rail) (fabric:suspect_rack:score)
         labels:
           component: fabric
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrackfailing
           summary: In rack {{ $labels.rack }}, {{ $value | humanizePercentage }} of the ports{{ with $labels.rail }} on rail {{ . }}{{ end }} are down, or fail or are slow to other racks.
-      - alert: FabricHostFailing
+      - alert: FabricHostUnreachable
         expr: |-
-          fabric:host_ports:failing and fabric:host_ports:failing offset 2m
-          or fabric:host_ports:failing and on (peer) (
-            (fabric:port:down_seconds or fabric:port:vanished_seconds)
-            or (
-              fabric:host:unreachable * on (peer) group_left (rack) fabric:host_rack:info
-              or ignoring (rack) fabric:host:unreachable
+          topk by (peer) (
+            1, count by (peer, rack) (
+              group by (peer, rack, prober) (label_replace(fabric_alarm_peer_unreachable, "rack", "$1", "peer_rack", "(.*)"))
             )
           )
-        for: 1m
+          and on (peer) fabric:host:unreachable
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: critical
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabrichostunreachable
+          summary: Nothing reaches {{ $labels.peer }} from {{ $value }} of the hosts that probe it.
+      - alert: FabricHostFailing
+        expr: |-
+          topk by (peer) (
+            1, max by (peer, rack) (
+              label_replace(last_over_time(fabric_alarm_failing_ports_ratio[1m]), "rack", "$1", "peer_rack", "(.*)")
+            )
+          ) > 0.5
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric
           severity: critical
@@ -397,576 +252,559 @@ groups:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabrichostfailing
           summary: '{{ $value | humanizePercentage }} of the ports of {{ $labels.peer }} are down or failing.'
       - alert: FabricPortDown
-        expr: fabric:port:down_seconds
-        for: 1m
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="down"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="down"}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          bursts: ""
           component: fabric
+          direction: ""
+          seen_by: ""
           severity: critical
+          shared_with: ""
+          since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportdown
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has been down for {{ $value | humanizeDuration }}.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has been down{{ if $labels.since }}{{ with $labels.since }} since {{ . }}{{ end }}{{ else }} for at least {{ $value | humanizeDuration }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
       - alert: FabricPortVanished
-        expr: fabric:port:vanished_seconds
-        for: 1m
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="vanished"}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          bursts: ""
           component: fabric
+          direction: ""
+          seen_by: ""
           severity: critical
+          shared_with: ""
+          since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportvanished
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} was active, and has been missing from its host for at least {{ $value | humanizeDuration }}.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} was active, and has been missing from its host{{ if $labels.since }}{{ with $labels.since }} since {{ . }}{{ end }}{{ else }} for at least {{ $value | humanizeDuration }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortNoAddress
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="no_address"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="no_address"}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          bursts: ""
+          component: fabric
+          direction: ""
+          seen_by: ""
+          severity: critical
+          shared_with: ""
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportnoaddress
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and has lacked the address that probes use{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortBlocked
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="blocked"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="blocked"}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          bursts: ""
+          component: fabric
+          direction: ""
+          seen_by: ""
+          severity: critical
+          shared_with: ""
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportblocked
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and its sends have not completed{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
       - alert: FabricPortSilent
         expr: |-
-          (
-            sum by (peer, device, port) (fabric:port_fault:pairs{cause="no_answer"}) * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) sum by (peer, device, port) (fabric:port_fault:pairs{cause="no_answer"})
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="no_answer"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="no_answer"}
+            )
           )
-          and on (peer, device, port) fabric:port_fault:cause{cause="no_answer"}
-          unless on (peer, device, port) (fabric:port:down_seconds or fabric:port:vanished_seconds)
-        for: 1m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          bursts: ""
           component: fabric
+          direction: ""
+          seen_by: ""
           severity: critical
+          shared_with: ""
+          since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportsilent
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and no ping is answered on {{ $value }} of its pairs.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and has lost all its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
       - alert: FabricMTUBlackHole
         expr: |-
-          (
-            fabric:port_loss:median * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) fabric:port_loss:median
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="mtu"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="mtu"}
+            )
           )
-          and on (peer, device, port) fabric:port_fault:cause{cause="mtu"}
-        for: 1m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          bursts: ""
           component: fabric
+          direction: ""
+          seen_by: ""
           severity: critical
+          shared_with: ""
+          since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricmtublackhole
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} loses {{ $value | humanizePercentage }} of its pings of a full MTU, while small ones pass.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} {{ if $value }}has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}. Only those of a full MTU are lost{{ else }}has had a smaller MTU than expected{{ with $labels.since }} since {{ . }}{{ end }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
       - alert: FabricPathsFailing
         expr: |-
-          (
-            fabric:port_loss:median * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) fabric:port_loss:median
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="paths"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="paths"}
+            )
           )
-          and on (peer, device, port) fabric:port_fault:cause{cause="paths"}
-        for: 1m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          bursts: ""
           component: fabric
+          direction: ""
+          seen_by: ""
           severity: warning
+          shared_with: ""
+          since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpathsfailing
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} loses some flows while others pass: {{ $value | humanizePercentage }} of its pings.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}. Some flows are lost, while others pass.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortLoss
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="loss", bursts=""}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="loss", bursts=""}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          bursts: ""
+          component: fabric
+          direction: ""
+          seen_by: ""
+          severity: warning
+          shared_with: ""
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportloss
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortLightLoss
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="light_loss", bursts=""}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="light_loss", bursts=""}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          bursts: ""
+          component: fabric
+          direction: ""
+          seen_by: ""
+          severity: warning
+          shared_with: ""
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportlightloss
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortBursts
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(
+                last_over_time(fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause=~"loss|light_loss", bursts!=""}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          bursts: ""
+          component: fabric
+          direction: ""
+          seen_by: ""
+          severity: warning
+          shared_with: ""
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportbursts
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} in {{ $labels.bursts }} bursts{{ with $labels.since }} since {{ . }}{{ end }}, lately {{ $value | humanizePercentage }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortRateLow
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+              label_replace(last_over_time(fabric_alarm_port_fault{cause="rate"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              or on (peer, device, port) fabric:internal:indirect_fault{cause="rate"}
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          bursts: ""
+          component: fabric
+          direction: ""
+          seen_by: ""
+          severity: warning
+          shared_with: ""
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportratelow
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} {{ if $labels.since }}has run at {{ $value | humanizePercentage }} of the expected rate{{ with $labels.since }} since {{ . }}{{ end }}{{ else }}runs at {{ $value | humanizePercentage }} of the rate that it had{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+      - alert: FabricPortBlackout
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, direction, since) (
+              label_replace(last_over_time(fabric_alarm_blackout_seconds[1m]), "rack", "$1", "peer_rack", "(.*)")
+            )
+          ) >= 5
+          unless on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause=~"no_answer|blocked"}[15m])
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          direction: ""
+          severity: warning
+          since: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportblackout
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} lost all its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} for {{ $value | humanizeDuration }}, from {{ $labels.since }}.'
       - alert: FabricCorruptPayload
         expr: |-
-          fabric:port:corrupt * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:port:corrupt
+          (
+            max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriccorruptpayload
           summary: A payload arrived changed on {{ $value }} of the pairs of {{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} within 15m.
-      - alert: FabricPortLoss
-        expr: |-
-          (
-            fabric:port_loss:median * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) fabric:port_loss:median
-          )
-          unless on (peer, device, port) ALERTS{alertstate="firing", alertname=~"FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}
-        for: 3m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportloss
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} loses {{ $value | humanizePercentage }} of its pings, to most of its peers.'
       - alert: FabricProbesFailing
         expr: |-
           (
-            max without (cause) (fabric:port_fault:pairs{cause="failed"}) * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) max without (cause) (fabric:port_fault:pairs{cause="failed"})
+            topk by (peer, device, port) (
+              1, max by (peer, rack, rail, device, port, module, direction, since, bursts, shared_with, seen_by) (
+                label_replace(last_over_time(fabric_alarm_port_fault{cause="failed"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+                or on (peer, device, port) fabric:internal:indirect_fault{cause="failed"}
+              )
+            )
+            or on (peer, module) (
+              max by (peer, module) (
+                max by (peer, module) (fabric:internal:portless_failing)
+                and on (peer, module) fabric:internal:portless_failing offset 1m30s
+                and on (peer, module) fabric:internal:portless_failing offset 3m
+              ) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, module) max by (peer, module) (
+                max by (peer, module) (fabric:internal:portless_failing)
+                and on (peer, module) fabric:internal:portless_failing offset 1m30s
+                and on (peer, module) fabric:internal:portless_failing offset 3m
+              )
+            )
           )
-          unless on (peer, device, port) last_over_time(ALERTS{alertstate="firing", alertname=~"FabricPortLoss|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}[15m])
-          unless ignoring (rack, cause) (fabric:port_fault:pairs{device=""} and on (peer) last_over_time(ALERTS{alertstate="firing", alertname=~"FabricPortLoss|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}[15m]))
-        for: 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          bursts: ""
           component: fabric
+          direction: ""
+          seen_by: ""
           severity: warning
+          shared_with: ""
+          since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricprobesfailing
-          summary: Module {{ $labels.module }} fails on {{ $value }} pairs of {{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}.
+          summary: Module {{ $labels.module }} has failed with most peers of {{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}
+  - name: fabric_exporter.hosts
+    interval: 30s
+    rules:
+      - record: fabric:host:info
+        expr: |-
+          topk by (instance) (
+            1, max by (job, instance, peer, rack) (
+              label_replace(fabric_host_info, "rack", "$1", "host_rack", "(.*)")
+              or on (instance) (last_over_time(fabric:host:info[1h]) and on (job, instance) up)
+            )
+          )
+      - record: fabric:host_rack:info
+        expr: topk by (peer) (1, max by (peer, rack) (fabric:host:info))
+      - record: fabric:internal:probed_peers
+        expr: |-
+          max by (peer) (
+            fabric_host_probed_peers > 0
+            or on (peer) (last_over_time(fabric:internal:probed_peers[1h]) and on (peer) fabric:host:info)
+          )
+      - record: fabric:internal:rack_hosts
+        expr: |-
+          count by (rack) (
+            group by (peer, rack) (fabric:host_rack:info{rack!=""})
+            unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+          )
+      - record: fabric:internal:judged_pairs
+        expr: max by (peer) (last_over_time(fabric_host_judged_pairs[1m]))
+      - record: fabric:pair:fault
+        expr: |-
+          topk by (host, module, scope, device, port, peer, peer_device, peer_port) (
+            1, max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (
+              label_replace(last_over_time(fabric_probe_fault{tos=""}[1m]), "host", "$1", "prober", "(.*)")
+            )
+          )
+      - record: fabric:internal:portless_failing
+        expr: |-
+          (
+            (
+              max by (peer, module) (
+                max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(
+                      count by (host, device, port, module) (group by (host, peer, module) (fabric:pair:fault{device=""}))
+                    , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+                  )
+                )
+                or max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(label_replace(
+                      count by (peer, peer_device, peer_port, module) (group by (host, peer, module) (fabric:pair:fault{device=""}))
+                    , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+                  )
+                )
+              ) > 1
+            )
+            / on (peer) group_left () max by (peer) (fabric:internal:probed_peers) > 0.5
+          )
+          unless on () 2 * count(count by (peer) (
+            (
+              max by (peer, module) (
+                max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(
+                      count by (host, device, port, module) (group by (host, peer, module) (fabric:pair:fault{device=""}))
+                    , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+                  )
+                )
+                or max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(label_replace(
+                      count by (peer, peer_device, peer_port, module) (group by (host, peer, module) (fabric:pair:fault{device=""}))
+                    , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+                  )
+                )
+              ) > 1
+            )
+            / on (peer) group_left () max by (peer) (fabric:internal:probed_peers) > 0.5
+          )) > count(count by (peer) (fabric:internal:probed_peers))
+          unless on (peer) last_over_time(fabric:suspect_port:score[15m]) > 0.5
       - record: fabric:port:accounted
         expr: |-
           group by (peer, device, port) (
-            fabric:port_fault:cause or fabric:port:down_seconds or fabric:port:vanished_seconds
-            or last_over_time(ALERTS{alertstate="firing", alertname=~"FabricPortLoss|FabricProbesFailing|FabricPortDown|FabricPortVanished|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricCorruptPayload"}[15m])
-            or fabric:port:last_up_timestamp_seconds and on (rack, rail) (fabric:suspect_rack:score or last_over_time(ALERTS{alertstate="firing", alertname=~"FabricRackFailing"}[15m]))
+            max_over_time(fabric:suspect_port:score[15m]) > 0.5
+            or last_over_time(fabric_alarm_port_cut_off[1m]) and on (peer_rack, rail) label_replace(last_over_time(fabric:suspect_rack:score[15m]), "peer_rack", "$1", "rack", "(.*)")
           )
       - record: fabric:pair:unexplained
         expr: |-
-          fabric:pair:fault
+          max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
           unless on (host, device, port) label_replace(fabric:port:accounted, "host", "$1", "peer", "(.*)")
           unless on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port:accounted, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
-          unless on (peer) (
-            fabric:host:unreachable
-            or last_over_time(ALERTS{alertstate="firing", alertname=~"FabricHostUnreachable"}[15m])
+          unless on (peer) group by (peer) (
+            last_over_time(fabric:host:unreachable[15m])
+            or fabric:internal:maintenance
+            or fabric:internal:portless_failing
           )
           unless on (host) label_replace(
-            (
-              fabric:host:unreachable
-              or last_over_time(ALERTS{alertstate="firing", alertname=~"FabricHostUnreachable"}[15m])
+            group by (peer) (
+              last_over_time(fabric:host:unreachable[15m])
+              or fabric:internal:maintenance
+              or fabric:internal:portless_failing
             )
           , "host", "$1", "peer", "(.*)")
-          unless (fabric:pair:fault{peer_device=""} and on (peer) fabric:port:accounted)
-          unless (fabric:pair:fault{device=""} and on (host) label_replace(fabric:port:accounted, "host", "$1", "peer", "(.*)"))
-      - alert: FabricSwitchLoss
-        expr: count(fabric:pair:unexplained and ignoring (cause) fabric:pair:unexplained offset 3m)
-        for: 1m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          description: |-
-            {{ range query "topk(20, fabric:pair:unexplained and ignoring (cause) fabric:pair:unexplained offset 3m)" | sortByLabel "peer" | sortByLabel "host" }}{{ .Labels.host }} {{ .Labels.device }} to {{ .Labels.peer }} {{ .Labels.peer_device }}, {{ .Labels.module }}: {{ .Labels.cause }} {{ .Value | humanizePercentage }}
-            {{ end }}
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricswitchloss
-          summary: '{{ $value }} pairs fail or lose pings, and no one port explains it: suspect a switch or a link between switches.'
-  - name: fabric_exporter.performance
-    interval: 30s
-    rules:
-      - record: fabric:port:rate_bytes_per_second
+          unless on (host, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair:fault{peer_device=""} and on (peer) fabric:port:accounted)
+          unless on (host, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair:fault{device=""} and on (host) label_replace(fabric:port:accounted, "host", "$1", "peer", "(.*)"))
+      - record: fabric:host:faults
         expr: |-
-          max by (peer, rack, device, port) (
-            max by (instance, device, port) (last_over_time(fabric_port_rate_bytes_per_second[1m]) > 0)
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-      - record: fabric:port:load
-        expr: |-
-          max by (peer, rack, device, port) (
-            max by (instance, device, port) (
-              max by (instance, device, port) (
-                label_replace(rate(fabric_port_transmit_bytes_total[2m]), "direction", "out", "", "")
-                or rate(fabric_port_receive_bytes_total[2m])
-              )
-              or max by (instance, device, port) (
-                label_replace(rate(fabric_port_transmit_packets_total[2m]), "direction", "out", "", "")
-                or rate(fabric_port_receive_packets_total[2m])
-              ) * max by (instance, device, port) (last_over_time(fabric_port_netdev_mtu_bytes[1m]))
-            )
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-          / fabric:port:rate_bytes_per_second
-      - record: fabric:port:loaded
-        expr: group by (peer, device, port) (max_over_time(fabric:port:load[2m]) > 0.25)
-      - record: fabric:port:busy
-        expr: |-
-          fabric:port:loaded
-          or group by (peer, device, port) (
-            2 * max without (rack) (
-              label_replace(
-                max by (peer, rack, device, port, module, scope) (
-                  count by (instance, device, port, module, scope) (
-                    last_over_time(fabric_probe_success[1m])
-                    and on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port:loaded, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
-                  )
-                  * on (instance) group_left (peer, rack) fabric:host:info
-                ), "direction", "out", "", ""
-              )
-            )
-            >= fabric:port_pairs:count
-          )
-      - record: fabric:port:class
-        expr: |-
-          topk by (peer, device, port) (
-            1, group by (peer, device, port, link_layer, model) (fabric:port:info)
-            * on (peer, device, port) group_left (rate) topk by (peer, device, port) (
-              1, 0 * count_values by (peer, device, port) ("rate", fabric:port:rate_bytes_per_second) + 1
-              or on (peer, device, port) group by (peer, device, port) (fabric:port:info)
-            )
-          )
-      - record: fabric:port_rtt:median
-        expr: |-
-          max without (rack) (
-            label_replace(
-              max by (peer, rack, device, port, module, scope) (
-                quantile by (instance, device, port, module, scope) (0.5, last_over_time(fabric_probe_rtt_seconds{quantile="0.5"}[1m]))
-                * on (instance) group_left (peer, rack) fabric:host:info
-              ), "direction", "out", "", ""
-            )
-          )
-      - record: fabric:port_rtt:slowdown
-        expr: |-
-          (
-            fabric:port_rtt:median
-            unless on (peer, device, port) fabric:port:busy
-            unless (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
-          ) / last_over_time(fabric:port_rtt:baseline[1h])
-      - record: fabric:port_rtt:fleet_slowdown
-        expr: quantile by (module, scope, direction) (0.5, fabric:port_rtt:slowdown)
-      - record: fabric:port_rtt:regressed
-        expr: |-
-          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_rtt:slowdown))
-          and max by (peer, device, port, module) (
-            min by (peer, device, port, module, direction) (
-              fabric:port_rtt:slowdown / on (module, scope, direction) group_left () clamp_min(fabric:port_rtt:fleet_slowdown, 1)
-            ) > 1.5
-            and sum by (peer, device, port, module, direction) (fabric:port_pairs:count) >= 3
-          )
-      - record: fabric:port_rtt:typical
-        expr: |-
-          quantile by (module, scope, direction, link_layer, model, rate) (
-            0.5, (
-              (
-                fabric:port_rtt:median
-                unless on (peer, device, port) fabric:port:busy
-                unless (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
-              )
-              * on (peer, device, port) group_left (link_layer, model, rate) fabric:port:class
-            )
-          )
-          and count by (module, scope, direction, link_layer, model, rate) (
-            (
-              (
-                fabric:port_rtt:median
-                unless on (peer, device, port) fabric:port:busy
-                unless (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
-              )
-              * on (peer, device, port) group_left (link_layer, model, rate) fabric:port:class
-            )
-          ) >= 3
-      - record: fabric:port_rtt:outlier
-        expr: |-
-          max by (peer, device, port, module) (
-            min by (peer, device, port, module, direction) (
-              (
-                (
-                  fabric:port_rtt:median
-                  unless on (peer, device, port) fabric:port:busy
-                  unless (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
+          max by (job, instance, peer, rack) (
+            topk by (instance) (1, fabric:host:info) * on (peer) group_left () sum by (peer) (
+              max by (peer, device, port, direction) (
+                label_replace(
+                  label_replace(
+                    count by (host, device, port) (
+                      max by (host, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair:fault)
+                    )
+                  , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
                 )
-                * on (peer, device, port) group_left (link_layer, model, rate) fabric:port:class
-              ) / on (module, scope, direction, link_layer, model, rate) group_left () fabric:port_rtt:typical
-            ) > 1.5
-            and sum by (peer, device, port, module, direction) (fabric:port_pairs:count) >= 3
-          )
-      - alert: FabricLatencyRegression
-        expr: |-
-          fabric:port_rtt:regressed * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:port_rtt:regressed
-        for: 15m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclatencyregression
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has slowed. In module {{ $labels.module }}, round trips take {{ printf "%.1f" $value }} times as long as they used to.'
-      - alert: FabricLatencyOutlier
-        expr: |-
-          fabric:port_rtt:outlier * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:port_rtt:outlier
-        for: 15m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclatencyoutlier
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is slow. In module {{ $labels.module }}, round trips take {{ printf "%.1f" $value }} times as long as on comparable ports.'
-      - alert: FabricFleetLatencyRegression
-        expr: max by (module, scope) (fabric:port_rtt:fleet_slowdown) > 1.5
-        for: 1h
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricfleetlatencyregression
-          summary: Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. In module {{ $labels.module }}, round trips take {{ printf "%.1f" $value }} times as long as they used to.
-      - record: fabric:port_bandwidth:median
-        expr: |-
-          max without (rack) (
-            label_replace(
-              max by (peer, rack, device, port, module, scope) (
-                quantile by (instance, device, port, module, scope) (0.5, last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
-                * on (instance) group_left (peer, rack) fabric:host:info
-              ), "direction", "out", "", ""
-            )
-          )
-          or max by (peer, device, port, direction, module, scope) (
-            label_replace(
-              label_replace(label_replace(
-                quantile by (peer, peer_device, peer_port, module, scope) (0.5, last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
-              , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
-            )
-          )
-      - record: fabric:port_bandwidth:slowdown
-        expr: |-
-          1 / (
-            (
-              fabric:port_bandwidth:median
-              unless on (peer, device, port) fabric:port:busy
-              unless (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
-            ) / last_over_time(fabric:port_bandwidth:baseline[1h])
-          )
-      - record: fabric:port_bandwidth:fleet_slowdown
-        expr: quantile by (module, scope, direction) (0.5, fabric:port_bandwidth:slowdown)
-      - record: fabric:port_bandwidth:regressed
-        expr: |-
-          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_bandwidth:slowdown))
-          and max by (peer, device, port, module) (
-            min by (peer, device, port, module, direction) (
-              fabric:port_bandwidth:slowdown / on (module, scope, direction) group_left () clamp_min(fabric:port_bandwidth:fleet_slowdown, 1)
-            ) > 1.3
-            and sum by (peer, device, port, module, direction) (fabric:port_pairs:count) >= 3
-          )
-      - record: fabric:port_bandwidth:typical
-        expr: |-
-          quantile by (module, scope, direction, link_layer, model, rate) (
-            0.5, (
-              (
-                fabric:port_bandwidth:median
-                unless on (peer, device, port) fabric:port:busy
-                unless (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
               )
-              * on (peer, device, port) group_left (link_layer, model, rate) fabric:port:class
-            )
-          )
-          and count by (module, scope, direction, link_layer, model, rate) (
-            (
-              (
-                fabric:port_bandwidth:median
-                unless on (peer, device, port) fabric:port:busy
-                unless (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
-              )
-              * on (peer, device, port) group_left (link_layer, model, rate) fabric:port:class
-            )
-          ) >= 3
-      - record: fabric:port_bandwidth:outlier
-        expr: |-
-          max by (peer, device, port, module) (
-            min by (peer, device, port, module, direction) (
-              1 / (
-                (
-                  (
-                    fabric:port_bandwidth:median
-                    unless on (peer, device, port) fabric:port:busy
-                    unless (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
-                  )
-                  * on (peer, device, port) group_left (link_layer, model, rate) fabric:port:class
-                ) / on (module, scope, direction, link_layer, model, rate) group_left () fabric:port_bandwidth:typical
-              )
-            ) > 1.3
-            and sum by (peer, device, port, module, direction) (fabric:port_pairs:count) >= 3
-          )
-      - alert: FabricBandwidthRegression
-        expr: |-
-          fabric:port_bandwidth:regressed * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:port_bandwidth:regressed
-        for: 15m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricbandwidthregression
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has slowed. In module {{ $labels.module }}, transfers take {{ printf "%.1f" $value }} times as long as they used to.'
-      - alert: FabricBandwidthOutlier
-        expr: |-
-          fabric:port_bandwidth:outlier * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:port_bandwidth:outlier
-        for: 15m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricbandwidthoutlier
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is slow. In module {{ $labels.module }}, transfers take {{ printf "%.1f" $value }} times as long as on comparable ports.'
-      - alert: FabricFleetBandwidthRegression
-        expr: max by (module, scope) (fabric:port_bandwidth:fleet_slowdown) > 1.3
-        for: 1h
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricfleetbandwidthregression
-          summary: Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. In module {{ $labels.module }}, transfers take {{ printf "%.1f" $value }} times as long as they used to.
-  - name: fabric_exporter.baselines
-    interval: 20m
-    rules:
-      - record: fabric:port_rtt:sample
-        expr: |-
-          fabric:port_rtt:median
-          unless fabric:port_rtt:slowdown > 1.5
-          unless on (peer, device, port) (fabric:port:busy or fabric:suspect_port:score > 0.5)
-      - record: fabric:port_rtt:baseline
-        expr: quantile_over_time(0.5, fabric:port_rtt:sample[3d]) and count_over_time(fabric:port_rtt:sample[3d]) >= 3
-      - record: fabric:port_bandwidth:sample
-        expr: |-
-          fabric:port_bandwidth:median
-          unless fabric:port_bandwidth:slowdown > 1.3
-          unless on (peer, device, port) (fabric:port:busy or fabric:suspect_port:score > 0.5)
-      - record: fabric:port_bandwidth:baseline
-        expr: quantile_over_time(0.5, fabric:port_bandwidth:sample[3d]) and count_over_time(fabric:port_bandwidth:sample[3d]) >= 3
-      - record: fabric:port_rate:sample
-        expr: max by (peer, device, port) (min_over_time(fabric:port:rate_bytes_per_second[2m]))
-      - record: fabric:port_rate:best
-        expr: max_over_time(fabric:port_rate:sample[3d])
-      - record: fabric:device_pcie_width:sample
-        expr: |-
-          max by (peer, device) (
-            max by (peer, rack, device) (
-              max by (instance, device) (fabric_device_pcie_width_lanes)
-              * on (instance) group_left (peer, rack) fabric:host:info
-            )
-          )
-      - record: fabric:device_pcie_width:best
-        expr: max_over_time(fabric:device_pcie_width:sample[3d])
-  - name: fabric_exporter.ports
-    interval: 30s
-    rules:
-      - alert: FabricPortFlapping
-        expr: |-
-          round(
-            max by (peer, rack, device, port) (
-              max by (instance, device, port) (
-                increase(fabric_port_link_downs_total[15m]) unless resets(fabric_port_link_downs_total[15m]) > 0
-                or increase(fabric_port_events_total{event="down"}[15m])
-              )
-              * on (instance) group_left (peer, rack) fabric:host:info
-            )
-          ) >= 3
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportflapping
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} went down {{ $value }} times within 15m.'
-      - alert: FabricPortRateLow
-        expr: |-
-          fabric:port:rate_bytes_per_second
-          / on (peer, device, port) group_left () last_over_time(fabric:port_rate:best[1h]) < 1
-        for: 3m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportratelow
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} runs at {{ $value | humanizePercentage }} of the rate that it had.'
-      - alert: FabricPCIeWidthLow
-        expr: |-
-          max by (peer, rack, device) (
-            max by (instance, device) (last_over_time(fabric_device_pcie_width_lanes[1m]))
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-          / on (peer, device) group_left () last_over_time(fabric:device_pcie_width:best[1h]) < 1
-        for: 3m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpciewidthlow
-          summary: '{{ $labels.peer }} {{ $labels.device }} has {{ $value | humanizePercentage }} of the PCIe lanes that it had.'
-      - alert: FabricPhysicalErrors
-        expr: |-
-          60 * max by (peer, rack, device, port) (
-            max by (instance, device, port) (
-              label_replace(
-                rate(fabric_port_physical_errors_total[2m]), "counter", "physical", "", ""
-              )
-              or rate(fabric_port_receive_errors_total[2m])
-            )
-            * on (instance) group_left (peer, rack) fabric:host:info
-          ) > 0
-        for: 3m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricphysicalerrors
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} keeps receiving damaged symbols or packets: {{ printf "%.1f" $value }} a minute.'
-      - record: fabric:port_pause:frames_per_second
-        expr: |-
-          max by (peer, rack, device, port) (
-            max by (instance, device, port) (
-              rate(fabric_port_pause_frames_total[2m]) or rate(fabric_port_pfc_frames_total[2m])
-            )
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-      - alert: FabricPauseStorm
-        expr: |-
-          fabric:port_pause:frames_per_second and on (peer, device, port) (
-            max by (peer, rack, device, port) (
-              max by (instance, device, port) (increase(fabric_port_pause_storm_errors_total[15m]))
-              * on (instance) group_left (peer, rack) fabric:host:info
-            ) > 0
-            or (
-              fabric:port_pause:frames_per_second > 500
-              or max by (peer, rack, device, port) (
-                max by (instance, device, port) (
-                  rate(fabric_port_paused_seconds_total[2m]) or rate(fabric_port_pfc_paused_seconds_total[2m])
+              or max by (peer, device, port, direction) (
+                label_replace(
+                  label_replace(label_replace(
+                    count by (peer, peer_device, peer_port) (
+                      max by (host, module, scope, device, port, peer, peer_device, peer_port) (fabric:pair:fault)
+                    )
+                  , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
                 )
-                * on (instance) group_left (peer, rack) fabric:host:info
-              ) > 0.5
-            ) and on (peer, device, port) fabric:suspect_port:score > 0.5
+              )
+            )
+            or on (instance) 0 * topk by (instance) (1, fabric:host:info)
           )
-        for: 1m
-        labels:
-          component: fabric
-          severity: critical
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpausestorm
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.'
-      - alert: FabricDeviceStuck
+      - record: fabric:rack_ports:cut_off
         expr: |-
-          max by (peer, rack, device) (
-            min by (instance, device) (last_over_time(fabric_device_responsive[1m]))
-            * on (instance) group_left (peer, rack) fabric:host:info
-          ) == 0
-        for: 3m
-        labels:
-          component: fabric
-          severity: warning
-        annotations:
-          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricdevicestuck
-          summary: The files of {{ $labels.peer }} {{ $labels.device }} have not been read in time for 3m.
-  - name: fabric_exporter.rds
+          clamp_max(
+            (
+              count by (rack, rail) (
+                group by (peer, rack, rail, device, port) (
+                  label_replace(last_over_time(fabric_alarm_port_cut_off[1m]), "rack", "$1", "peer_rack", "(.*)")
+                  or fabric:internal:slow_across_racks
+                )
+                unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+              ) > 1.5
+            )
+            / on (rack, rail) max by (rack, rail) (fabric:internal:rack_ports) > 0.5, 1
+          )
+  - name: fabric_exporter.agent_conditions
     interval: 30s
     rules:
+      - record: fabric:pair:untested
+        expr: |-
+          group by (instance, module, scope, device, port, peer, peer_device, peer_port, reason, side) (
+            last_over_time(fabric_probe_trouble{state="untested", reason=~"denied|resources|resolve|agent_unreachable|unsupported|version"}[1m])
+            unless on (instance, module, scope, device, port, peer, peer_device, peer_port) last_over_time(fabric_probe_trouble{reason="agent_unreachable", tos!=""}[1m])
+          )
+      - record: fabric:host:untested
+        expr: |-
+          sum by (peer, reason) (
+            label_replace(
+              max by (peer, rack, reason) (
+                count by (instance, reason) (
+                  group by (instance, module, scope, device, port, peer, peer_device, peer_port, reason) (fabric:pair:untested{side="local"})
+                )
+                * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+              ), "side", "local", "", ""
+            )
+            or count by (peer, reason) (
+              group by (instance, module, scope, device, port, peer, peer_device, peer_port, reason) (fabric:pair:untested{side!="local"})
+            )
+          )
+      - record: fabric:internal:mostly_reached
+        expr: |-
+          count by (peer) (group by (peer, instance) (fabric:pair:untested{reason="agent_unreachable"}))
+          / on (peer) max by (peer) (fabric:internal:probed_peers) < 0.5
+      - record: fabric:internal:unscraped
+        expr: |-
+          topk by (instance) (
+            1, group by (instance, peer, rack) (fabric:host:info and on (job, instance) up == 0)
+          )
+          or on (instance) group by (instance) (up{job=~"(.*/)?fabric[-_]exporter"} == 0)
+      - record: fabric:internal:stale_peers
+        expr: |-
+          label_replace(
+            count by (prober) (
+              group by (prober, peer) (
+                last_over_time(fabric_alarm_peer_unreachable[1m])
+                unless on (peer) (fabric:host:unreachable or fabric:host:info)
+              )
+            )
+          , "peer", "$1", "prober", "(.*)")
+      - record: fabric:internal:refused_config
+        expr: |-
+          time() - max by (peer, rack) (
+            max by (instance) (
+              fabric_exporter_config_last_reload_success_timestamp_seconds and on (instance) fabric_exporter_config_last_reload_successful == 0
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:too_old
+        expr: |-
+          max by (peer, rack) (
+            max by (instance) (fabric_mesh_peers unless on (instance) fabric_host_probed_peers)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:maintenance_since
+        expr: |-
+          min by (peer) (
+            (last_over_time(fabric:internal:maintenance_since[1h]) and on (peer) fabric:internal:maintenance)
+            or on (peer) fabric:internal:maintenance * time()
+          )
+      - record: fabric:internal:maintenance_overlong
+        expr: |-
+          time() - min by (peer) (
+            fabric:internal:maintenance_since
+            or max by (peer, rack) (
+              min by (instance) (fabric_host_maintenance_start_timestamp_seconds)
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          ) > 604800
+  - name: fabric_exporter.rds_conditions
+    interval: 30s
+    rules:
+      - record: fabric:pair:failing
+        expr: group by (instance, module, scope, device, port, peer, peer_device, peer_port, local, remote, tos) (last_over_time(fabric_probe_success[1m]) == 0)
       - record: fabric:rds_address:info
         expr: |-
           topk by (address) (
-            1, max by (peer, rack, address) (
-              group by (instance, address) (
-                label_replace(group by (instance, local) (fabric_rds_connection_up), "address", "$1", "local", "(.*)")
+            1, group by (address, peer, rack) (
+              max by (peer, rack, address) (
+                group by (instance, address) (
+                  label_replace(group by (instance, local) (fabric_rds_connection_up), "address", "$1", "local", "(.*)")
+                )
+                * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
               )
-              * on (instance) group_left (peer, rack) fabric:host:info
+              or on (address) (last_over_time(fabric:rds_address:info[1h]) and on (peer) fabric:host:info)
             )
-            or on (address) (last_over_time(fabric:rds_address:info[1h]) and on (peer) fabric:host:info)
           )
       - record: fabric:rds_link:down_timestamp_seconds
         expr: |-
-          (
+          max by (local, remote, tos) (
             time() * group by (local, remote, tos) (max_over_time(fabric_rds_connection_up[2m]) == 1)
-            or last_over_time(fabric:rds_link:down_timestamp_seconds[1h]) > time() - 86400
+            or on (local, remote, tos) last_over_time(fabric:rds_link:down_timestamp_seconds[1h]) > time() - 86400
           )
           and on (local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 0
       - record: fabric:rds_link:fault
         expr: |-
-          label_replace(
-            group by (local, remote) (fabric:rds_link:down_timestamp_seconds), "cause", "down", "", ""
+          (
+            label_replace(
+              group by (local, remote) (fabric:rds_link:down_timestamp_seconds), "cause", "down", "", ""
+            )
+            or label_replace(
+              group by (local, remote) (
+                fabric:pair:failing{remote!=""}
+                unless on (local, remote, tos) (
+                  last_over_time(fabric_rds_connection_up[1m]) == 0 unless on (local, remote, tos) fabric:rds_link:down_timestamp_seconds
+                )
+              ), "cause", "silent", "", ""
+            )
+            or label_replace(
+              group by (local, remote) (
+                min_over_time(fabric_rds_queue_messages{queue="send"}[2m]) > 0
+                and on (instance, local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 1
+              ), "cause", "backlog", "", ""
+            )
           )
-          or label_replace(
-            group by (local, remote) (
-              fabric:pair:failing{remote!=""}
-              unless on (local, remote, tos) (
-                last_over_time(fabric_rds_connection_up[1m]) == 0 unless on (local, remote, tos) fabric:rds_link:down_timestamp_seconds
-              )
-            ), "cause", "silent", "", ""
-          )
-          or label_replace(
-            group by (local, remote) (
-              min_over_time(fabric_rds_queue_messages{queue="send"}[2m]) > 0
-              and on (instance, local, remote, tos) last_over_time(fabric_rds_connection_up[1m]) == 1
-            ), "cause", "backlog", "", ""
-          )
+          unless on (local) label_replace(
+            fabric:rds_address:info and on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+          , "local", "$1", "address", "(.*)")
+          unless on (remote) label_replace(
+            fabric:rds_address:info and on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+          , "remote", "$1", "address", "(.*)")
       - record: fabric:rds_address:faults
         expr: |-
           count by (address, cause) (
@@ -976,11 +814,14 @@ groups:
             )
           )
       - record: fabric:rds_address:most
-        expr: fabric:rds_address:faults > on (cause) group_left () max by (cause) (fabric:rds_address:faults) / 2
+        expr: |-
+          max by (address, cause) (
+            fabric:rds_address:faults > on (cause) group_left () max by (cause) (fabric:rds_address:faults) / 2
+          )
       - record: fabric:rds_address:blamed
         expr: |-
-          fabric:rds_address:most
-          or count by (address, cause) (
+          max by (address, cause) (fabric:rds_address:most)
+          or on (address, cause) count by (address, cause) (
             group by (address, other, cause) (
               label_replace(label_replace(
                 fabric:rds_link:fault
@@ -994,11 +835,653 @@ groups:
               , "address", "$1", "remote", "(.*)"), "other", "$1", "local", "(.*)")
             )
           )
+      - record: fabric:internal:rds_resets
+        expr: |-
+          round(
+            max by (peer, rack) (
+              max by (instance) (
+                increase(fabric_rds_stat_total{stat="conn_reset"}[15m]) unless on (instance) min_over_time(fabric_rds_connection_up[15m]) == 0
+                unless on (instance) (
+                  last_over_time(fabric:pair:failing[15m])
+                  and on (remote) label_replace(last_over_time(fabric:rds_address:blamed{cause="silent"}[15m]), "remote", "$1", "address", "(.*)")
+                )
+                unless on (instance) (
+                  last_over_time(fabric:pair:failing[15m])
+                  and on (local) label_replace(last_over_time(fabric:rds_address:blamed{cause="silent"}[15m]), "local", "$1", "address", "(.*)")
+                )
+                or resets(fabric_rds_connection_up[15m])
+              )
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          ) >= 3
+  - name: fabric_exporter.ports
+    interval: 1m30s
+    rules:
+      - record: fabric:port:up
+        expr: |-
+          max by (peer, rack, device, port) (
+            max by (instance, device, port) (last_over_time(fabric_port_up[1m]))
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:port:info
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, device, port, rail, link_layer, model) (
+              max by (instance, device, port, rail, link_layer, model) (last_over_time(fabric_port_info[1m]))
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+            and on (peer, device, port) fabric:port:up == 1
+          )
+      - record: fabric:port:last_up_timestamp_seconds
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port) (
+              fabric:port:info * time()
+              or on (peer, device, port) last_over_time(fabric:port:last_up_timestamp_seconds[1h]) > time() - 259200
+            )
+          )
+      - record: fabric:port:down_seconds
+        expr: |-
+          time() - max by (peer, rack, rail, device, port) (fabric:port:last_up_timestamp_seconds)
+          and on (peer, device, port) fabric:port:up == 0
+      - record: fabric:port:vanished_seconds
+        expr: |-
+          time() - max by (peer, rack, rail, device, port) (fabric:port:last_up_timestamp_seconds)
+          unless on (peer, device, port) fabric:port:up
+          unless on (peer, device) max by (peer, rack, device) (
+            min by (instance, device) (last_over_time(fabric_device_responsive[1m]) == 0)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+          and on (peer) max by (peer, rack) (
+            max by (instance) (
+              last_over_time(fabric_collector_success{collector="ports"}[1m]) == 1 or last_over_time(fabric_device_responsive[1m])
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:rack_ports
+        expr: |-
+          count by (rack, rail) (
+            group by (peer, rack, rail, device, port) (fabric:port:last_up_timestamp_seconds{rack!=""})
+            unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+          )
+      - record: fabric:port:rate_bytes_per_second
+        expr: |-
+          max by (peer, rack, device, port) (
+            max by (instance, device, port) (last_over_time(fabric_port_rate_bytes_per_second[1m]) > 0)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:rate_low
+        expr: |-
+          (
+            max by (peer, device, port, rack) (fabric:port:rate_bytes_per_second)
+            / on (peer, device, port) group_left () max by (peer, device, port) (last_over_time(fabric:port_rate:best[1h])) < 1
+          )
+          * on (peer, device, port) group_left (rail) topk by (peer, device, port) (1, fabric:port:info)
+      - record: fabric:internal:pcie_width_low
+        expr: |-
+          max by (peer, rack, device) (
+            max by (instance, device) (last_over_time(fabric_device_pcie_width_lanes[1m]))
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+          / on (peer, device) group_left () max by (peer, device) (last_over_time(fabric:device_pcie_width:best[1h])) < 1
+      - record: fabric:internal:flaps
+        expr: |-
+          round(
+            max by (peer, rack, device, port) (
+              max by (instance, device, port) (
+                increase(fabric_port_link_downs_total[15m]) >= 2.5 unless on (instance, device, port) resets(fabric_port_link_downs_total[15m]) > 0
+                or increase(fabric_port_events_total{event="down"}[15m]) >= 2.5
+              )
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          )
+      - record: fabric:internal:errors_a_minute
+        expr: |-
+          60 * max by (peer, rack, device, port) (
+            max by (instance, device, port) (
+              label_replace(
+                rate(fabric_port_physical_errors_total[2m]) > 0, "counter", "physical", "", ""
+              )
+              or rate(fabric_port_receive_errors_total[2m]) > 0
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:port_pause:frames_per_second
+        expr: |-
+          max by (peer, rack, device, port) (
+            max by (instance, device, port) (rate(fabric_port_all_pause_frames_total[2m]))
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:pause_storm
+        expr: |-
+          max by (peer, device, port, rack) (fabric:port_pause:frames_per_second) and on (peer, device, port) (
+            max by (peer, rack, device, port) (
+              max by (instance, device, port) (increase(fabric_port_pause_storm_errors_total[15m]) > 0)
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+            or (
+              fabric:port_pause:frames_per_second > 500
+              or max by (peer, rack, device, port) (
+                max by (instance, device, port) (rate(fabric_port_all_paused_seconds_total[2m]) > 0.5)
+                * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+              )
+            ) and on (peer, device, port) fabric:suspect_port:score > 0.5
+          )
+      - record: fabric:internal:incidents
+        expr: |-
+          round(
+            max by (peer, rack, device, port) (
+              max by (instance, device, port) (increase(fabric_port_incidents_total[1h]) > 0)
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          )
+      - record: fabric:internal:device_stuck
+        expr: |-
+          max by (peer, rack, device) (
+            min by (instance, device) (last_over_time(fabric_device_responsive[1m]) == 0)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:unjudged
+        expr: |-
+          max by (peer, rack, rail, device, port) (
+            label_replace(last_over_time(fabric_alarm_port_unjudged[1m]), "rack", "$1", "peer_rack", "(.*)")
+          )
+      - record: fabric:internal:missing_ports
+        expr: |-
+          max by (peer, rack) (
+            max by (instance) (last_over_time(fabric_host_missing_ports[1m]) > 0)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+  - name: fabric_exporter.performance
+    interval: 3m45s
+    rules:
+      - record: fabric:port:load
+        expr: |-
+          max by (peer, rack, device, port) (
+            max by (instance, device, port) (
+              max by (instance, device, port) (
+                label_replace(rate(fabric_port_transmit_bytes_total[2m]), "direction", "out", "", "")
+                or rate(fabric_port_receive_bytes_total[2m])
+              )
+              or on (instance, device, port) max by (instance, device, port) (
+                label_replace(rate(fabric_port_transmit_packets_total[2m]), "direction", "out", "", "")
+                or rate(fabric_port_receive_packets_total[2m])
+              ) * on (instance, device, port) max by (instance, device, port) (last_over_time(fabric_port_netdev_mtu_bytes[1m]))
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+          / on (peer, device, port) group_left () max by (peer, device, port) (fabric:port:rate_bytes_per_second)
+      - record: fabric:port:loaded
+        expr: group by (peer, device, port) (fabric:port:load > 0.25 or max_over_time(fabric:port:load[2m]) > 0.25)
+      - record: fabric:port:busy
+        expr: |-
+          group by (peer, device, port) (
+            fabric:port:loaded
+            or max by (peer, rack, device, port) (
+              max by (instance, device, port) (last_over_time(fabric_port_peers_busy[2m]))
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          )
+      - record: fabric:port:class
+        expr: |-
+          topk by (peer, device, port) (
+            1, group by (peer, device, port, link_layer, model) (fabric:port:info)
+            * on (peer, device, port) group_left (rate) topk by (peer, device, port) (
+              1, 0 * count_values by (peer, device, port) ("rate", fabric:port:rate_bytes_per_second) + 1
+              or on (peer, device, port) group by (peer, device, port) (fabric:port:info)
+            )
+          )
+      - record: fabric:port_rtt:median
+        expr: |-
+          label_replace(
+            max by (peer, device, port, module, scope) (
+              max by (instance, device, port, module, scope) (last_over_time(fabric_port_rtt_seconds[1m]))
+              * on (instance) group_left (peer) topk by (instance) (1, fabric:host:info)
+            ), "direction", "out", "", ""
+          )
+      - record: fabric:port_rtt:slowdown
+        expr: |-
+          (
+            max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+            unless on (peer, device, port) fabric:port:busy
+            unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
+          ) / on (peer, device, port, module, scope, direction) max by (peer, device, port, module, scope, direction) (last_over_time(fabric:port_rtt:baseline[1h]))
+      - record: fabric:port_rtt:fleet_slowdown
+        expr: |-
+          quantile by (module, scope, direction) (
+            0.5, max by (peer, device, port, module, scope, direction) (fabric:port_rtt:slowdown)
+          )
+      - record: fabric:port_rtt:regressed
+        expr: |-
+          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_rtt:slowdown))
+          and on (peer, device, port, module) max by (peer, device, port, module) (
+            min by (peer, device, port, module, direction) (
+              fabric:port_rtt:slowdown / on (module, scope, direction) group_left () clamp_min(max by (module, scope, direction) (fabric:port_rtt:fleet_slowdown), 1)
+            ) > 1.5
+            unless on (peer, device, port, module, direction) (
+              label_replace(
+                max by (peer, device, port, module) (
+                  max by (instance, device, port, module) (last_over_time(fabric_port_few_pairs[1m]))
+                  * on (instance) group_left (peer) topk by (instance) (1, fabric:host:info)
+                ), "direction", "out", "", ""
+              )
+            )
+          )
+      - record: fabric:port_rtt:typical
+        expr: |-
+          quantile by (module, scope, direction, link_layer, model, rate) (
+            0.5, (
+              (
+                max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+                unless on (peer, device, port) fabric:port:busy
+                unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
+              )
+              * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
+            )
+          )
+          and on (module, scope, direction, link_layer, model, rate) count by (module, scope, direction, link_layer, model, rate) (
+            (
+              (
+                max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+                unless on (peer, device, port) fabric:port:busy
+                unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
+              )
+              * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
+            )
+          ) >= 3
+      - record: fabric:port_rtt:outlier
+        expr: |-
+          max by (peer, device, port, module) (
+            min by (peer, device, port, module, direction) (
+              (
+                (
+                  max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+                  unless on (peer, device, port) fabric:port:busy
+                  unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
+                )
+                * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
+              ) / on (module, scope, direction, link_layer, model, rate) group_left () max by (module, scope, direction, link_layer, model, rate) (fabric:port_rtt:typical)
+            ) > 1.5
+            unless on (peer, device, port, module, direction) (
+              label_replace(
+                max by (peer, device, port, module) (
+                  max by (instance, device, port, module) (last_over_time(fabric_port_few_pairs[1m]))
+                  * on (instance) group_left (peer) topk by (instance) (1, fabric:host:info)
+                ), "direction", "out", "", ""
+              )
+            )
+          )
+      - record: fabric:port_bandwidth:median
+        expr: |-
+          max by (peer, device, port, direction, module, scope) (
+            label_replace(
+              label_replace(
+                quantile by (host, device, port, module, scope) (
+                  0.5, max by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                    max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
+                    * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
+                  )
+                )
+              , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+            )
+          )
+          or max by (peer, device, port, direction, module, scope) (
+            label_replace(
+              label_replace(label_replace(
+                quantile by (peer, peer_device, peer_port, module, scope) (
+                  0.5, max by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                    max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
+                    * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
+                  )
+                )
+              , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+            )
+          )
+      - record: fabric:port_bandwidth:slowdown
+        expr: |-
+          1 / (
+            (
+              max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+              unless on (peer, device, port) fabric:port:busy
+              unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
+            ) / on (peer, device, port, module, scope, direction) max by (peer, device, port, module, scope, direction) (last_over_time(fabric:port_bandwidth:baseline[1h]))
+          )
+      - record: fabric:port_bandwidth:fleet_slowdown
+        expr: |-
+          quantile by (module, scope, direction) (
+            0.5, max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:slowdown)
+          )
+      - record: fabric:port_bandwidth:regressed
+        expr: |-
+          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_bandwidth:slowdown))
+          and on (peer, device, port, module) max by (peer, device, port, module) (
+            min by (peer, device, port, module, direction) (
+              fabric:port_bandwidth:slowdown / on (module, scope, direction) group_left () clamp_min(max by (module, scope, direction) (fabric:port_bandwidth:fleet_slowdown), 1)
+            ) > 1.3
+            unless on (peer, device, port, module, direction) (
+              (
+                max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(
+                      count by (host, device, port, module) (
+                        max by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                          max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
+                          * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
+                        )
+                      )
+                    , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+                  )
+                )
+                or max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(label_replace(
+                      count by (peer, peer_device, peer_port, module) (
+                        max by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                          max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
+                          * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
+                        )
+                      )
+                    , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+                  )
+                )
+              ) < 3
+            )
+          )
+      - record: fabric:port_bandwidth:typical
+        expr: |-
+          quantile by (module, scope, direction, link_layer, model, rate) (
+            0.5, (
+              (
+                max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+                unless on (peer, device, port) fabric:port:busy
+                unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
+              )
+              * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
+            )
+          )
+          and on (module, scope, direction, link_layer, model, rate) count by (module, scope, direction, link_layer, model, rate) (
+            (
+              (
+                max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+                unless on (peer, device, port) fabric:port:busy
+                unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
+              )
+              * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
+            )
+          ) >= 3
+      - record: fabric:port_bandwidth:outlier
+        expr: |-
+          max by (peer, device, port, module) (
+            min by (peer, device, port, module, direction) (
+              1 / (
+                (
+                  (
+                    max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+                    unless on (peer, device, port) fabric:port:busy
+                    unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
+                  )
+                  * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
+                ) / on (module, scope, direction, link_layer, model, rate) group_left () max by (module, scope, direction, link_layer, model, rate) (fabric:port_bandwidth:typical)
+              )
+            ) > 1.3
+            unless on (peer, device, port, module, direction) (
+              (
+                max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(
+                      count by (host, device, port, module) (
+                        max by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                          max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
+                          * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
+                        )
+                      )
+                    , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+                  )
+                )
+                or max by (peer, device, port, direction, module) (
+                  label_replace(
+                    label_replace(label_replace(
+                      count by (peer, peer_device, peer_port, module) (
+                        max by (host, module, scope, device, port, peer, peer_device, peer_port) (
+                          max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
+                          * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
+                        )
+                      )
+                    , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+                  )
+                )
+              ) < 3
+            )
+          )
+      - record: fabric:internal:slow_across_racks
+        expr: |-
+          group by (peer, rack, rail, device, port) (fabric:port:info)
+          and on (peer, device, port) (
+            fabric:port_rtt:slowdown{scope="cross_rack"} > 1.5
+            or fabric:port_bandwidth:slowdown{scope="cross_rack"} > 1.3
+          )
+  - name: fabric_exporter.baselines
+    interval: 20m
+    rules:
+      - record: fabric:port_rtt:sample
+        expr: |-
+          max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+          unless on (peer, device, port, module, scope, direction) fabric:port_rtt:slowdown > 1.5
+          unless on (peer, device, port) (fabric:port:busy or fabric:suspect_port:score > 0.5)
+      - record: fabric:port_rtt:baseline
+        expr: |-
+          max by (peer, device, port, module, scope, direction) (
+            quantile_over_time(0.5, fabric:port_rtt:sample[3d]) and on (peer, device, port, module, scope, direction) count_over_time(fabric:port_rtt:sample[3d]) >= 3
+          )
+      - record: fabric:port_bandwidth:sample
+        expr: |-
+          max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+          unless on (peer, device, port, module, scope, direction) fabric:port_bandwidth:slowdown > 1.3
+          unless on (peer, device, port) (fabric:port:busy or fabric:suspect_port:score > 0.5)
+      - record: fabric:port_bandwidth:baseline
+        expr: |-
+          max by (peer, device, port, module, scope, direction) (
+            quantile_over_time(0.5, fabric:port_bandwidth:sample[3d]) and on (peer, device, port, module, scope, direction) count_over_time(fabric:port_bandwidth:sample[3d]) >= 3
+          )
+      - record: fabric:port_rate:sample
+        expr: max by (peer, device, port) (min_over_time(fabric:port:rate_bytes_per_second[3m]))
+      - record: fabric:port_rate:best
+        expr: max by (peer, device, port) (max_over_time(fabric:port_rate:sample[3d]))
+      - record: fabric:device_pcie_width:sample
+        expr: |-
+          max by (peer, device) (
+            max by (peer, rack, device) (
+              max by (instance, device) (fabric_device_pcie_width_lanes)
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          )
+      - record: fabric:device_pcie_width:best
+        expr: max by (peer, device) (max_over_time(fabric:device_pcie_width:sample[3d]))
+  - name: fabric_exporter.warnings
+    interval: 30s
+    rules:
+      - alert: FabricPortFlapping
+        expr: |-
+          topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportflapping
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} went down {{ $value }} times within 15m.'
+      - alert: FabricPauseStorm
+        expr: |-
+          topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: critical
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpausestorm
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.'
+      - alert: FabricPCIeWidthLow
+        expr: |-
+          topk by (peer, device) (1, max by (peer, device, rack) (fabric:internal:pcie_width_low))
+          and on (peer, device) fabric:internal:pcie_width_low offset 1m30s
+          and on (peer, device) fabric:internal:pcie_width_low offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpciewidthlow
+          summary: '{{ $labels.peer }} {{ $labels.device }} has {{ $value | humanizePercentage }} of the PCIe lanes that it had.'
+      - alert: FabricPhysicalErrors
+        expr: |-
+          topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:errors_a_minute))
+          and on (peer, device, port) fabric:internal:errors_a_minute offset 1m30s
+          and on (peer, device, port) fabric:internal:errors_a_minute offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricphysicalerrors
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} keeps receiving damaged symbols or packets: {{ printf "%.1f" $value }} a minute.'
+      - alert: FabricDeviceStuck
+        expr: |-
+          topk by (peer, device) (1, max by (peer, device, rack) (fabric:internal:device_stuck))
+          and on (peer, device) fabric:internal:device_stuck offset 1m30s
+          and on (peer, device) fabric:internal:device_stuck offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricdevicestuck
+          summary: The files of {{ $labels.peer }} {{ $labels.device }} have not been read in time for 3m.
+      - alert: FabricPortUnjudged
+        expr: |-
+          topk by (peer, device, port, rail) (1, max by (peer, device, port, rail, rack) (fabric:internal:unjudged))
+          and on (peer, device, port, rail) fabric:internal:unjudged offset 1m30s
+          and on (peer, device, port, rail) fabric:internal:unjudged offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportunjudged
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has had no verdict for 3m: nothing shows that it passes packets.'
+      - alert: FabricPortsMissing
+        expr: |-
+          topk by (peer) (1, max by (peer, rack) (fabric:internal:missing_ports))
+          and on (peer) fabric:internal:missing_ports offset 1m30s
+          and on (peer) fabric:internal:missing_ports offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportsmissing
+          summary: For 3m, {{ $labels.peer }} has lacked {{ $value }} of the ports that its configuration expects, or has had them at a lower rate or MTU.
+      - alert: FabricSwitchLoss
+        expr: count(max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:unexplained) and on (host, module, scope, device, port, peer, peer_device, peer_port) fabric:pair:unexplained offset 1m30s and on (host, module, scope, device, port, peer, peer_device, peer_port) fabric:pair:unexplained offset 3m)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          description: |-
+            {{ range query "topk(20, max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:unexplained) and on (host, module, scope, device, port, peer, peer_device, peer_port) fabric:pair:unexplained offset 1m30s and on (host, module, scope, device, port, peer, peer_device, peer_port) fabric:pair:unexplained offset 3m)" | sortByLabel "peer" | sortByLabel "host" }}{{ .Labels.host }} {{ .Labels.device }} to {{ .Labels.peer }} {{ .Labels.peer_device }}, {{ .Labels.module }}: {{ .Labels.cause }} {{ .Value | humanizePercentage }}
+            {{ end }}
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricswitchloss
+          summary: '{{ $value }} pairs fail or lose pings, and no one port explains it: suspect a switch or a link between switches.'
+      - alert: FabricLatencyRegression
+        expr: |-
+          (
+            max by (peer, device, port, module) (fabric:port_rtt:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:regressed)
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 15m
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclatencyregression
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has slowed. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as they used to.'
+      - alert: FabricLatencyOutlier
+        expr: |-
+          (
+            max by (peer, device, port, module) (fabric:port_rtt:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:outlier)
+            or on (peer, device, port) topk by (peer, device, port) (
+              1, max by (peer, device, port, rack) (
+                label_replace(last_over_time(fabric_alarm_port_fault{cause="latency"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              )
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 15m
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclatencyoutlier
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is slow. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as on comparable ports.'
+      - alert: FabricFleetLatencyRegression
+        expr: max by (module, scope) (fabric:port_rtt:fleet_slowdown) > 1.5
+        for: 1h
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricfleetlatencyregression
+          summary: Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as they used to.
+      - alert: FabricBandwidthRegression
+        expr: |-
+          (
+            max by (peer, device, port, module) (fabric:port_bandwidth:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:regressed)
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 15m
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricbandwidthregression
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has slowed. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as they used to.'
+      - alert: FabricBandwidthOutlier
+        expr: |-
+          (
+            max by (peer, device, port, module) (fabric:port_bandwidth:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:outlier)
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 15m
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricbandwidthoutlier
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is slow. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as on comparable ports.'
+      - alert: FabricFleetBandwidthRegression
+        expr: max by (module, scope) (fabric:port_bandwidth:fleet_slowdown) > 1.3
+        for: 1h
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricfleetbandwidthregression
+          summary: Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as they used to.
       - alert: FabricRDSConnectionDown
         expr: |-
-          max without (cause) (fabric:rds_address:blamed{cause="down"}) * on (address) group_left (peer, rack) fabric:rds_address:info
-          or on (address) max without (cause) (fabric:rds_address:blamed{cause="down"})
-        for: 1m
+          (
+            max by (address) (fabric:rds_address:blamed{cause="down"})
+            and on (address) fabric:rds_address:blamed{cause="down"} offset 30s
+            and on (address) fabric:rds_address:blamed{cause="down"} offset 1m
+          ) * on (address) group_left (peer, rack) topk by (address) (1, fabric:rds_address:info)
+          or on (address) (
+            max by (address) (fabric:rds_address:blamed{cause="down"})
+            and on (address) fabric:rds_address:blamed{cause="down"} offset 30s
+            and on (address) fabric:rds_address:blamed{cause="down"} offset 1m
+          )
         labels:
           component: fabric
           severity: critical
@@ -1007,9 +1490,16 @@ groups:
           summary: RDS connections are down between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} other addresses.
       - alert: FabricRDSProbesFailing
         expr: |-
-          max without (cause) (fabric:rds_address:blamed{cause="silent"}) * on (address) group_left (peer, rack) fabric:rds_address:info
-          or on (address) max without (cause) (fabric:rds_address:blamed{cause="silent"})
-        for: 3m
+          (
+            max by (address) (fabric:rds_address:blamed{cause="silent"})
+            and on (address) fabric:rds_address:blamed{cause="silent"} offset 1m30s
+            and on (address) fabric:rds_address:blamed{cause="silent"} offset 3m
+          ) * on (address) group_left (peer, rack) topk by (address) (1, fabric:rds_address:info)
+          or on (address) (
+            max by (address) (fabric:rds_address:blamed{cause="silent"})
+            and on (address) fabric:rds_address:blamed{cause="silent"} offset 1m30s
+            and on (address) fabric:rds_address:blamed{cause="silent"} offset 3m
+          )
         labels:
           component: fabric
           severity: critical
@@ -1018,9 +1508,16 @@ groups:
           summary: RDS probes fail between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} other addresses.
       - alert: FabricRDSBacklog
         expr: |-
-          max without (cause) (fabric:rds_address:blamed{cause="backlog"}) * on (address) group_left (peer, rack) fabric:rds_address:info
-          or on (address) max without (cause) (fabric:rds_address:blamed{cause="backlog"})
-        for: 3m
+          (
+            max by (address) (fabric:rds_address:blamed{cause="backlog"})
+            and on (address) fabric:rds_address:blamed{cause="backlog"} offset 1m30s
+            and on (address) fabric:rds_address:blamed{cause="backlog"} offset 3m
+          ) * on (address) group_left (peer, rack) topk by (address) (1, fabric:rds_address:info)
+          or on (address) (
+            max by (address) (fabric:rds_address:blamed{cause="backlog"})
+            and on (address) fabric:rds_address:blamed{cause="backlog"} offset 1m30s
+            and on (address) fabric:rds_address:blamed{cause="backlog"} offset 3m
+          )
         labels:
           component: fabric
           severity: warning
@@ -1029,60 +1526,38 @@ groups:
           summary: RDS send queues do not empty between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} other addresses.
       - alert: FabricRDSResetting
         expr: |-
-          round(
-            max by (peer, rack) (
-              max by (instance) (
-                increase(fabric_rds_stat_total{stat="conn_reset"}[15m]) unless on (instance) min_over_time(fabric_rds_connection_up[15m]) == 0
-                unless on (instance) (
-                  last_over_time(fabric:pair:failing[15m])
-                  and on (remote) label_replace(
-                    last_over_time(ALERTS{alertstate="firing", alertname=~"FabricRDSProbesFailing"}[15m])
-                  , "remote", "$1", "address", "(.*)")
-                )
-                unless on (instance) (
-                  last_over_time(fabric:pair:failing[15m])
-                  and on (local) label_replace(
-                    last_over_time(ALERTS{alertstate="firing", alertname=~"FabricRDSProbesFailing"}[15m])
-                  , "local", "$1", "address", "(.*)")
-                )
-                or resets(fabric_rds_connection_up[15m])
-              )
-              * on (instance) group_left (peer, rack) fabric:host:info
-            )
-          ) >= 3
-        for: 3m
+          topk by (peer) (1, max by (peer, rack) (fabric:internal:rds_resets))
+          and on (peer) fabric:internal:rds_resets offset 1m30s
+          and on (peer) fabric:internal:rds_resets offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrdsresetting
           summary: RDS connections of {{ $labels.peer }} were reset {{ $value }} times within 15m.
+      - alert: FabricRDSReaderStuck
+        expr: |-
+          max by (peer, rack, local, local_port, process) (
+            max by (instance, local, local_port, process) (last_over_time(fabric_rds_reader_stalled_seconds[1m]) >= 60)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrdsreaderstuck
+          summary: '{{ with $labels.process }}{{ . }}{{ else }}A program{{ end }} on {{ $labels.peer }} has not read its full RDS socket {{ $labels.local }}:{{ $labels.local_port }} for {{ $value | humanizeDuration }}.'
   - name: fabric_exporter.agents
     interval: 30s
     rules:
-      - record: fabric:pair:untested
-        expr: |-
-          group by (instance, module, scope, device, port, peer, peer_device, peer_port, reason, side) (
-            increase(fabric_probe_failures_total{reason=~"denied|resources|resolve|agent_unreachable|unsupported|version"}[15m]) > 0
-            unless ignoring (reason, side) last_over_time(fabric_probe_success[1m])
-            unless fabric_probe_failures_total{reason="agent_unreachable", tos!=""}
-          )
-      - record: fabric:host:untested
-        expr: |-
-          sum by (peer, reason) (
-            label_replace(
-              max by (peer, rack, reason) (
-                count by (instance, reason) (fabric:pair:untested{side="local"})
-                * on (instance) group_left (peer, rack) fabric:host:info
-              ), "side", "local", "", ""
-            )
-            or count by (peer, reason) (fabric:pair:untested{side!="local"})
-          )
       - alert: FabricExporterDown
         expr: |-
-          group by (instance, peer, rack) (fabric:host:info and on (job, instance) up == 0)
-          or on (instance) group by (instance) (up{job=~"(.*/)?fabric[-_]exporter"} == 0)
-        for: 3m
+          topk by (instance, peer) (1, max by (instance, peer, rack) (fabric:internal:unscraped))
+          and on (instance, peer) fabric:internal:unscraped offset 1m30s
+          and on (instance, peer) fabric:internal:unscraped offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric_exporter
           severity: info
@@ -1091,9 +1566,19 @@ groups:
           summary: The exporter {{ with $labels.peer }}of {{ . }} {{ end }}at {{ $labels.instance }} has not been scraped for 3m.
       - alert: FabricProbesDenied
         expr: |-
-          fabric:host:untested{reason=~"denied"} * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:host:untested{reason=~"denied"}
-        for: 3m
+          (
+            max by (peer, reason) (
+              max by (peer, reason) (fabric:host:untested{reason=~"denied"})
+              and on (peer, reason) fabric:host:untested{reason=~"denied"} offset 1m30s
+              and on (peer, reason) fabric:host:untested{reason=~"denied"} offset 3m
+            ) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, reason) max by (peer, reason) (
+              max by (peer, reason) (fabric:host:untested{reason=~"denied"})
+              and on (peer, reason) fabric:host:untested{reason=~"denied"} offset 1m30s
+              and on (peer, reason) fabric:host:untested{reason=~"denied"} offset 3m
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric_exporter
           severity: info
@@ -1102,9 +1587,19 @@ groups:
           summary: '{{ $labels.peer }} denies the probes of {{ $value }} pairs.'
       - alert: FabricExporterResources
         expr: |-
-          fabric:host:untested{reason=~"resources"} * on (peer) group_left (rack) fabric:host_rack:info
-          or ignoring (rack) fabric:host:untested{reason=~"resources"}
-        for: 3m
+          (
+            max by (peer, reason) (
+              max by (peer, reason) (fabric:host:untested{reason=~"resources"})
+              and on (peer, reason) fabric:host:untested{reason=~"resources"} offset 1m30s
+              and on (peer, reason) fabric:host:untested{reason=~"resources"} offset 3m
+            ) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, reason) max by (peer, reason) (
+              max by (peer, reason) (fabric:host:untested{reason=~"resources"})
+              and on (peer, reason) fabric:host:untested{reason=~"resources"} offset 1m30s
+              and on (peer, reason) fabric:host:untested{reason=~"resources"} offset 3m
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric_exporter
           severity: info
@@ -1114,40 +1609,78 @@ groups:
       - alert: FabricPairsUntested
         expr: |-
           (
-            fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} * on (peer) group_left (rack) fabric:host_rack:info
-            or ignoring (rack) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"}
+            max by (peer, reason) (
+              max by (peer, reason) (fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"})
+              and on (peer, reason) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} offset 1m30s
+              and on (peer, reason) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} offset 3m
+            ) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+            or on (peer, reason) max by (peer, reason) (
+              max by (peer, reason) (fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"})
+              and on (peer, reason) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} offset 1m30s
+              and on (peer, reason) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} offset 3m
+            )
           )
-          unless ignoring (rack) (fabric:host:untested{reason=~"resolve|agent_unreachable"} < on (peer) group_left () sum by (peer) (fabric:port_pairs:count{direction="in"}))
-        for: 3m
+          unless on (peer, reason) label_replace(fabric:internal:mostly_reached, "reason", "agent_unreachable", "", "")
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric_exporter
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpairsuntested
           summary: '{{ $value }} pairs of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}.'
+      - alert: FabricPeerListStale
+        expr: |-
+          topk by (peer) (1, max by (peer, rack) (fabric:internal:stale_peers))
+          and on (peer) fabric:internal:stale_peers offset 1m30s
+          and on (peer) fabric:internal:stale_peers offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric_exporter
+          severity: info
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpeerliststale
+          summary: '{{ $labels.peer }} cannot reach {{ $value }} hosts of its list, which no other host misses and Prometheus does not scrape.'
       - alert: FabricReloadFailed
         expr: |-
-          time() - max by (peer, rack) (
-            max by (instance) (fabric_exporter_config_last_reload_success_timestamp_seconds)
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-          and max by (peer, rack) (
-            min by (instance) (fabric_exporter_config_last_reload_successful)
-            * on (instance) group_left (peer, rack) fabric:host:info
-          ) == 0
-        for: 1m
+          topk by (peer) (1, max by (peer, rack) (fabric:internal:refused_config))
+          and on (peer) fabric:internal:refused_config offset 30s
+          and on (peer) fabric:internal:refused_config offset 1m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric_exporter
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricreloadfailed
           summary: '{{ $labels.peer }} refused its new configuration, and runs the one of {{ $value | humanizeDuration }} ago.'
+      - alert: FabricExporterTooOld
+        expr: |-
+          topk by (peer) (1, max by (peer, rack) (fabric:internal:too_old))
+          and on (peer) fabric:internal:too_old offset 1m30s
+          and on (peer) fabric:internal:too_old offset 3m
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          component: fabric_exporter
+          severity: info
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricexportertooold
+          summary: The exporter of {{ $labels.peer }} is too old for these rules, so only its peers speak for its ports.
+      - alert: FabricMaintenanceOverlong
+        expr: |-
+          max by (peer) (fabric:internal:maintenance_overlong) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+          or on (peer) max by (peer) (fabric:internal:maintenance_overlong)
+        labels:
+          component: fabric
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricmaintenanceoverlong
+          summary: '{{ $labels.peer }} has been in maintenance for {{ $value | humanizeDuration }}, and raises no other alert.'
       - alert: FabricDiscoveryFailing
         expr: |-
           max by (peer, rack, kind) (
-            count by (instance, kind) (fabric_discovery_success == 0)
-            * on (instance) group_left (peer, rack) fabric:host:info
+            count by (instance, kind) (min by (instance, kind, source) (fabric_discovery_success == 0))
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
           )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         for: 15m
         labels:
           component: fabric_exporter
@@ -1158,16 +1691,15 @@ groups:
       - alert: FabricNothingProbed
         expr: |-
           max by (peer, rack) (
-            max by (instance) (fabric_mesh_peers)
-            * on (instance) group_left (peer, rack) fabric:host:info
-          )
-          and on (peer) (
-            max by (peer, rack) (
-              max by (instance) (fabric_mesh_pairs{module!="rds_connections"} == 0)
-              * on (instance) group_left (peer, rack) fabric:host:info
+            max by (instance) (
+              fabric_mesh_peers and on (instance) (
+                fabric_mesh_pairs{module!="rds_connections"} == 0
+                or fabric_host_judged_pairs == 0
+              )
             )
-            or fabric:host:info unless on (peer) fabric:port_pairs:count{direction="out"}
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
           )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         for: 15m
         labels:
           component: fabric_exporter
@@ -1175,3 +1707,127 @@ groups:
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricnothingprobed
           summary: '{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all.'
+      - alert: FabricPauseFileForgotten
+        expr: |-
+          max by (peer, rack) (
+            max by (instance) (last_over_time(fabric_exporter_paused[1m]) == 1)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 3d
+        labels:
+          component: fabric_exporter
+          severity: info
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpausefileforgotten
+          summary: The pause file of {{ $labels.peer }} has stopped its heavy tests for 3d.
+  - name: fabric_exporter.compatibility
+    interval: 1m30s
+    rules:
+      - record: fabric:port_pairs:count
+        expr: |-
+          label_replace(
+            max by (peer, device, port, module, scope) (
+              count by (instance, device, port, module, scope) (
+                max by (instance, module, scope, device, port, peer, peer_device, peer_port, local, remote, tos) (last_over_time(fabric_probe_success[1m]))
+              )
+              * on (instance) group_left (peer) topk by (instance) (1, fabric:host:info)
+            ), "direction", "out", "", ""
+          )
+          or max by (peer, device, port, direction, module, scope) (
+            label_replace(
+              label_replace(label_replace(
+                count by (peer, peer_device, peer_port, module, scope) (
+                  max by (instance, module, scope, device, port, peer, peer_device, peer_port, local, remote, tos) (last_over_time(fabric_probe_success[1m]))
+                )
+              , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+            )
+          )
+      - record: fabric:pair_loss:ratio
+        expr: |-
+          clamp_max(
+            max by (instance, module, scope, device, port, peer, peer_device, peer_port, size) (rate(fabric_probe_pings_lost_total{tos=""}[2m]) > 0)
+            / on (instance, module, scope, device, port, peer, peer_device, peer_port, size) max by (instance, module, scope, device, port, peer, peer_device, peer_port, size) (rate(fabric_probe_pings_total{tos=""}[2m])), 1
+          )
+      - record: fabric:port_fault:share
+        expr: |-
+          clamp_max(
+            (
+              max by (peer, device, port, direction, module, scope) (
+                label_replace(
+                  label_replace(
+                    count by (host, device, port, module, scope) (
+                      max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
+                    )
+                  , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+                )
+              )
+              or max by (peer, device, port, direction, module, scope) (
+                label_replace(
+                  label_replace(label_replace(
+                    count by (peer, peer_device, peer_port, module, scope) (
+                      max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
+                    )
+                  , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+                )
+              )
+            )
+            / on (peer, device, port, module, direction, scope) max by (peer, device, port, module, direction, scope) (fabric:port_pairs:count) > 0.5, 1
+          )
+      - record: fabric:port_fault:candidate
+        expr: |-
+          min by (peer, device, port, module, direction) (fabric:port_fault:share)
+          unless on (peer, device, port, module, direction) (fabric:port_pairs:count unless on (peer, device, port, module, direction, scope) fabric:port_fault:share)
+      - record: fabric:port_fault:cause
+        expr: group by (peer, device, port, cause) (fabric:suspect_port:cause{cause=~"no_answer|mtu|paths|loss|failed"})
+      - record: fabric:port_fault:median
+        expr: |-
+          (
+            max by (peer, device, port, direction, module) (
+              label_replace(
+                label_replace(
+                  quantile by (host, device, port, module) (
+                    0.5, max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
+                  )
+                , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+              )
+            )
+            or max by (peer, device, port, direction, module) (
+              label_replace(
+                label_replace(label_replace(
+                  quantile by (peer, peer_device, peer_port, module) (
+                    0.5, max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
+                  )
+                , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+              )
+            )
+          )
+          and on (peer, device, port) fabric:port_fault:cause
+      - record: fabric:port_fault:pairs
+        expr: |-
+          sum by (peer, device, port, module, cause) (
+            max by (peer, device, port, direction, module, cause) (
+              label_replace(
+                label_replace(
+                  count by (host, device, port, module, cause) (
+                    max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
+                  )
+                , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
+              )
+            )
+            or max by (peer, device, port, direction, module, cause) (
+              label_replace(
+                label_replace(label_replace(
+                  count by (peer, peer_device, peer_port, module, cause) (
+                    max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:fault)
+                  )
+                , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
+              )
+            )
+          )
+          and on (peer, device, port) fabric:port_fault:cause
+      - record: fabric:port_loss:median
+        expr: |-
+          max by (peer, device, port) (
+            fabric:port_fault:median and on (peer, device, port, module) fabric:port_fault:pairs{cause!="failed"}
+          )

@@ -49,6 +49,11 @@ func (m *Monitor) Judge(now time.Time) Judgement {
 	m.judgePortless(now)
 	m.judgeExporters(now)
 	m.log.close(now)
+	for _, p := range m.pairs {
+		if p.Fault().Cause != "" {
+			p.faultyAt = now
+		}
+	}
 
 	j := Judgement{Accounts: make(map[spec.PortID]uint64, len(m.ports))}
 	for _, p := range m.ports {
@@ -112,7 +117,7 @@ func (m *Monitor) judgePort(p *port, now time.Time) {
 			p.troubledAt = now
 		}
 		if !f.Blackout.From.IsZero() {
-			p.blackout = f.Blackout
+			p.blackout, p.blackoutDirection = f.Blackout, f.Direction
 		}
 		note(ofLoss, f)
 	}
@@ -250,14 +255,14 @@ func (m *Monitor) conclude(p *port) {
 		losing = losing || (own && kind <= ofPayload)
 		// A fault that is surely this port's comes before one that may be its peer's.
 		if v.Cause == "" || (own && v.SharedWith != nil) || (own == (v.SharedWith == nil) && e.current.Cause.graver(v.Cause)) {
-			v.Fault, v.Since = e.current, e.Start
+			v.Fault, v.Since, p.troubleSeen = e.current, e.Start, e.last
 		}
 	}
 	switch {
 	case v.Cause != "":
 		v.Healthy = new(false)
 	case p.hasEvidence():
-		v.Healthy = new(true)
+		v.Healthy, p.wasHealthy = new(true), true
 	}
 	v.Congested = v.Cause == "" && p.loss.congested
 	v.Rate = p.Rate

@@ -53,6 +53,7 @@ type Pair struct {
 	Deferred    *spec.Failure // the latest run gave way, as busy or paused
 	Unreachable bool
 	Loss        *spec.Loss // over the messages or pings of the latest verdict
+	CorruptAt   time.Time  // when a payload last arrived changed
 	History     []Point    // oldest first
 	Counts
 
@@ -60,6 +61,7 @@ type Pair struct {
 	local     *port // nil without verbs
 	removed   bool
 	judgedAt  time.Time // its latest verdict
+	faultyAt  time.Time // the latest judgement that found it faulty
 	deferrals int
 	hasPassed bool
 	// peerModel and peerRate describe the peer's port, as it last told.
@@ -159,6 +161,9 @@ func (p *Pair) observe(r *spec.Result, now time.Time) (counted bool) {
 	}
 	p.Unreachable, p.Unjudged, p.Loss = r.Unreachable, r.Unjudged, r.Loss
 	p.measure(r)
+	if r.Pings == nil && f != nil && f.Reason == spec.Corrupt || r.Pings != nil && r.Pings.Damaged > 0 {
+		p.CorruptAt = now
+	}
 	if p.HasVerdict() {
 		p.judgedAt = now
 		p.remember(r, now)

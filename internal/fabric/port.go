@@ -37,10 +37,14 @@ type port struct {
 	// troubledAt is the last time that its link or its loss was at fault, and lostLinkAt the same for its link alone.
 	troubledAt, lostLinkAt time.Time
 
-	verdict   PortVerdict
-	account   Account
-	incidents uint64
-	blackout  Span
+	verdict           PortVerdict
+	account           Account
+	incidents         uint64
+	blackout          Span
+	blackoutDirection Direction
+	// troubleSeen is the end of the latest trouble behind its verdict. wasHealthy says that some verdict has been good.
+	troubleSeen time.Time
+	wasHealthy  bool
 }
 
 type loadAt struct {

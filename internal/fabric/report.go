@@ -79,6 +79,8 @@ type PeerFault struct {
 	Fault
 	Since    time.Time   `json:"since"`
 	SeenFrom spec.PortID `json:"seen_from"`
+
+	lastSeen time.Time // the end of its latest trouble
 }
 
 // PairReport is where one pair stands.
@@ -170,7 +172,7 @@ func (m *Monitor) verdicts(now time.Time) Report {
 	}
 	for _, e := range m.log.open {
 		if e.Subject == PeerPort && !stale {
-			r.PeerFaults = append(r.PeerFaults, PeerFault{e.Endpoint, e.current, e.Start, e.key.local})
+			r.PeerFaults = append(r.PeerFaults, PeerFault{e.Endpoint, e.current, e.Start, e.key.local, e.last})
 		}
 	}
 	slices.SortFunc(r.PeerFaults, func(a, b PeerFault) int {

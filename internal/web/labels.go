@@ -16,10 +16,10 @@ const renamedPrefix = "label_"
 // ownLabels are those of the exporter's series, and of what the shipped rules make of them. Prometheus
 // would let a target's label take their place. The label rack is not one, since the rules take it from the same list.
 // Nor are those that only the exporter's build and session counts have, such as role: no rule or dashboard reads them.
-var ownLabels = strings.Fields(`alertname alertstate board cause clock collector device direction driver dscp event firmware
+var ownLabels = strings.Fields(`alertname alertstate board bursts cause clock collector device direction driver dscp event firmware
 	host_rack kind le link_layer local local_port model module netdev numa_node path pci_address peer peer_device
-	peer_port peer_rack pid port priority process quantile queue rail reason remote resource scope service_level severity
-	side size source stat state table test tos transport`)
+	peer_port peer_rack pid port priority prober process quantile queue rail reason remote resource scope service_level severity
+	shared_with side since size source stat state table test tos transport`)
 
 // targetLabels returns a host's labels under names that every Prometheus accepts.
 // Of two names that become the same, one that needed no change holds, and otherwise the first.

@@ -13,6 +13,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/fabric-exporter/fabric_exporter/collector"
+	"github.com/fabric-exporter/fabric_exporter/internal/lean"
 )
 
 // collectTimeout is the longest that a scrape waits for a collector.
@@ -22,6 +23,11 @@ func (s server) metrics(w http.ResponseWriter, r *http.Request) {
 	budget, err := scrapeBudget(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	profile := strings.Join(r.URL.Query()["profile"], ",")
+	if profile != "" && profile != "lean" && profile != "full" {
+		http.Error(w, fmt.Sprintf("profile: %.64q is unknown: give lean, or full for every series", profile), http.StatusBadRequest)
 		return
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), min(budget.Or(collectTimeout), collectTimeout))
@@ -35,6 +41,9 @@ func (s server) metrics(w http.ResponseWriter, r *http.Request) {
 		process, processErr := s.Process.Gather()
 		collected, collectErr := chosen.Gather()
 		all, mergeErr := collector.Merge(process, collected)
+		if profile == "lean" {
+			all = lean.Filter(all)
+		}
 		return all, errors.Join(processErr, collectErr, mergeErr)
 	}), true)
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -34,7 +36,7 @@ func (b *bench) cost(ctx context.Context) error {
 	return errors.Join(b.busy(ctx), b.idle(ctx), b.longList(ctx))
 }
 
-// withFleet runs fanout+1 hosts with the default modules, until every pair of the first has a verdict.
+// withFleet runs fanout+1 hosts in two racks with the default modules, until every pair of the first has a verdict.
 func (b *bench) withFleet(ctx context.Context, use func([]daemon) error) error {
 	return b.withFabric(standin.Options{RoundTrip: setRoundTrip}, func(fabric *standin.Fabric) (err error) {
 		addresses, fleet := make([]string, fanout+1), make([]daemon, fanout+1)
@@ -43,9 +45,18 @@ func (b *bench) withFleet(ctx context.Context, use func([]daemon) error) error {
 				return err
 			}
 		}
+		list := filepath.Join(b.scratch, "hosts")
+		var lines []byte
 		for i, address := range addresses {
+			lines = fmt.Appendf(lines, "%s rack=rack-%d-of-fleet\n", address, i%2)
+		}
+		if err := os.WriteFile(list, lines, 0o600); err != nil {
+			return err
+		}
+		for i := range slices.Backward(addresses) { // the first starts last, and so finds all its peers there
+			address := addresses[i]
 			host := fabric.AddHost(fmt.Sprint("host-", i, "-of-fleet"), adapters(railCount)...)
-			if fleet[i], err = b.serve(ctx, host, address, "peers: {static: ["+strings.Join(addresses, ", ")+"]}"); err != nil {
+			if fleet[i], err = b.serve(ctx, host, address, "peers: {files: ["+list+"]}"); err != nil {
 				return err
 			}
 			defer fleet[i].stop()

@@ -47,6 +47,7 @@ func (p process) cpu() (used time.Duration) {
 type daemon struct {
 	process
 	address string
+	host    *standin.Host
 }
 
 func freeAddress() (string, error) {
@@ -63,7 +64,8 @@ const unlimited = "limits: {bandwidth_duty: 1, bandwidth_burst: 1h}\n"
 
 // serve starts a daemon, on a free port if address is "".
 func (b *bench) serve(ctx context.Context, host *standin.Host, address, config string, env ...string) (d daemon, err error) {
-	if d.address = address; address == "" {
+	d.address, d.host = address, host
+	if address == "" {
 		if d.address, err = freeAddress(); err != nil {
 			return d, err
 		}

@@ -19,6 +19,8 @@ import (
 
 // bench is one invocation.
 type bench struct {
+	fleetSize int
+	profile   string
 	*table
 	program string // the product
 	scratch string
@@ -49,6 +51,8 @@ func run() error {
 	b := &bench{table: &table{out: os.Stdout}}
 	flag.IntVar(&b.pairs, "pairs", 20, "alternating runs of each comparison")
 	flag.IntVar(&b.seeds, "seeds", 100, "for verdicts: the seeds of each trial")
+	flag.IntVar(&b.fleetSize, "hosts", 10_000, "for rules: the simulated hosts")
+	flag.StringVar(&b.profile, "profile", "lean", "for rules: lean or full")
 	only := flag.String("only", "", "run only the rows that match this regular expression")
 	flag.BoolVar(&b.yield, "yield", false, "for lab: have both tools give way to the emulated network")
 	flag.StringVar(&b.peer, "peer", "", "for hosts: the other host, where the daemon runs and perftest is installed")

@@ -7,8 +7,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/dashboards"
@@ -16,101 +15,104 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/monitor"
 )
 
-const simulatedHosts = 1000
-
-// sample is one line of a real scrape, cut where it names a host.
-type sample struct {
-	before, after string
-	host          int // of the small fleet that it was taken in, or -1
-	value         float64
-	counts        bool
-}
-
-var (
-	fleetName = regexp.MustCompile(`host-(\d+)-of-fleet`)
-	counting  = regexp.MustCompile(`^\w+_(total|count|sum|bucket)\b`)
+const (
+	// warmUp lets Prometheus create the fleet's series, which takes far longer than any later scrape.
+	warmUp = 3 * time.Minute
+	// watched has room for the slowest group that is timed.
+	watched = 5 * time.Minute
 )
 
-// simulation serves one real host's scrape for each of many, with their names changed and their counters rising.
-type simulation struct {
-	samples []sample
-	start   time.Time
-}
-
-func newSimulation(m rig.Metrics) *simulation {
-	s := &simulation{start: time.Now()}
-	for line := range strings.Lines(m.Text) {
-		cut := strings.LastIndexByte(line, ' ')
-		value, err := strconv.ParseFloat(strings.TrimSpace(line[cut+1:]), 64)
-		if err != nil || line[0] == '#' {
-			continue
-		}
-		one := sample{before: line[:cut+1], host: -1, value: value, counts: counting.MatchString(line)}
-		if at := fleetName.FindStringSubmatchIndex(line); at != nil {
-			one.before, one.after = line[:at[0]], line[at[1]:cut+1]
-			one.host, _ = strconv.Atoi(line[at[2]:at[3]])
-		}
-		s.samples = append(s.samples, one)
-	}
-	return s
-}
-
-func (s *simulation) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	self, _ := strconv.Atoi(r.URL.Query().Get("host"))
-	growth := 1 + float64(int(time.Since(s.start).Seconds()))
-	var text []byte
-	for _, one := range s.samples {
-		if text = append(text, one.before...); one.host >= 0 {
-			text = append(strconv.AppendInt(append(text, "gpu"...), int64((self+one.host*one.host*13)%simulatedHosts), 10), one.after...)
-		}
-		if one.counts {
-			one.value *= growth
-		}
-		text = append(strconv.AppendFloat(text, one.value, 'g', -1, 64), '\n')
-	}
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4")
-	_, _ = w.Write(text)
-}
-
-// rules has real Prometheus evaluate the shipped rules, at their shipped timings, over a healthy fleet.
+// rules has real Prometheus evaluate the shipped rules, at their shipped timings, over a fleet in which 1% of the ports become lossy.
 func (b *bench) rules(ctx context.Context) (err error) {
-	var scrape rig.Metrics
-	if err := b.withFleet(ctx, func(fleet []daemon) (err error) { scrape, err = fleet[0].metrics(); return err }); err != nil {
+	s, err := b.newSimulation(ctx)
+	if err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: newSimulation(scrape)}
+	server := &http.Server{Handler: s}
 	go func() { _ = server.Serve(listener) }()
 	defer server.Close()
-	options := monitor.Options{Timings: dashboards.Shipped(), NoAlertmanager: true}
-	for i := range simulatedHosts {
-		options.Targets = append(options.Targets, monitor.Target{Address: listener.Addr().String(), Labels: map[string]string{"instance": fmt.Sprint("gpu", i), "__param_host": fmt.Sprint(i)}})
+	options := monitor.Options{Timings: dashboards.Shipped()}
+	for i := range s.hosts {
+		options.Targets = append(options.Targets,
+			monitor.Target{Address: listener.Addr().String(), Labels: map[string]string{"instance": fmt.Sprint("gpu", i), "__param_host": fmt.Sprint(i)}})
 	}
 	prometheus, err := monitor.Start(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, prometheus.Close()) }()
-	if err := pause(ctx, options.Timings.Window+3*options.Timings.Evaluation); err != nil { // every range is full by then
+	if err := pause(ctx, warmUp); err != nil {
 		return err
 	}
-	scraped, err := prometheus.Query(ctx, "sum(up)")
-	if err != nil || len(scraped) != 1 || scraped[0].Value != simulatedHosts {
-		return errors.Join(err, fmt.Errorf("not every host is scraped: %v", scraped))
-	}
-	own, err := rig.Read(prometheus.URL() + "/metrics")
+	s.broken.Store(true)
+	fmt.Fprintf(b.out, "\n### The shipped rules, with %d simulated hosts and the %s profile\n", s.hosts, b.profile)
+	fmt.Fprintf(b.out, "A host has %d series when healthy, %d with a lossy port, and %d as its witness.\n",
+		len(s.scrapes[healthy]), len(s.scrapes[faulty]), len(s.scrapes[witness]))
+	return errors.Join(b.timeGroups(ctx, prometheus), b.countAlerts(ctx, prometheus, s.hosts), prometheus.CheckRules(ctx))
+}
+
+var groupName = regexp.MustCompile(`[^;]*$`)
+
+func (b *bench) timeGroups(ctx context.Context, prometheus *monitor.Monitor) error {
+	const duration, missed = "prometheus_rule_group_last_duration_seconds", "prometheus_rule_group_iterations_missed_total"
+	first, err := rig.Read(prometheus.URL() + "/metrics")
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(b.out, "\n### The shipped rules, with %d simulated hosts\n%.0f series a host. Prometheus holds %.0f series in %.1f GB.\n\n| Group | Seconds |\n|---|---|\n",
-		simulatedHosts, series(scrape), own.Sum("prometheus_tsdb_head_series"), own.Sum("process_resident_memory_bytes")/1e9)
-	for _, group := range regexp.MustCompile(`(?m)^prometheus_rule_group_last_duration_seconds\{.*;(.*)"\} (.*)$`).FindAllStringSubmatch(own.Text, -1) {
-		if seconds, _ := strconv.ParseFloat(group[2], 64); seconds > 0 {
-			fmt.Fprintf(b.out, "| `%s` | %.2f |\n", group[1], seconds)
+	last, took := first, map[string][]float64{}
+	for end := time.Now().Add(watched); time.Now().Before(end); {
+		if err := pause(ctx, 5*time.Second); err != nil {
+			return err
+		}
+		if last, err = rig.Read(prometheus.URL() + "/metrics"); err != nil {
+			return err
+		}
+		for _, group := range last.Labels(duration, "rule_group") {
+			took[group] = append(took[group], last.Sum(duration, "rule_group="+group))
 		}
 	}
-	return prometheus.CheckRules(ctx)
+	fmt.Fprintf(b.out, "Prometheus holds %.0f series in %.1f GB.\n\n| Group | Median, s | Longest, s | Missed evaluations |\n|---|--:|--:|--:|\n",
+		last.Sum("prometheus_tsdb_head_series"), last.Sum("process_resident_memory_bytes")/1e9)
+	for _, group := range last.Labels(duration, "rule_group") {
+		times := slices.Compact(slices.Sorted(slices.Values(took[group])))
+		if times = slices.DeleteFunc(times, func(seconds float64) bool { return seconds == 0 }); len(times) > 0 {
+			fmt.Fprintf(b.out, "| `%s` | %.2f | %.2f | %.0f |\n", groupName.FindString(group), times[len(times)/2], times[len(times)-1],
+				last.Sum(missed, "rule_group="+group)-first.Sum(missed, "rule_group="+group))
+		}
+	}
+	if n := last.Sum(missed) - first.Sum(missed); n > 0 {
+		return fmt.Errorf("%.0f evaluations were missed", n)
+	}
+	return nil
+}
+
+func (b *bench) countAlerts(ctx context.Context, prometheus *monitor.Monitor, hosts int) error {
+	alerts, err := prometheus.Query(ctx, `ALERTS{alertstate="firing"}`)
+	if err != nil {
+		return err
+	}
+	want := map[string]bool{}
+	for host := range hosts {
+		if part, _ := roleOf(host); part == faulty {
+			want[fmt.Sprint("FabricPortLoss gpu", host, " mlx5_0")] = true
+		}
+	}
+	right, others := 0, map[string]int{}
+	for _, a := range alerts {
+		if want[fmt.Sprint(a.Metric["alertname"], " ", a.Metric["peer"], " ", a.Metric["device"])] {
+			right++
+		} else {
+			others[string(a.Metric["alertname"])]++
+		}
+	}
+	scraped, err := prometheus.Query(ctx, "avg(avg_over_time(up[4m]))")
+	fmt.Fprintf(b.out, "\n%d of the %d lossy ports alert. Other alerts: %v. Share of scrapes that worked: %v\n", right, len(want), others, scraped)
+	if right != len(want) || len(others) > 0 {
+		err = errors.Join(err, errors.New("the alerts are not exactly those of the lossy ports"))
+	}
+	return err
 }

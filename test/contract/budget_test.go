@@ -5,12 +5,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/lean"
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -21,7 +24,7 @@ import (
 // ports share a peer, and every pair has failed in three ways and has had every kind of odd reply.
 // A real daemon reads the ports' files. The rest is fed to its collectors, which spares 64 more daemons.
 func TestSeriesBudget(t *testing.T) {
-	const ports, budget = 8, 4000
+	const ports, budget = 8, 4200
 	tree := sysfstest.ConnectX7(t, ports)
 	for n := range ports {
 		for _, counter := range strings.Fields("np_cnp_sent np_ecn_marked_roce_packets rp_cnp_handled rp_cnp_ignored req_rnr_retries_exceeded req_transport_retries_exceeded") {
@@ -46,6 +49,54 @@ func TestSeriesBudget(t *testing.T) {
 	if total > budget || parts[0] < 2000 {
 		t.Errorf("%d series, and the budget is %d", total, budget)
 	}
+}
+
+// TestLeanBudget adds up the lean profile of a healthy host with 8 ConnectX-7 ports, PFC and the default configuration.
+// Its peers are in its own rack and in others, and all carry a job's load.
+func TestLeanBudget(t *testing.T) {
+	const ports, budget = 8, 300
+	tree := sysfstest.ConnectX7(t, ports)
+	for n := range ports {
+		tree.Write(fmt.Sprintf("class/infiniband/mlx5_%d/ports/1/hw_counters/np_ecn_marked_roce_packets", n), "1\n")
+	}
+	daemon := parse(t, strings.NewReader(rig.Scrape(t, serve(t, tree.Root).URL("/metrics?profile=lean")).Text))
+	probes := lean.Filter(gather(t, healthyPairs(ports)))
+	daemon = slices.DeleteFunc(daemon, func(f *dto.MetricFamily) bool {
+		return slices.ContainsFunc(probes, func(other *dto.MetricFamily) bool { return other.GetName() == f.GetName() })
+	})
+	const (
+		pauses   = 3 // the two sums, and the storms
+		ofDevice = 2 // its down events, and that its peers are busy
+		scraping = 5 // up and the like, which Prometheus adds
+	)
+	total := series(t, daemon) + series(t, probes) + ports*(pauses+ofDevice) + scraping
+	t.Logf("%d series: %d of ports and the process, and %d of probes", total, series(t, daemon), series(t, probes))
+	if total > budget || series(t, probes) < 12*ports {
+		t.Errorf("%d series, and the budget is %d", total, budget)
+	}
+}
+
+func healthyPairs(count int) *pairs.Collector {
+	monitor, defaults := fabric.NewMonitor(), config.Default()
+	c := pairs.Of(monitor, time.Now)
+	mesh := pairs.Mesh{Host: "a", HostLabels: map[string]string{"rack": "r0"}, PeerLabels: map[spec.Target]map[string]string{}, Sources: []pairs.Source{{Kind: "files"}}}
+	var ports []spec.Port
+	for n := range count {
+		ports = append(ports, spec.Port{PortID: spec.PortID{Device: fmt.Sprint("mlx5_", n), Number: 1}, State: spec.StateActive, WasActive: true})
+	}
+	monitor.SetHost(fabric.Host{Name: "a"})
+	monitor.SetPorts(ports, nil)
+	for name, module := range defaults.Modules {
+		mesh.Modules = append(mesh.Modules, pairs.Module{Name: name, Spec: module.Spec, Scheduled: true})
+		for n := range count * defaults.Peers.Fanout {
+			target := spec.Target{Host: fmt.Sprint("gpu", n)}
+			mesh.PeerLabels[target] = map[string]string{"rack": fmt.Sprint("r", n/count%2)}
+			c.Add(name, onPort(module.Spec, n%count), target).Observe(spec.Result{RTT: spec.NewRoundTrips([]time.Duration{time.Microsecond})})
+		}
+	}
+	c.SetMesh(mesh)
+	monitor.Judge(time.Now())
+	return c
 }
 
 func troubledPairs(ports int) *pairs.Collector {

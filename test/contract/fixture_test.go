@@ -64,7 +64,7 @@ func TestPeerFilesOfEveryFormat(t *testing.T) {
 			must(t, watcher.List().Sources[0].Err)
 			var got []string
 			for _, peer := range watcher.List().Peers {
-				got = append(got, fmt.Sprint(peer.Target.Host, " ", peer.Target.Port, " ", peer.Labels))
+				got = append(got, fmt.Sprint(peer.Target.Host, " ", peer.Target.Port, " ", peer.Labels.Map()))
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("an earlier release read other hosts (-then +now):\n%s", diff)

@@ -107,6 +107,9 @@ func TestContractOfRules(t *testing.T) {
 	var records, alerts []string
 	for _, group := range file.Groups {
 		for _, rule := range group.Rules {
+			if strings.HasPrefix(rule.Record, "fabric:internal:") { // not promised
+				continue
+			}
 			if rule.Record != "" {
 				records = append(records, rule.Record)
 			} else {

@@ -17,14 +17,16 @@ func code(text string) string { return strings.ReplaceAll(text, "~", "`") }
 const metricsIntro = `# Metrics
 
 Every metric of ~/metrics~ and ~/probe~. What was not measured is absent, and so is a label that does not apply or is not known.
-Go's ~go_*~ and the process's ~process_*~ are on ~/metrics~ too. [Alerts](alerts.md) has the recorded series.
+Go's ~go_*~ and the process's ~process_*~ are on ~/metrics~ too. [Alerts](alerts.md) has the recorded series, and [the lean profile](alerts.md#the-lean-profile).
 `
 
 // metricGroups are the sections of the page. A metric goes to the first whose pattern it matches.
 var metricGroups = []struct{ title, pattern, intro string }{
 	{"Verdicts", `^fabric_(port_(healthy|fault|shared_fault|congested|pings|incidents|last_blackout|expected_rate)|peer_port_fault|host_(maintenance|expected_ports|missing_ports)|rds_reader_)`,
 		`[Verdicts](verdicts.md) says how they are reached, and explains each ~cause~. They belong to the collector ~probes~.`},
-	{"Scheduled probes", `^fabric_(probe|port_probe)_`, `A *pair* is one module's probe of one peer. It has the labels ~module~, ~peer~ and, where both hosts have a rack, ~scope~ (~rack~ or ~cross_rack~).
+	{"Alarms", `^fabric_alarm_`, `The [alert rules](alerts.md) read these. Each exists only while something is wrong, and names the host that it is about in ~peer~ and ~peer_rack~.
+~prober~ is the host that says so, where that is another. ~since~ is the start, as text for a summary.`},
+	{"Scheduled probes", `^fabric_(probe_|port_(probe_|rtt_|few_pairs|peers_busy))`, `A *pair* is one module's probe of one peer. It has the labels ~module~, ~peer~ and, where both hosts have a rack, ~scope~ (~rack~ or ~cross_rack~).
 Over ~rc~, ~uc~ and ~ud~ it also has ~device~, ~port~, ~peer_device~ and ~peer_port~, and over ~rds~ it has ~local~, ~remote~ and ~tos~.
 [Watching a fleet](monitor.md) says how pings are counted, and [running a probe](probe.md#reasons) explains each ~reason~.
 A ping's ~size~ is ~small~ or ~mtu~. ~fabric_port_probe_failures_total~ has the fabric's six reasons from 0, so that ~increase~ sees the first.

@@ -17,19 +17,22 @@ import (
 
 // absent says why the lab has nothing for a query that holds this text.
 var absent = map[string]string{
-	"fabric_port_transmit_bytes_total":     "Soft-RoCE counts no bytes",
-	"fabric_port_receive_bytes_total":      "Soft-RoCE counts no bytes",
-	"fabric_device_pcie_width_lanes":       "Soft-RoCE has no PCIe link",
-	"fabric_port_physical_errors_total":    "Soft-RoCE has no physical layer",
-	"fabric_port_receive_errors_total":     "Soft-RoCE has no physical layer",
-	"fabric_port_transmit_discards_total":  "Soft-RoCE counts no discards",
-	"fabric_port_receive_discards_total":   "Soft-RoCE counts no discards",
-	"fabric_port_ecn_marked_packets_total": "Soft-RoCE has no congestion control",
-	"fabric_port_cnps_received_total":      "Soft-RoCE has no congestion control",
-	"fabric_port_pause_frames_total":       "virtio has no pause frames",
-	"fabric_port_pfc_frames_total":         "virtio has no pause frames",
-	"fabric:pair:unexplained":              "one port explains each of the drill's faults",
-	"label_values(fabric:host:info, rack)": "the drill's hosts have no racks",
+	"fabric_port_transmit_bytes_total":            "Soft-RoCE counts no bytes",
+	"fabric_port_receive_bytes_total":             "Soft-RoCE counts no bytes",
+	"fabric_device_pcie_width_lanes":              "Soft-RoCE has no PCIe link",
+	"fabric_port_physical_errors_total":           "Soft-RoCE has no physical layer",
+	"fabric_port_receive_errors_total":            "Soft-RoCE has no physical layer",
+	"fabric_port_transmit_discards_total":         "Soft-RoCE counts no discards",
+	"fabric_port_receive_discards_total":          "Soft-RoCE counts no discards",
+	"fabric_port_ecn_marked_packets_total":        "Soft-RoCE has no congestion control",
+	"fabric_port_cnps_received_total":             "Soft-RoCE has no congestion control",
+	"fabric_port_pause_frames_total":              "virtio has no pause frames",
+	"fabric_port_all_pause_frames_total":          "virtio has no pause frames",
+	`peer=""`:                                     "the drill's alerts all name a host",
+	"unless on (address) fabric:rds_address:info": "each of the drill's addresses has an exporter",
+	"fabric_port_pfc_frames_total":                "virtio has no pause frames",
+	"fabric:pair:unexplained":                     "one port explains each of the drill's faults",
+	"label_values(fabric:host:info, rack)":        "the drill's hosts have no racks",
 }
 
 type dashboard struct {

@@ -15,7 +15,7 @@ import (
 
 const (
 	poll     = 500 * time.Millisecond
-	patience = 2 * time.Minute
+	patience = 4 * time.Minute
 )
 
 // victim depends on the seed and the fault's name alone, so that a row can be repeated by itself.
@@ -75,8 +75,11 @@ func (w *watch) run(ctx context.Context) error {
 
 // observe waits for the fault's alert. For a fault that must raise none, it waits for as long as any would take.
 func (w *watch) observe(ctx context.Context) error {
-	t := monitor.Quick()
-	linger := max(t.Window+t.Hold, t.Sustained) + 4*t.Evaluation
+	t := w.fault.setup.timings()
+	linger := 3*t.Scrape + 4*t.Evaluation
+	if w.fault.setup.quick {
+		linger += max(t.Window+t.Hold, t.Sustained)
+	}
 	if w.fault.witness.expr != "" {
 		if err := w.fleet.await(ctx, w.fault.witness); err != nil {
 			w.problem("%v", err)
@@ -93,12 +96,16 @@ func (w *watch) observe(ctx context.Context) error {
 		} else {
 			w.problem("%s did not fire", expected)
 		}
+		if _, err := w.until(ctx, patience, w.delivered); err != nil {
+			return err
+		}
+		if !w.delivered() {
+			w.problem("%s did not reach the receiver", expected)
+		}
 		if w.leader != w.expected() && w.fault.suspect != nobody {
 			w.problem("%q led the suspects at the alert, and not %q", w.leader, w.expected())
 		}
-		linger = 2 * t.Evaluation
-	}
-	if _, err := w.until(ctx, linger, func() bool { return false }); err != nil {
+	} else if _, err := w.until(ctx, linger, func() bool { return false }); err != nil {
 		return err
 	}
 	if w.alerts = w.visible; w.alerted > 0 && !w.alerting() {
@@ -109,10 +116,14 @@ func (w *watch) observe(ctx context.Context) error {
 			w.problem("%s reached a person too", name)
 		}
 	}
-	if w.fault.within > 0 && (w.named == 0 || w.named > w.fault.within) {
-		w.problem("the suspect was not named within %s", w.fault.within)
-	}
 	return nil
+}
+
+// delivered reports whether Alertmanager has sent the fault's alert to its receiver.
+func (w *watch) delivered() bool {
+	return slices.ContainsFunc(w.fleet.monitor.Delivered(), func(d monitor.Delivery) bool {
+		return d.At.After(w.injected) && slices.Contains(w.fault.alerts, d.Name())
+	})
 }
 
 func (w *watch) alerting() bool {

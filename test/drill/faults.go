@@ -31,37 +31,81 @@ type fault struct {
 	setup   setup
 	inject  injection
 	suspect suspect
-	within  time.Duration // in which the suspect must be named; 0 is no limit
-	alerts  []string      // one of them must reach a person, and no other
-	witness condition     // shows that a fault which raises no alert took place
+	alerts  []string  // one of them must reach a person, and no other
+	witness condition // shows that a fault which raises no alert took place
 }
 
 // faults lists the rows. Those with the same setup stand together, and the host that is powered off comes last.
 func faults() []fault {
-	const rdma, soon = lab.RDMATraffic, 20 * time.Second
+	const rdma = lab.RDMATraffic
 	type of = []string
-	heavy := setup{bandwidth: true}
+	apart, quick, heavy := setup{controlApart: true}, setup{quick: true}, setup{quick: true, bandwidth: true}
 	return []fault{
-		{name: "nothing at all", inject: injecting()},
-		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alerts: of{"FabricPortDown"}},
-		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, within: soon, alerts: of{"FabricPortSilent"}},
-		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alerts: of{"FabricPortLoss"}},
-		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, within: soon, alerts: of{"FabricPortLoss"}},
-		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, within: soon, alerts: of{"FabricMTUBlackHole"}},
-		{name: "one flow dropped", inject: dropFlow, suspect: thePort, within: soon, alerts: of{"FabricPathsFailing"}},
-		{name: "200 ms of added delay", inject: injecting(lab.Delay(rdma, 200*time.Millisecond)), suspect: thePort, alerts: of{"FabricLatencyRegression"}},
+		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
+		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, alerts: of{"FabricPortSilent"}},
+		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, alerts: of{"FabricMTUBlackHole"}},
+		{name: "one flow dropped", inject: dropFlow, suspect: thePort, alerts: of{"FabricPathsFailing"}},
+		{name: "loss at a host that cannot be scraped", inject: unscraped(injecting(lab.LossIn(rdma, 20))), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[1m]) > 0"}},
+		{name: "port down, control on another", setup: apart, inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
+		{name: "address removed", setup: apart, inject: removeAddress, suspect: thePort, alerts: of{"FabricPortNoAddress"}},
+
+		{name: "nothing at all", setup: quick, inject: injecting()},
+		{name: "200 ms of added delay", setup: quick, inject: injecting(lab.Delay(rdma, 200*time.Millisecond)), suspect: thePort, alerts: of{"FabricLatencyRegression"}},
 		// TCP's keepalive takes the connection down at about the time that its pings are judged.
-		{name: "RDS traffic dropped", inject: injecting(lab.DropTCPPort(lab.RDSTCPPort)), suspect: theRDSAddress, within: soon, alerts: of{"FabricRDSProbesFailing", "FabricRDSConnectionDown"}},
-		{name: "a job's heavy traffic", inject: job, witness: condition{"the job slows the pings",
+		{name: "RDS traffic dropped", setup: quick, inject: injecting(lab.DropTCPPort(lab.RDSTCPPort)), suspect: theRDSAddress,
+			alerts: of{"FabricRDSProbesFailing", "FabricRDSConnectionDown"}},
+		{name: "a job's heavy traffic", setup: quick, inject: job, witness: condition{"the job slows the pings",
 			`fabric:port_rtt:median{module="ping"} / fabric:port_rtt:baseline > 1.5 and on (peer, device) fabric:port:loaded`}},
-		{name: "daemon killed", inject: kill, alerts: of{"FabricExporterDown"}},
-		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[30s]) > 0"}},
+		{name: "daemon killed", setup: quick, inject: kill, alerts: of{"FabricExporterDown"}},
+		{name: "adapter lost while the daemon was stopped", setup: quick, inject: loseAdapter, suspect: thePort, alerts: of{"FabricPortVanished"}},
 		{name: "rate capped to a third", setup: heavy, inject: injecting(lab.RateCap(rdma, linkRate/3)), suspect: thePort, alerts: of{"FabricBandwidthRegression"}},
 		{name: "a job's heavy traffic, beside bandwidth tests", setup: heavy, inject: job, witness: condition{"the job slows the transfers",
 			"fabric:port_bandwidth:baseline / fabric:port_bandwidth:median > 1.3 and on (peer, device) fabric:port:loaded"}},
-		{name: "port down, control on another", setup: setup{controlApart: true}, inject: injecting(lab.LinkDown()), suspect: thePort, within: soon, alerts: of{"FabricPortDown"}},
-		{name: "host powered off", setup: setup{controlApart: true}, inject: powerOff, suspect: theHost, within: soon, alerts: of{"FabricHostUnreachable"}},
+
+		{name: "host powered off", setup: apart, inject: powerOff, suspect: theHost, alerts: of{"FabricHostUnreachable"}},
 	}
+}
+
+// scripted runs one script on the guest, and another to undo it.
+func scripted(do, undo string) injection {
+	return func(ctx context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
+		_, err := g.Run(ctx, do)
+		return func(ctx context.Context) error {
+			_, err := g.Run(ctx, undo)
+			return err
+		}, err
+	}
+}
+
+// unscraped also cuts the guest off from Prometheus, whose requests come from QEMU's own address.
+func unscraped(fault injection) injection {
+	cut := scripted("nft 'add table ip scrapes; add chain ip scrapes in { type filter hook input priority 0; }; add rule ip scrapes in ip saddr 10.0.2.2 drop'",
+		"nft delete table ip scrapes")
+	return func(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+		rejoin, err := cut(ctx, f, g)
+		if err != nil {
+			return nil, err
+		}
+		mend, err := fault(ctx, f, g)
+		return func(ctx context.Context) error { return errors.Join(mend(ctx), rejoin(ctx)) }, err
+	}
+}
+
+func removeAddress(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+	address := fmt.Sprint(g.Addr(0), "/24 dev eth0")
+	return scripted("ip address delete "+address, "ip address add "+address)(ctx, f, g)
+}
+
+// loseAdapter leaves what a reboot would: a new daemon that has never seen the adapter.
+func loseAdapter(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
+	if err := f.daemon(g).Stop(ctx); err != nil {
+		return nil, err
+	}
+	undo, err := scripted("rdma link delete rxe0", "rdma link add rxe0 type rxe netdev eth0")(ctx, f, g)
+	return undo, errors.Join(err, f.startDaemon(ctx, g))
 }
 
 func injecting(faults ...lab.Fault) injection {

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/dashboards"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 	"github.com/fabric-exporter/fabric_exporter/test/monitor"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
@@ -27,7 +28,9 @@ const (
 // setup is what differs between the daemons' configurations.
 type setup struct {
 	controlApart bool // control runs on eth1, which has no RDMA
-	bandwidth    bool // write_bw runs for read_lat: no ping is judged during a heavy test, and here those take long
+	// quick cuts the rules' waits, for an alert that would otherwise take many minutes.
+	quick     bool
+	bandwidth bool // write_bw runs for read_lat: no ping is judged during a heavy test, and here those take long
 }
 
 func (s setup) config() string {
@@ -54,12 +57,13 @@ type fleet struct {
 	log     io.Writer
 	started time.Time
 	setup   setup
+	lean    bool // the profile that is scraped
 
 	mu      sync.Mutex
 	daemons map[*lab.Guest]*lab.Process
 }
 
-func startFleet(ctx context.Context, s setup, log io.Writer) (*fleet, error) {
+func startFleet(ctx context.Context, s setup, lean bool, log io.Writer) (*fleet, error) {
 	binary, err := product.Build(ctx, product.Options{})
 	if err != nil {
 		return nil, err
@@ -68,19 +72,37 @@ func startFleet(ctx context.Context, s setup, log io.Writer) (*fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{lab: l, log: log, setup: s, started: time.Now(), daemons: map[*lab.Guest]*lab.Process{}}
+	f := &fleet{lab: l, log: log, setup: s, lean: lean, started: time.Now(), daemons: map[*lab.Guest]*lab.Process{}}
 	if err := f.start(ctx, binary); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
 }
 
-func (f *fleet) start(ctx context.Context, binary string) (err error) {
+func (s setup) timings() dashboards.Timings {
+	if s.quick {
+		return monitor.Quick()
+	}
+	return dashboards.Shipped()
+}
+
+// watch starts a monitor with the setup's timings, in place of any other.
+func (f *fleet) watch(ctx context.Context) (err error) {
+	if f.monitor != nil {
+		if err := errors.Join(f.monitor.CheckRules(ctx), f.monitor.Close()); err != nil {
+			return err
+		}
+	}
 	var targets []monitor.Target
 	for _, g := range f.lab.Guests() {
 		targets = append(targets, monitor.Target{Address: strings.TrimPrefix(g.URL(), "http://")})
 	}
-	if f.monitor, err = monitor.Start(ctx, monitor.Options{Targets: targets}); err != nil {
+	f.monitor, err = monitor.Start(ctx, monitor.Options{Targets: targets, Timings: f.setup.timings(), Lean: f.lean})
+	return err
+}
+
+func (f *fleet) start(ctx context.Context, binary string) (err error) {
+	if err := f.watch(ctx); err != nil {
 		return err
 	}
 	if err := f.lab.Put(ctx, binary); err != nil {
@@ -129,6 +151,12 @@ func (f *fleet) daemon(g *lab.Guest) *lab.Process {
 
 // prepare gives the daemons a setup, and returns when all is well under it.
 func (f *fleet) prepare(ctx context.Context, s setup) error {
+	if s.quick != f.setup.quick {
+		f.setup.quick = s.quick
+		if err := f.watch(ctx); err != nil {
+			return err
+		}
+	}
 	if s != f.setup {
 		// A daemon that is still starting would die of the signal.
 		if err := f.await(ctx, condition{"every daemon is scraped", fmt.Sprint("sum(up) == ", hosts)}); err != nil {
@@ -166,13 +194,17 @@ func (f *fleet) awaitCalm(ctx context.Context) error {
 		{"no pair is faulty", "absent(fabric:pair:fault)"},
 		{"nothing is suspected", "absent(fabric:suspect_port:score > 0.5 or fabric:suspect_host:score)"},
 		{"no alert waits or fires", `absent(ALERTS{component="fabric", alertname!~"FabricFleet.*"} or ALERTS{alertstate="firing"})`},
-		{"each port has a baseline of latency", count(`fabric:port_rtt:slowdown{module="ping"}`, hosts)},
+		{"each host is known", count("fabric:internal:probed_peers", hosts)},
+		{"no daemon has an alarm", `absent(fabric_alarm_port_fault or fabric_alarm_peer_port_fault or fabric_alarm_peer_unreachable)`},
+	}
+	if f.setup.quick {
+		calm = append(calm, condition{"each port has a baseline of latency", count(`fabric:port_rtt:slowdown{module="ping"}`, hosts)})
 	}
 	if f.setup.bandwidth {
 		calm = append(calm, condition{"each pair has a bandwidth", count("fabric_probe_bandwidth_bytes_per_second", pairs)},
 			condition{"each port has a baseline of bandwidth", count("fabric:port_bandwidth:slowdown", 2*hosts)})
 	}
-	return f.await(ctx, append(calm, condition{"every pair passes", count("last_over_time(fabric_probe_success[4s]) == 1", 3*pairs)})...)
+	return f.await(ctx, append(calm, condition{"every pair passes", fmt.Sprintf("sum(fabric_host_judged_pairs) == %d unless on () fabric_probe_trouble == 1", 3*pairs)})...)
 }
 
 // await returns when all the conditions hold together.
@@ -202,7 +234,7 @@ func (f *fleet) await(ctx context.Context, conditions ...condition) error {
 // describe logs what a person needs to see why something failed.
 func (f *fleet) describe(ctx context.Context) {
 	for _, expr := range []string{"up", "ALERTS", "fabric:suspect_port:cause", "fabric:pair:fault", "fabric:pair:untested",
-		"fabric_probe_success == 0", "fabric:port:load", "fabric:port_rtt:median", "fabric:port_bandwidth:median"} {
+		`{__name__=~"fabric_alarm_.*"}`, "fabric_probe_trouble == 1", "fabric:port:load", "fabric:port_rtt:median", "fabric:port_bandwidth:median"} {
 		result, err := f.monitor.Query(ctx, expr)
 		if err != nil {
 			fmt.Fprintln(f.log, err)

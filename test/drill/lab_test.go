@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// TestShortDrill is the drill's short form. It then runs the dashboards' queries over all that happened.
+// TestShortDrill is the drill's short form. It cuts the rules' waits, and then runs the dashboards' queries over all that happened.
 func TestShortDrill(t *testing.T) {
 	const seed = 1
 	ctx := t.Context()
@@ -14,7 +14,7 @@ func TestShortDrill(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f, err := startFleet(ctx, setup{bandwidth: true}, t.Output())
+	f, err := startFleet(ctx, setup{bandwidth: true, quick: true}, false, t.Output())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -28,6 +28,7 @@ func TestShortDrill(t *testing.T) {
 	}
 	var host string
 	for _, fault := range chosen {
+		fault.setup.quick = true
 		o, err := f.exercise(ctx, fault, seed)
 		if t.Log(o.row()); err != nil {
 			t.Fatal(err)

@@ -18,13 +18,14 @@ import (
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64N(1e6), "chooses the port of each fault")
 	only := flag.String("only", "", "run only the faults whose names match this regular expression")
+	lean := flag.Bool("lean", false, "scrape the lean profile")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "drill: unexpected argument %q: choose faults with -only\n", flag.Arg(0))
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *seed, *only, os.Stdout, os.Stderr)
+	err := run(ctx, *seed, *only, *lean, os.Stdout, os.Stderr)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "drill:", err)
@@ -48,13 +49,13 @@ func choose(pattern string) ([]fault, error) {
 	return chosen, nil
 }
 
-func run(ctx context.Context, seed uint64, only string, out, log io.Writer) (err error) {
+func run(ctx context.Context, seed uint64, only string, lean bool, out, log io.Writer) (err error) {
 	chosen, err := choose(only)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "Seed %d\n", seed)
-	f, err := startFleet(ctx, chosen[0].setup, log)
+	f, err := startFleet(ctx, chosen[0].setup, lean, log)
 	if err != nil {
 		return err
 	}

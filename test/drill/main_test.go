@@ -8,7 +8,7 @@ import (
 
 func TestABadChoiceOfFaultsStartsNoLab(t *testing.T) {
 	for only, want := range map[string]string{"(": "missing closing", "flood": "MTU black hole"} {
-		if err := run(t.Context(), 1, only, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+		if err := run(t.Context(), 1, only, false, io.Discard, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("-only %q gave %v, want %q", only, err, want)
 		}
 	}

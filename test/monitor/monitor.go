@@ -29,6 +29,8 @@ type Options struct {
 	Targets        []Target
 	Timings        dashboards.Timings // the default is Quick
 	NoAlertmanager bool
+	Lean           bool   // scrape the lean profile
+	Rules          []byte // in place of the project's
 }
 
 // Quick returns timings for the lab, under which alerts take seconds.
@@ -44,6 +46,9 @@ func Quick() dashboards.Timings {
 type Monitor struct {
 	dir                      string
 	prometheus, alertmanager *server
+	receiver                 *receiver
+	// restart starts Prometheus again, on its data.
+	restart func(context.Context) (*server, error)
 }
 
 // Start returns when the servers are ready. Prometheus first scrapes about 5 s later. The context bounds only the
@@ -82,6 +87,13 @@ func (m *Monitor) start(ctx context.Context, opts Options) error {
 		return err
 	}
 	path := func(name string) string { return filepath.Join(m.dir, name) }
+	if opts.Rules != nil {
+		files["prometheus/rules.yml"] = opts.Rules
+	}
+	if !opts.NoAlertmanager {
+		m.receiver = newReceiver()
+		files["prometheus/alertmanager.yml"] = m.receiver.configure(files["prometheus/alertmanager.yml"])
+	}
 	for _, name := range []string{"rules.yml", "alertmanager.yml"} {
 		if err := os.WriteFile(path(name), files["prometheus/"+name], 0o600); err != nil {
 			return err
@@ -101,8 +113,19 @@ func (m *Monitor) start(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	m.prometheus, err = startServer(ctx, m.dir, "prometheus", "--config.file="+path("prometheus.yml"), "--storage.tsdb.path="+path("data"),
-		"--web.enable-remote-write-receiver")
+	m.restart = func(ctx context.Context) (*server, error) {
+		return startServer(ctx, m.dir, "prometheus", "--config.file="+path("prometheus.yml"), "--storage.tsdb.path="+path("data"),
+			"--web.enable-remote-write-receiver")
+	}
+	m.prometheus, err = m.restart(ctx)
+	return err
+}
+
+// Restart kills Prometheus, and starts it again after a while, on another port.
+func (m *Monitor) Restart(ctx context.Context, down time.Duration) (err error) {
+	m.prometheus.stop()
+	time.Sleep(down)
+	m.prometheus, err = m.restart(ctx)
 	return err
 }
 
@@ -112,8 +135,9 @@ type staticConfig struct {
 }
 
 type job struct {
-	Name   string         `yaml:"job_name,omitempty"`
-	Static []staticConfig `yaml:"static_configs"`
+	Name   string              `yaml:"job_name,omitempty"`
+	Params map[string][]string `yaml:"params,omitempty"`
+	Static []staticConfig      `yaml:"static_configs"`
 }
 
 type prometheusConfig struct {
@@ -136,6 +160,9 @@ func (m *Monitor) config(opts Options) prometheusConfig {
 			index[name], c.Jobs = len(c.Jobs), append(c.Jobs, job{Name: name})
 		}
 		j := &c.Jobs[index[name]]
+		if opts.Lean {
+			j.Params = map[string][]string{"profile": {"lean"}}
+		}
 		j.Static = append(j.Static, staticConfig{Targets: []string{target.Address}, Labels: target.Labels})
 	}
 	return c
@@ -156,6 +183,7 @@ func (m *Monitor) AlertmanagerURL() string {
 func (m *Monitor) Close() error {
 	m.prometheus.stop()
 	m.alertmanager.stop()
+	m.receiver.close()
 	if err := os.RemoveAll(m.dir); err != nil {
 		return fmt.Errorf("remove the monitor's data: %w", err)
 	}

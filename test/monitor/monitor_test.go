@@ -16,7 +16,10 @@ import (
 
 func TestScrapesAlertsAndInhibits(t *testing.T) {
 	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, "fabric_host_info{peer=\"a\"} 1\nfabric_peer_unreachable{peer=\"z\"} 1\n")
+		_, _ = io.WriteString(w, `fabric_host_info{peer="a"} 1
+fabric_alarm_peer_unreachable{peer="z",prober="a"} 1
+fabric_alarm_peer_unreachable{peer="z",prober="b"} 1
+`)
 	}))
 	defer exporter.Close()
 	timings := monitor.Quick()
@@ -40,6 +43,13 @@ func TestScrapesAlertsAndInhibits(t *testing.T) {
 		{"FabricRackFailing peer= rack=r1", "FabricPortDown device=d0 port=1 rack=r1", true},
 		{"FabricRackFailing peer= rack=r1", "FabricPortDown device=d0 port=1 rack=r2", false},
 		{"FabricRackFailing peer= rack=r1", "FabricPortDown device=d0 port=1", false},
+		{"FabricRackFailing peer= rack=r3 rail=0", "FabricPortDown device=d0 port=1 rack=r3 rail=0", true},
+		{"FabricRackFailing peer= rack=r3 rail=0", "FabricPortDown device=d1 port=1 rack=r3 rail=1", false},
+		{"FabricRackFailing peer= rack=r3 rail=0", "FabricHostFailing rack=r3", false},
+		{"FabricRackFailing peer= rack=r4 rail=0 extent=hosts", "FabricHostUnreachable rack=r4", true},
+		{"FabricHostFailing", "FabricHostUnreachable", true},
+		{"FabricHostUnreachable", "FabricHostFailing", false},
+		{"FabricPortDown device=d0 port=1", "FabricHostFailing", false},
 		{"FabricPhysicalErrors device=d0 port=1", "FabricPortLoss device=d0 port=1", true},
 		{"FabricPauseStorm device=d0 port=1", "FabricPortSilent device=d0 port=1", true},
 		{"FabricPCIeWidthLow device=d0", "FabricBandwidthRegression device=d0 port=1", true},

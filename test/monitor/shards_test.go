@@ -22,7 +22,7 @@ func TestTheManualsShards(t *testing.T) {
 	var targets []string
 	for i := range hosts {
 		exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			fmt.Fprintf(w, "fabric_host_info{peer=\"h%d\"} 1\nfabric_peer_unreachable{peer=\"z\"} 1\n", i)
+			fmt.Fprintf(w, "fabric_host_info{peer=\"h%d\"} 1\nfabric_alarm_peer_unreachable{peer=\"z\",prober=\"h%[1]d\"} 1\n", i)
 		}))
 		defer exporter.Close()
 		targets = append(targets, exporter.Listener.Addr().String())

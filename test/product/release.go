@@ -9,14 +9,14 @@ import (
 	"testing"
 )
 
-// firstRelease is the commit that later releases must keep working with.
-const firstRelease = "5f1a6bd"
+// FirstReleaseCommit is the commit that later releases must keep working with.
+const FirstReleaseCommit = "5f1a6bd"
 
 // FirstRelease returns the path of the first release's program, or ends the test. It is built from the
 // repository's history, once, and kept under the user's cache folder.
 func FirstRelease(t testing.TB) string {
 	t.Helper()
-	path, err := buildCommit(t.Context(), firstRelease)
+	path, err := buildCommit(t.Context(), FirstReleaseCommit)
 	if err != nil {
 		t.Fatalf("build the first release, which needs the repository's history (git fetch --unshallow): %v", err)
 	}

@@ -15,6 +15,8 @@ func All() map[string]Builder {
 	return map[string]Builder{"fleet": fleet(), "host": host(), "pair": pair(), "rds": rds()}
 }
 
+type variableBuilder = cog.Builder[dashboard.VariableModel]
+
 const tag = "fabric_exporter"
 
 var source = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datasource}")}
@@ -25,12 +27,12 @@ type board struct {
 	panels uint32
 }
 
-func newBoard(name, title, description string, variables ...*dashboard.QueryVariableBuilder) *board {
+func newBoard(name, title, description string, variables ...variableBuilder) *board {
 	b := dashboard.NewDashboardBuilder("Fabric / " + title) //nolint:staticcheck // its successor needs Grafana 12
 	b.Uid("fabric-"+name).Description(description).Tags([]string{tag}).
 		Time("now-3h", "now").Refresh("1m").Tooltip(dashboard.DashboardCursorSyncCrosshair).
 		Link(inView{dashboard.NewDashboardLinkBuilder("Fabric").Type(dashboard.DashboardLinkTypeDashboards).Tags([]string{tag}).IncludeVars(true).KeepTime(true)}).
-		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus"))
+		WithVariable(dashboard.NewDatasourceVariableBuilder("datasource").Label("Data source").Type("prometheus").Current(option("default", "default")))
 	for _, v := range variables {
 		b.WithVariable(v)
 	}
@@ -51,18 +53,31 @@ func variable(name, label, query string) *dashboard.QueryVariableBuilder {
 
 // several lets a variable take many values, and starts it at all of them.
 func several(v *dashboard.QueryVariableBuilder) *dashboard.QueryVariableBuilder {
-	all := dashboard.VariableOption{
-		Text:  dashboard.StringOrArrayOfString{String: new("All")},
-		Value: dashboard.StringOrArrayOfString{String: new("$__all")},
-	}
-	return v.Multi(true).IncludeAll(true).Current(all)
+	return v.Multi(true).IncludeAll(true).Current(option("All", "$__all"))
+}
+
+func option(text, value string) dashboard.VariableOption {
+	return dashboard.VariableOption{Text: dashboard.StringOrArrayOfString{String: &text}, Value: dashboard.StringOrArrayOfString{String: &value}}
+}
+
+// derived hides a variable that follows from others. It stays out of URLs, where it would outlast a change of those.
+func derived(v *dashboard.QueryVariableBuilder) variableBuilder {
+	return outOfURLs{v.Hide(dashboard.VariableHideHideVariable)}
+}
+
+type outOfURLs struct{ variableBuilder }
+
+func (v outOfURLs) Build() (dashboard.VariableModel, error) {
+	model, err := v.variableBuilder.Build()
+	model.SkipUrlSync = new(true)
+	return model, err
 }
 
 // hostVariables choose a host by name, and find the instance that its own series carry.
-func hostVariables(hosts string) []*dashboard.QueryVariableBuilder {
-	return []*dashboard.QueryVariableBuilder{
+func hostVariables(hosts string) []variableBuilder {
+	return []variableBuilder{
 		variable("host", "Host", "label_values("+hosts+", peer)"),
-		variable("instance", "Instance", `label_values(fabric:host:info{peer="$host"}, instance)`).Hide(dashboard.VariableHideHideVariable),
+		derived(variable("instance", "Instance", `label_values(fabric:host:info{peer="$host"}, instance)`)),
 	}
 }
 

@@ -3,8 +3,9 @@ package boards
 import "strings"
 
 const (
-	own      = `{instance="$instance"}`
-	portName = "{{device}}/{{port}}"
+	own       = `{instance="$instance"}`
+	plainOnly = " The lean profile does not have it."
+	portName  = "{{device}}/{{port}}"
 )
 
 func host() *board {
@@ -25,16 +26,23 @@ func host() *board {
 	b.list(listing{half, "Ports", "Each port, and whether it is active.",
 		"max by (device, port) (fabric_port_up" + ports + ") * on (device, port) group_right () " +
 			"max by (device, port, rail, link_layer, netdev, model, firmware) (fabric_port_info" + ports + ")",
-		"device port rail link_layer netdev model firmware", "Active", "bool_yes_no", "No RDMA port", nil})
+		"device port rail link_layer netdev model firmware", "Active", yesOrNo, "No RDMA port", nil})
 	b.list(listing{half, "Alerts", "The alerts that name this host.",
-		"group by (" + alertLabels + ") (" + strings.Replace(firing, "{", `{peer="$host", `, 1) + ")", alertOrder, "", number, "No alert fires", nil})
-	b.matrix("Ports by peers", "The latest verdicts of this host's own probes. A cell fails if any module does.",
+		"group by (" + alertLabels + ") (" + firing(`peer="$host"`) + ")", alertOrder, "", number, "No alert fires", nil})
+	b.matrix("Ports by peers", "The latest verdicts of this host's own probes. A cell fails if any module does. The lean profile has only pairs that were lately in trouble.",
 		`min by (from, peer) (label_join(fabric_probe_success{instance="$instance", device=~"$device", device!=""}, "from", "/", "device", "port"))`,
 		"from", link{"This pair", "/d/fabric-pair?var-host=${host}&var-peer=${__field.name}"})
 	b.list(listing{half, "Faulty pairs", "From this host and to it. The value is the share of pings lost, or 100% for a probe that failed.",
 		`fabric:pair:fault{host="$host"} or fabric:pair:fault{peer="$host"}`, pairOrder, "Lost", share, "None", []link{toPair}})
 	b.graph(half, "Suspicion", "1 is down or gone, over 0.5 is failing, and under 0.5 is slow.", number,
 		query{portName + " {{cause}}", "fabric:suspect_port:cause" + judged})
+
+	b.graph(half, "Verdict", "1 is healthy and 0 at fault, by the host's own daemon. A gap is a time without fresh evidence.", yesOrNo,
+		query{portName, "fabric_port_healthy" + ports})
+	b.graph(half, "Incidents", "Faults that began, however brief. The host's status page lists each with its times.", number,
+		query{portName, "increase(fabric_port_incidents_total" + ports + "[$__rate_interval])"})
+	b.graph(half, "Loss by direction", "Of the pings and replies into and out of each port. With peers of the first release the direction is unknown.", share,
+		query{portName + " {{direction}}", rate("pings_lost") + " / (" + rate("pings") + " > 0)"})
 
 	b.row("Probes")
 	b.graph(half, "Round trip", "The median over each port's pairs, and the baseline that it is held against.", seconds,
@@ -45,15 +53,15 @@ func host() *board {
 	pings := func(name string) string {
 		return "sum by (device, port, size) (rate(fabric_probe_" + name + `_total{instance="$instance", device=~"$device", device!=""}[$__rate_interval]))`
 	}
-	b.graph(half, "Ping loss", "Of the pings from each port, small and of a full MTU.", share,
+	b.graph(half, "Loss by size", "Of the pings from each port, small and of a full MTU."+plainOnly, share,
 		query{portName + " {{size}}", pings("pings_lost") + " / (" + pings("pings") + " > 0)"})
-	b.graph(half, "Failed probes", "From this host, by reason, whether or not it is the fabric's fault.", perSecond,
-		query{"{{module}} {{reason}} ({{side}})", "sum by (module, reason, side) (rate(fabric_probe_failures_total" + ports + "[$__rate_interval]))"})
+	b.graph(half, "Pairs in trouble", "From this host, by reason, whether or not it is the fabric's fault.", number,
+		query{"{{module}} {{reason}} ({{side}})", "count by (module, reason, side) (fabric_probe_trouble" + ports + " == 1)"})
 
 	b.row("Links")
 	b.graph(third, "Traffic", "All RDMA traffic. Some adapters count no bytes.", bitsPerSecond,
 		query{portName + " out", "8 * " + rate("transmit_bytes")}, query{portName + " in", "8 * " + rate("receive_bytes")})
-	b.graph(third, "Packets", "All RDMA packets.", packets, counters("transmit_packets", "receive_packets")...)
+	b.graph(third, "Packets", "All RDMA packets. The lean profile has them only for adapters that count no bytes.", packets, counters("transmit_packets", "receive_packets")...)
 	b.graph(third, "Load", "The busier direction's share of the link. Over 25%, the port is not judged for speed.", share,
 		query{portName, "fabric:port:load" + judged})
 	b.graph(third, "Link rate", "A port that is down has none.", bitsPerSecond, query{portName, "8 * fabric_port_rate_bytes_per_second" + ports})
@@ -62,15 +70,16 @@ func host() *board {
 	b.graph(third, "PCIe lanes", "The width of each adapter's PCIe link.", number, query{"{{device}}", "fabric_device_pcie_width_lanes" + ports})
 	b.graph(third, "Errors and discards", "Damaged symbols and packets, and packets that the port threw away.", perSecond,
 		counters("physical_errors", "receive_errors", "transmit_discards", "receive_discards")...)
-	b.graph(third, "Retransmissions", "Signs of loss in the applications' own traffic. They overlap: do not add them.", perSecond,
+	b.graph(third, "Retransmissions", "Signs of loss in the applications' own traffic. They overlap: do not add them. The lean profile has only the first.", perSecond,
 		counters("retransmissions", "sequence_errors", "retries_exhausted")...)
-	b.graph(third, "Congestion", "Pause frames, ECN marks and congestion notices. Some are normal under load.", perSecond,
+	b.graph(third, "Congestion", "Pause frames, ECN marks and congestion notices. Some are normal under load. The lean profile has ECN marks and the sum of the pauses.", perSecond,
 		append(counters("ecn_marked_packets", "cnps_received"),
+			query{portName + " all pause frames", rate("all_pause_frames")},
 			query{portName + " pause {{direction}}", rate("pause_frames")},
 			query{portName + " PFC {{priority}} {{direction}}", rate("pfc_frames") + " > 0"})...)
 
 	b.row("The exporter")
-	b.graph(third, "RDMA objects", "Queue pairs, memory regions and the like, of all programs.", number,
+	b.graph(third, "RDMA objects", "Queue pairs, memory regions and the like, of all programs."+plainOnly, number,
 		query{"{{device}} {{resource}}", "fabric_device_resources" + ports})
 	b.graph(third, "Probe traffic", "Payload that this host's probes sent across the fabric.", bytesPerSecond,
 		query{"payload", "rate(fabric_exporter_traffic_bytes_total" + own + "[$__rate_interval])"})

@@ -25,6 +25,7 @@ const (
 	bytesPerSecond unit = "Bps"
 	perSecond      unit = "cps"
 	packets        unit = "pps"
+	yesOrNo        unit = "bool_yes_no"
 )
 
 // Widths, of 24.
@@ -92,7 +93,7 @@ type listing struct {
 	value              string // the heading of the values, which are left out without one
 	unit               unit
 	empty              string
-	links              []link
+	links              []link // from the column peer, which each row must then have
 }
 
 // organize holds the options of Grafana's transformation of that name.
@@ -118,16 +119,21 @@ func (b *board) list(l listing) {
 		OverrideByFieldType("string", []dashboard.DynamicConfigValue{{Id: "noValue", Value: "-"}})
 	if l.value != "" {
 		p.OverrideByName(l.value, []dashboard.DynamicConfigValue{{Id: "unit", Value: l.unit}}).
-			SortBy([]cog.Builder[common.TableSortByFieldState]{common.NewTableSortByFieldStateBuilder().DisplayName(l.value).Desc(true)})
+			SortBy([]cog.Builder[common.TableSortByFieldState]{common.NewTableSortByFieldStateBuilder().DisplayName(l.value).Desc(l.unit != yesOrNo)}) // the worst first
 	}
-	var links []cog.Builder[dashboard.DashboardLink]
-	for _, to := range l.links {
-		links = append(links, to.builder())
-	}
-	if links != nil {
-		p.DataLinks(links)
+	if l.links != nil {
+		p.OverrideByName("peer", linksTo(l.links...))
 	}
 	b.WithPanel(p)
+}
+
+func linksTo(links ...link) []dashboard.DynamicConfigValue {
+	built := []dashboard.DashboardLink{}
+	for _, to := range links {
+		one, _ := to.builder().Build() // a title and a URL are all that it checks
+		built = append(built, one)
+	}
+	return []dashboard.DynamicConfigValue{{Id: "links", Value: built}}
 }
 
 // matrix shows verdicts, with a row for each value of one label and a column for each peer.
@@ -141,5 +147,5 @@ func (b *board) matrix(title, description, expr, rows string, to link) {
 				Result: dashboard.ValueMappingResult{Text: new(" "), Color: new("transparent")}}}})).
 		Thresholds(colours([]string{"transparent", "red", "green"}, 0, 1)).
 		CellOptions(common.TableCellOptions{TableColoredBackgroundCellOptions: common.NewTableColoredBackgroundCellOptions()}).
-		DataLinks([]cog.Builder[dashboard.DashboardLink]{to.builder()}))
+		OverrideByFieldType("number", linksTo(to))) // and not the first column, which has the rows' names
 }

@@ -1,44 +1,71 @@
 package rules
 
-// agents alerts on what keeps the fabric from being tested.
-func agents(t Timings) []Rule {
-	// A pair that cannot be tested is tried again at waits of up to two minutes, and has no verdict meanwhile.
-	const pairs = "fabric:pair:untested"
-	untested := func(reasons string) string {
-		return racked(`fabric:host:untested{reason=~"` + reasons + `"}`)
-	}
+const untestedHosts = "fabric:host:untested"
+
+// agentConditions records what keeps the fabric from being tested.
+func agentConditions() []Rule {
+	const (
+		pairs = "fabric:pair:untested"
+		week  = "604800"
+	)
+	muteSince := internal("maintenance_since")
 	return []Rule{
 		record(pairs, by("group", pair+", reason, side", lines(
-			`increase(fabric_probe_failures_total{reason=~"denied|resources|resolve|agent_unreachable|unsupported|version"}[<recent>]) > 0`,
-			"unless ignoring (reason, side) "+held("fabric_probe_success"),
+			held(`fabric_probe_trouble{state="untested", reason=~"denied|resources|resolve|agent_unreachable|unsupported|version"}`),
 			// An RDS target that has never answered may have been retired.
-			`unless fabric_probe_failures_total{reason="agent_unreachable", tos!=""}`))),
-		record("fabric:host:untested", by("sum", "peer, reason", lines(
-			set(named("count", "reason", pairs+`{side="local"}`), "side", "local"),
-			"or "+by("count", "peer, reason", pairs+`{side!="local"}`)))),
-
+			"unless on ("+pair+") "+held(`fabric_probe_trouble{reason="agent_unreachable", tos!=""}`)))),
+		record(untestedHosts, by("sum", "peer, reason", lines(
+			set(named("count", "reason", by("group", pair+", reason", pairs+`{side="local"}`)), "side", "local"),
+			"or "+by("count", "peer, reason", by("group", pair+", reason", pairs+`{side!="local"}`))))),
+		// If most of a host's probers get through, the others are cut off themselves.
+		record(internal("mostly_reached"), lines(
+			by("count", "peer", by("group", "peer, instance", pairs+`{reason="agent_unreachable"}`)),
+			"/ on (peer) "+by("max", "peer", internal("probed_peers"))+" < 0.5")),
 		// A target that has never answered is known by its job's name alone.
-		alert(exporterDown, agent, t.lossHold(), lines(
-			by("group", "instance, peer, rack", "fabric:host:info and on (job, instance) up == 0"),
-			"or on (instance) "+by("group", "instance", `up{job=~"(.*/)?fabric[-_]exporter"} == 0`)),
+		record(internal("unscraped"), lines(
+			by("topk", "instance", by("group", "instance, peer, rack", "fabric:host:info and on (job, instance) up == 0")),
+			"or on (instance) "+by("group", "instance", `up{job=~"(.*/)?fabric[-_]exporter"} == 0`))),
+		record(internal("stale_peers"), copied(by("count", "prober", by("group", "prober, peer", lines(
+			held("fabric_alarm_peer_unreachable"), "unless on (peer) (fabric:host:unreachable or fabric:host:info)"))), "peer", "prober")),
+		record(internal("refused_config"), lines(
+			"time() - "+named("max", "", "fabric_exporter_config_last_reload_success_timestamp_seconds and on (instance) fabric_exporter_config_last_reload_successful == 0"))),
+		record(internal("too_old"), named("max", "", "fabric_mesh_peers unless on (instance) fabric_host_probed_peers")),
+		record(muteSince, by("min", "peer", lines(
+			"(last_over_time("+muteSince+"[<bridge>]) and on (peer) "+internal("maintenance")+")",
+			"or on (peer) "+internal("maintenance")+" * time()"))),
+		record(internal("maintenance_overlong"), "time() - "+by("min", "peer", lines(
+			muteSince, "or "+named("min", "", "fabric_host_maintenance_start_timestamp_seconds")))+" > "+week),
+	}
+}
+
+func agentAlerts(t Timings) []Rule {
+	// A pair that cannot be tested is tried again at waits of up to two minutes, and has no verdict meanwhile.
+	untested := func(reasons string) string {
+		return in(racked("peer, reason", lasted("loss hold", "peer, reason", untestedHosts+`{reason=~"`+reasons+`"}`)))
+	}
+	lasting := func(wait, name string) string { return muted(lastedInRack(wait, "peer", internal(name))) }
+	return []Rule{
+		alert(exporterDown, agent, muted(lastedInRack("loss hold", "instance, peer", internal("unscraped"))),
 			"The exporter {{ with $labels.peer }}of {{ . }} {{ end }}at {{ $labels.instance }} has not been scraped for <loss hold>."),
-		alert(probesDenied, agent, t.lossHold(), untested("denied"), "{{ $labels.peer }} denies the probes of {{ $value }} pairs."),
-		alert(exporterResources, agent, t.lossHold(), untested("resources"),
-			"{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs."),
-		alert(pairsUntested, agent, t.lossHold(), lines(in(untested("resolve|agent_unreachable|unsupported|version")),
-			// If most of its probers get through, the others are cut off themselves.
-			`unless ignoring (rack) (fabric:host:untested{reason=~"resolve|agent_unreachable"} < on (peer) group_left () `+
-				by("sum", "peer", `fabric:port_pairs:count{direction="in"}`)+")"),
+		alert(probesDenied, agent, muted(untested("denied")), "{{ $labels.peer }} denies the probes of {{ $value }} pairs."),
+		alert(exporterResources, agent, muted(untested("resources")), "{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs."),
+		alert(pairsUntested, agent, muted(lines(untested("resolve|agent_unreachable|unsupported|version"),
+			"unless on (peer, reason) "+set(internal("mostly_reached"), "reason", "agent_unreachable"))),
 			"{{ $value }} pairs of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}."),
-		alert(reloadFailed, agent, t.Hold, lines(
-			"time() - "+named("max", "", "fabric_exporter_config_last_reload_success_timestamp_seconds"),
-			"and "+named("min", "", "fabric_exporter_config_last_reload_successful")+" == 0"),
+		alert(peerListStale, agent, lasting("loss hold", "stale_peers"),
+			"{{ $labels.peer }} cannot reach {{ $value }} hosts of its list, which no other host misses and Prometheus does not scrape."),
+		alert(reloadFailed, agent, lasting("hold", "refused_config"),
 			"{{ $labels.peer }} refused its new configuration, and runs the one of {{ $value | humanizeDuration }} ago."),
-		alert(discoveryFailing, agent, t.Recent, named("count", "kind", "fabric_discovery_success == 0"),
-			"{{ $labels.peer }} cannot read {{ $value }} of its sources of peers of kind {{ $labels.kind }}."),
-		alert(nothingProbed, agent, t.Recent, lines(named("max", "", "fabric_mesh_peers"), "and on (peer) "+in(lines(
-			named("max", "", `fabric_mesh_pairs{module!="rds_connections"} == 0`),
-			`or fabric:host:info unless on (peer) fabric:port_pairs:count{direction="out"}`))),
-			"{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all."),
+		alert(exporterTooOld, agent, lasting("loss hold", "too_old"),
+			"The exporter of {{ $labels.peer }} is too old for these rules, so only its peers speak for its ports."),
+		alert(maintenanceOverlong, warning, racked("peer", internal("maintenance_overlong")),
+			"{{ $labels.peer }} has been in maintenance for {{ $value | humanizeDuration }}, and raises no other alert."),
+		alert(discoveryFailing, agent, muted(named("count", "kind", by("min", "instance, kind, source", "fabric_discovery_success == 0"))),
+			"{{ $labels.peer }} cannot read {{ $value }} of its sources of peers of kind {{ $labels.kind }}.").after(t.Recent),
+		alert(nothingProbed, agent, muted(lines(named("max", "", "fabric_mesh_peers and on (instance) "+in(lines(
+			`fabric_mesh_pairs{module!="rds_connections"} == 0`, "or fabric_host_judged_pairs == 0"))))),
+			"{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all.").after(t.Recent),
+		alert(pausedLong, agent, muted(named("max", "", held("fabric_exporter_paused")+" == 1")),
+			"The pause file of {{ $labels.peer }} has stopped its heavy tests for <memory>.").after(t.Memory),
 	}
 }

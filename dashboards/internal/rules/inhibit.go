@@ -15,6 +15,13 @@ const (
 	portVanished        = "FabricPortVanished"
 	portSilent          = "FabricPortSilent"
 	portLoss            = "FabricPortLoss"
+	portLightLoss       = "FabricPortLightLoss"
+	portBursts          = "FabricPortBursts"
+	portBlackout        = "FabricPortBlackout"
+	portBlocked         = "FabricPortBlocked"
+	portNoAddress       = "FabricPortNoAddress"
+	portUnjudged        = "FabricPortUnjudged"
+	portsMissing        = "FabricPortsMissing"
 	mtuBlackHole        = "FabricMTUBlackHole"
 	pathsFailing        = "FabricPathsFailing"
 	corruptPayload      = "FabricCorruptPayload"
@@ -35,6 +42,7 @@ const (
 	rdsFailing          = "FabricRDSProbesFailing"
 	rdsBacklog          = "FabricRDSBacklog"
 	rdsResetting        = "FabricRDSResetting"
+	rdsReaderStuck      = "FabricRDSReaderStuck"
 	exporterDown        = "FabricExporterDown"
 	probesDenied        = "FabricProbesDenied"
 	exporterResources   = "FabricExporterResources"
@@ -42,6 +50,10 @@ const (
 	reloadFailed        = "FabricReloadFailed"
 	discoveryFailing    = "FabricDiscoveryFailing"
 	nothingProbed       = "FabricNothingProbed"
+	exporterTooOld      = "FabricExporterTooOld"
+	peerListStale       = "FabricPeerListStale"
+	pausedLong          = "FabricPauseFileForgotten"
+	maintenanceOverlong = "FabricMaintenanceOverlong"
 )
 
 // Inhibition is one of Alertmanager's inhibit_rules.
@@ -51,7 +63,7 @@ type Inhibition struct {
 	Equal  []string `yaml:"equal,flow"`
 }
 
-// Inhibitions has each cause hide its symptoms.
+// Inhibitions has each cause hide its symptoms. Alertmanager lets a hidden alert hide others, so a cycle would hide them all.
 func Inhibitions() []Inhibition {
 	hide := func(equal string, causes []string, symptoms ...[]string) Inhibition {
 		labels := strings.Split(equal, ", ")
@@ -62,31 +74,42 @@ func Inhibitions() []Inhibition {
 	type of = []string
 	var (
 		gone     = of{portDown, portVanished}
-		dropping = of{portSilent, mtuBlackHole, pathsFailing}
-		lossy    = of{portLoss, probesFailing}
+		dropping = of{portNoAddress, portBlocked, portSilent, mtuBlackHole, pathsFailing}
+		light    = of{portBlackout, portLightLoss, portUnjudged, probesFailing}
+		lossy    = append(of{portLoss, portBursts}, light...)
 		narrow   = of{bandwidthRegression, bandwidthOutlier}
 		slow     = append(of{latencyRegression, latencyOutlier}, narrow...)
 		rds      = of{rdsDown, rdsFailing, rdsBacklog, rdsResetting}
 		blind    = of{pairsUntested, nothingProbed}
 	)
+	// A rack that has lost one rail explains nothing on its other rails, nor a whole host.
+	wholeRack := hide("rack", of{rackFailing}, of{hostUnreachable, hostFailing}, slow, rds)
+	wholeRack.Source = append(wholeRack.Source, `extent = "hosts"`)
 	return []Inhibition{
-		hide("rack", of{rackFailing}, of{hostUnreachable, hostFailing}, gone, dropping, lossy, slow, rds),
-		// A host that can still say that its port is down is not dead.
-		hide("peer", gone, of{hostUnreachable}, rds, blind),
-		hide("peer", of{hostUnreachable}, of{hostFailing, exporterDown}, dropping, lossy, slow, rds, blind),
-		hide("peer", of{hostFailing}, gone, dropping, lossy, slow, rds),
+		wholeRack,
+		hide("rack, rail", of{rackFailing}, gone, dropping, lossy),
+		// A host that can still say what is wrong with its ports is not dead.
+		hide("peer", of{hostFailing}, of{hostUnreachable, portsMissing}, gone, dropping, lossy, slow, rds, blind),
+		hide("peer", gone, of{hostUnreachable, portsMissing}, rds, blind),
+		hide("peer", of{portNoAddress}, of{hostUnreachable}, blind),
+		hide("peer", of{hostUnreachable}, of{exporterDown, portBlocked, portSilent, mtuBlackHole, pathsFailing}, lossy, slow, rds, blind),
 		hide(port, gone, of{portFlapping, physicalErrors}, dropping, lossy, slow),
 		hide(port, of{pauseStorm}, dropping, lossy, slow),
 		hide(port, of{portFlapping, physicalErrors}, lossy, slow),
+		hide(port, of{portNoAddress, portBlocked}, of{portSilent}),
 		hide(port, slices.Concat(dropping, of{corruptPayload}), lossy, slow),
-		hide("peer", of{portSilent, mtuBlackHole}, rds),
-		hide(port, of{portLoss}, of{probesFailing}, slow),
+		hide("peer", of{portNoAddress, portBlocked, portSilent, mtuBlackHole}, rds),
+		hide(port, of{portBursts}, of{portLoss}, light, slow),
+		hide(port, of{portLoss}, light, slow),
 		hide(port, of{portRateLow}, of{probesFailing}, slow),
+		hide("peer", of{portRateLow, mtuBlackHole}, of{portsMissing}),
 		hide("peer, device", of{pcieWidthLow}, of{probesFailing}, narrow),
+		hide("peer, device", of{deviceStuck}, of{portUnjudged}),
 		hide(port, of{latencyRegression}, of{latencyOutlier}),
 		hide(port, of{bandwidthRegression}, of{bandwidthOutlier}),
 		hide("address", of{rdsDown}, of{rdsFailing, rdsBacklog}),
 		hide("address", of{rdsFailing}, of{rdsBacklog}),
+		hide("peer", of{rdsReaderStuck}, of{rdsBacklog}),
 		hide("peer", of{exporterDown, probesDenied, exporterResources}, blind),
 	}
 }

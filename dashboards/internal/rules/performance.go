@@ -5,8 +5,9 @@ type measure struct {
 	name, cause string
 	limit       string // the slowdown that counts
 	median      string // over each port's pairs
+	tooFew      string // the ports whose median has under three pairs, and so cannot tell a port from its peer
 	higherWorse bool
-	alerts      slowAlerts
+	names       slowAlerts
 	words       string // what a slowdown of $value is
 }
 
@@ -16,16 +17,21 @@ type slowAlerts struct{ regression, outlier, fleet string }
 var latency = measure{
 	name: "rtt", cause: "latency", limit: "1.5", higherWorse: true,
 	// A round trip crosses a port both ways, so the pairs that start from it are enough.
-	median: scrapedOutgoing("median", "module, scope", held(`fabric_probe_rtt_seconds{quantile="0.5"}`)),
-	alerts: slowAlerts{latencyRegression, latencyOutlier, fleetLatency},
+	median: scrapedOutgoing("max", "module, scope", held("fabric_port_rtt_seconds")),
+	tooFew: scrapedOutgoing("max", "module", held("fabric_port_few_pairs")),
+	names:  slowAlerts{latencyRegression, latencyOutlier, fleetLatency},
 	words:  `round trips take {{ printf "%.1f" $value }} times as long as`,
 }
 
+// transfers has each pair's bandwidth once, with its source as host.
+var transfers = by("max", "host, "+path, lines(by("max", pair, held("fabric_probe_bandwidth_bytes_per_second")),
+	"* on (instance) group_left (host) "+copied(hostNames, "host", "peer")))
+
 var bandwidth = measure{
 	name: "bandwidth", cause: "bandwidth", limit: "1.3",
-	median: lines(scrapedOutgoing("median", "module, scope", held("fabric_probe_bandwidth_bytes_per_second")),
-		"or "+incoming("median", "module, scope", held("fabric_probe_bandwidth_bytes_per_second"))),
-	alerts: slowAlerts{bandwidthRegression, bandwidthOutlier, fleetBandwidth},
+	median: ends("median", "module, scope", transfers),
+	tooFew: in(ends("count", "module", transfers)) + " < 3",
+	names:  slowAlerts{bandwidthRegression, bandwidthOutlier, fleetBandwidth},
 	words:  `transfers take {{ printf "%.1f" $value }} times as long as`,
 }
 
@@ -49,17 +55,14 @@ func load() []Rule {
 			"or rate(fabric_port_receive_"+unit+"_total[<window>])"))
 	}
 	return []Rule{
-		record("fabric:port:rate_bytes_per_second", named("max", "device, port", held("fabric_port_rate_bytes_per_second")+" > 0")),
 		// Where a port counts no bytes, each packet is taken as full.
 		record("fabric:port:load", lines(named("max", "device, port", lines(
-			busier("bytes"), "or "+busier("packets")+" * "+by("max", local, held("fabric_port_netdev_mtu_bytes")))),
-			"/ fabric:port:rate_bytes_per_second")),
-		record("fabric:port:loaded", by("group", port, "max_over_time(fabric:port:load[<window>]) > 0.25")),
+			busier("bytes"), "or on ("+local+") "+busier("packets")+" * on ("+local+") "+by("max", local, held("fabric_port_netdev_mtu_bytes")))),
+			"/ on ("+port+") group_left () "+by("max", port, "fabric:port:rate_bytes_per_second"))),
+		record("fabric:port:loaded", by("group", port, "fabric:port:load > 0.25 or max_over_time(fabric:port:load[<window>]) > 0.25")),
 		// An idle port's median is a job's too, once half of its peers are loaded.
-		record("fabric:port:busy", lines("fabric:port:loaded", "or "+by("group", port, lines(
-			"2 * "+scrapedOutgoing("count", "module, scope", lines(held("fabric_probe_success"),
-				"and on ("+far+") "+copied("fabric:port:loaded", "peer_device", "device", "peer_port", "port"))),
-			">= fabric:port_pairs:count")))),
+		record("fabric:port:busy", by("group", port, lines("fabric:port:loaded",
+			"or "+named("max", "device, port", "last_over_time(fabric_port_peers_busy[<window>])")))),
 		// Ports are comparable if they agree in these labels.
 		record("fabric:port:class", by("topk", port, lines(
 			by("group", port+", link_layer, model", "fabric:port:info"),
@@ -69,38 +72,58 @@ func load() []Rule {
 	}
 }
 
-func (m measure) rules(t Timings) []Rule {
+const (
+	kind   = "module, scope, direction"
+	figure = port + ", " + kind
+)
+
+func (m measure) records() []Rule {
 	const (
-		kind  = "module, scope, direction"
 		class = kind + ", link_layer, model, rate"
 		side  = port + ", module, direction"
 	)
-	slowdown, typical := m.series("slowdown"), m.series("typical")
+	median, slowdown, typical := m.series("median"), m.series("slowdown"), m.series("typical")
 	// A host's job also loads the probes that have no port.
-	idle := lines(m.series("median"), "unless on ("+port+") fabric:port:busy",
-		"unless ("+m.series("median")+`{device=""} and on (peer) fabric:port:busy)`)
-	classed := in(lines(in(idle), "* on ("+port+") group_left (link_layer, model, rate) fabric:port:class"))
-	// A slow port is slow in every scope. The median of fewer than three pairs cannot tell it from its peer.
+	idle := in(lines(by("max", figure, median), "unless on ("+port+") fabric:port:busy",
+		"unless on ("+port+") ("+median+`{device=""} and on (peer) fabric:port:busy)`))
+	classed := in(lines(idle, "* on ("+port+") group_left (link_layer, model, rate) "+
+		by("topk", port, "fabric:port:class")))
+	// A slow port is slow in every scope.
 	worst := func(expr string) string {
-		return by("max", port+", module", lines(by("min", side, expr)+" > "+m.limit, "and "+by("sum", side, "fabric:port_pairs:count")+" >= 3"))
+		return by("max", port+", module", lines(by("min", side, expr)+" > "+m.limit, "unless on ("+side+") "+in(m.tooFew)))
 	}
-	about := func(series string) string { return racked(m.series(series)) }
-	summary := "In module {{ $labels.module }}, " + m.words
 	return []Rule{
-		record(m.series("median"), m.median),
-		record(slowdown, m.slowdown(in(idle), "", "last_over_time("+m.series("baseline")+"[<bridge>])")),
-		record(m.series("fleet_slowdown"), by("median", kind, slowdown)),
-		// What the whole fleet has lost is not this port's doing.
+		record(median, m.median),
+		record(slowdown, m.slowdown(idle, "on ("+figure+") ", by("max", figure, "last_over_time("+m.series("baseline")+"[<bridge>])"))),
+		record(m.series("fleet_slowdown"), by("median", kind, by("max", figure, slowdown))),
+		// A slowdown that affects the whole fleet is not counted against one port.
 		record(m.series("regressed"), lines(
 			by("max", port+", module", by("min", side, slowdown)),
-			"and "+worst(slowdown+" / on ("+kind+") group_left () clamp_min("+m.series("fleet_slowdown")+", 1)"))),
-		record(typical, lines(by("median", class, classed), "and "+by("count", class, classed)+" >= 3")),
-		record(m.series("outlier"), worst(m.slowdown(classed, "on ("+class+") group_left () ", typical))),
+			"and on ("+port+", module) "+worst(slowdown+" / on ("+kind+") group_left () clamp_min("+by("max", kind, m.series("fleet_slowdown"))+", 1)"))),
+		record(typical, lines(by("median", class, classed), "and on ("+class+") "+by("count", class, classed)+" >= 3")),
+		record(m.series("outlier"), worst(m.slowdown(classed, "on ("+class+") group_left () ", by("max", class, typical)))),
+	}
+}
 
-		alert(m.alerts.regression, warning, t.Sustained, about("regressed"), thePort+" has slowed. "+summary+" they used to."),
-		alert(m.alerts.outlier, warning, t.Sustained, about("outlier"), thePort+" is slow. "+summary+" on comparable ports."),
-		alert(m.alerts.fleet, warning, t.Lasting, by("max", "module, scope", m.series("fleet_slowdown"))+" > "+m.limit,
-			"Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. "+summary+" they used to."),
+// slowAcrossRacks has the ports that are slow to other racks, for the share of their rack.
+func slowAcrossRacks() []Rule {
+	slow := func(m measure) string { return m.series("slowdown") + `{scope="cross_rack"} > ` + m.limit }
+	return []Rule{record(internal("slow_across_racks"), lines(by("group", placed, "fabric:port:info"),
+		"and on ("+port+") "+in(lines(slow(latency), "or "+slow(bandwidth)))))}
+}
+
+func (m measure) alerts(t Timings) []Rule {
+	about := func(series string) string { return racked(port+", module", m.series(series)) }
+	outliers := about("outlier")
+	if m.higherWorse { // the daemon compares round trips too, also where ports have no class
+		outliers = lines(outliers, "or on ("+port+") "+by("topk", port, alarm(port+", rack", `fabric_alarm_port_fault{cause="latency"}`)))
+	}
+	summary := "{{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}" + m.words
+	return []Rule{
+		alert(m.names.regression, warning, muted(about("regressed")), thePort+" has slowed. "+summary+" they used to.").after(t.Sustained),
+		alert(m.names.outlier, warning, muted(outliers), thePort+" is slow. "+summary+" on comparable ports.").after(t.Sustained),
+		alert(m.names.fleet, warning, by("max", "module, scope", m.series("fleet_slowdown"))+" > "+m.limit,
+			"Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. "+summary+" they used to.").after(t.Lasting),
 	}
 }
 
@@ -108,9 +131,9 @@ func (m measure) rules(t Timings) []Rule {
 func (m measure) baseline() []Rule {
 	samples := m.series("sample") + "[<memory>]"
 	return []Rule{
-		record(m.series("sample"), lines(m.series("median"),
-			"unless "+m.series("slowdown")+" > "+m.limit,
+		record(m.series("sample"), lines(by("max", figure, m.series("median")),
+			"unless on ("+figure+") "+m.series("slowdown")+" > "+m.limit,
 			"unless on ("+port+") (fabric:port:busy or fabric:suspect_port:score > 0.5)")),
-		record(m.series("baseline"), "quantile_over_time(0.5, "+samples+") and count_over_time("+samples+") >= 3"),
+		record(m.series("baseline"), by("max", figure, "quantile_over_time(0.5, "+samples+") and on ("+figure+") count_over_time("+samples+") >= 3")),
 	}
 }

@@ -4,47 +4,66 @@ package rules
 func linkBaselines() []Rule {
 	return []Rule{
 		// As a link goes down or comes up, its driver can show a default, which must not be remembered as the best.
-		record("fabric:port_rate:sample", by("max", port, "min_over_time(fabric:port:rate_bytes_per_second[<window>])")),
-		record("fabric:port_rate:best", "max_over_time(fabric:port_rate:sample[<memory>])"),
+		record("fabric:port_rate:sample", by("max", port, "min_over_time(fabric:port:rate_bytes_per_second[<loss hold>])")),
+		record("fabric:port_rate:best", by("max", port, "max_over_time(fabric:port_rate:sample[<memory>])")),
 		record("fabric:device_pcie_width:sample", by("max", "peer, device", named("max", "device", "fabric_device_pcie_width_lanes"))),
-		record("fabric:device_pcie_width:best", "max_over_time(fabric:device_pcie_width:sample[<memory>])"),
+		record("fabric:device_pcie_width:best", by("max", "peer, device", "max_over_time(fabric:device_pcie_width:sample[<memory>])")),
 	}
 }
 
-// portAlerts are those that a port's own counters raise.
-func portAlerts(t Timings) []Rule {
+// portConditions reads the counters of every port, and records the few that are amiss.
+func portConditions() []Rule {
 	const (
 		local = "device, port"
 		downs = "fabric_port_link_downs_total[<recent>]"
+		rate  = "fabric:port:rate_bytes_per_second"
 	)
 	ofBest := func(now, labels, best string) string {
-		return lines(now, "/ on ("+labels+") group_left () last_over_time("+best+"[<bridge>]) < 1")
+		return lines(now, "/ on ("+labels+") group_left () "+by("max", labels, "last_over_time("+best+"[<bridge>])")+" < 1")
 	}
 	perSecond := func(counter string) string { return "rate(fabric_port_" + counter + "_total[<window>])" }
 	return []Rule{
+		record(rate, named("max", local, held("fabric_port_rate_bytes_per_second")+" > 0")),
+		record(internal("rate_low"), lines(in(ofBest(by("max", port+", rack", rate), port, "fabric:port_rate:best")),
+			"* on ("+port+") group_left (rail) "+by("topk", port, "fabric:port:info"))),
+		record(internal("pcie_width_low"),
+			ofBest(named("max", "device", held("fabric_device_pcie_width_lanes")), "peer, device", "fabric:device_pcie_width:best")),
 		// A counter that was reset is a reboot, and what it counted since is the link coming up.
-		alert(portFlapping, warning, 0, "round"+in(named("max", local, lines(
-			"increase("+downs+") unless resets("+downs+") > 0",
-			`or increase(fabric_port_events_total{event="down"}[<recent>])`)))+" >= 3",
-			thePort+" went down {{ $value }} times within <recent>."),
-		alert(portRateLow, warning, t.lossHold(), ofBest("fabric:port:rate_bytes_per_second", port, "fabric:port_rate:best"),
-			thePort+" runs at {{ $value | humanizePercentage }} of the rate that it had."),
-		alert(pcieWidthLow, warning, t.lossHold(),
-			ofBest(named("max", "device", held("fabric_device_pcie_width_lanes")), "peer, device", "fabric:device_pcie_width:best"),
-			"{{ $labels.peer }} {{ $labels.device }} has {{ $value | humanizePercentage }} of the PCIe lanes that it had."),
+		record(internal("flaps"), "round"+in(named("max", local, lines(
+			"increase("+downs+") >= 2.5 unless on (instance, "+local+") resets("+downs+") > 0",
+			`or increase(fabric_port_events_total{event="down"}[<recent>]) >= 2.5`)))),
 		// The two overlap, so the larger counts.
-		alert(physicalErrors, warning, t.lossHold(), "60 * "+named("max", local, lines(
-			set(perSecond("physical_errors"), "counter", "physical"), "or "+perSecond("receive_errors")))+" > 0",
-			thePort+` keeps receiving damaged symbols or packets: {{ printf "%.1f" $value }} a minute.`),
+		record(internal("errors_a_minute"), "60 * "+named("max", local, lines(
+			set(perSecond("physical_errors")+" > 0", "counter", "physical"), "or "+perSecond("receive_errors")+" > 0"))),
+		record("fabric:port_pause:frames_per_second", named("max", local, perSecond("all_pause_frames"))),
 		// Pauses are how a lossless fabric works. They are a storm if the NIC says so, or if probes suffer.
-		record("fabric:port_pause:frames_per_second", named("max", local, perSecond("pause_frames")+" or "+perSecond("pfc_frames"))),
-		alert(pauseStorm, critical, t.Hold, lines("fabric:port_pause:frames_per_second and on ("+port+") "+in(lines(
-			named("max", local, "increase(fabric_port_pause_storm_errors_total[<recent>])")+" > 0",
-			"or "+in(lines("fabric:port_pause:frames_per_second > 500",
-				"or "+named("max", local, perSecond("paused_seconds")+" or "+perSecond("pfc_paused_seconds"))+" > 0.5"))+
-				" and on ("+port+") fabric:suspect_port:score > 0.5"))),
-			thePort+` is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`),
-		alert(deviceStuck, warning, t.lossHold(), named("min", "device", held("fabric_device_responsive"))+" == 0",
+		record(internal("pause_storm"), lines(by("max", port+", rack", "fabric:port_pause:frames_per_second")+" and on ("+port+") "+in(lines(
+			named("max", local, "increase(fabric_port_pause_storm_errors_total[<recent>]) > 0"),
+			"or "+in(lines("fabric:port_pause:frames_per_second > 500", "or "+named("max", local, perSecond("all_paused_seconds")+" > 0.5")))+
+				" and on ("+port+") fabric:suspect_port:score > 0.5")))),
+		// For dashboards.
+		record(internal("incidents"), "round"+in(named("max", local, "increase(fabric_port_incidents_total[1h]) > 0"))),
+		record(internal("device_stuck"), named("min", "device", held("fabric_device_responsive")+" == 0")),
+		record(internal("unjudged"), alarm(placed, "fabric_alarm_port_unjudged")),
+		record(internal("missing_ports"), named("max", "", held("fabric_host_missing_ports")+" > 0")),
+	}
+}
+
+// portAlerts are those that need a port's counters, or patience.
+func portAlerts() []Rule {
+	lasting := func(labels, name string) string { return muted(lastedInRack("loss hold", labels, internal(name))) }
+	now := func(name string) string { return muted(by("topk", port, by("max", port+", rack", internal(name)))) }
+	return []Rule{
+		alert(portFlapping, warning, now("flaps"), thePort+" went down {{ $value }} times within <recent>."),
+		alert(pauseStorm, critical, now("pause_storm"), thePort+` is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`),
+		alert(pcieWidthLow, warning, lasting("peer, device", "pcie_width_low"),
+			"{{ $labels.peer }} {{ $labels.device }} has "+percent+" of the PCIe lanes that it had."),
+		alert(physicalErrors, warning, lasting(port, "errors_a_minute"),
+			thePort+` keeps receiving damaged symbols or packets: {{ printf "%.1f" $value }} a minute.`),
+		alert(deviceStuck, warning, lasting("peer, device", "device_stuck"),
 			"The files of {{ $labels.peer }} {{ $labels.device }} have not been read in time for <loss hold>."),
+		alert(portUnjudged, warning, lasting(port+", rail", "unjudged"), thePort+" has had no verdict for <loss hold>: nothing shows that it passes packets."),
+		alert(portsMissing, warning, lasting("peer", "missing_ports"),
+			"For <loss hold>, {{ $labels.peer }} has lacked {{ $value }} of the ports that its configuration expects, or has had them at a lower rate or MTU."),
 	}
 }

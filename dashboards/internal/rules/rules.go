@@ -2,9 +2,15 @@
 //
 // Recorded series and alerts name the host that they are about in the label peer. A recorded pair keeps the
 // exporter's labels, and names its source in host.
+//
+// The rules keep to what every ruler can run:
+//   - A group has at most 20 rules, and no alert reads what its own group records.
+//   - Each join names its labels, and each result is aggregated. A second scrape, or a label that the ruler adds, thus changes nothing.
+//   - No alert waits with a short "for", which Prometheus forgets when it restarts. It looks back at a recorded condition instead.
 package rules
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
@@ -33,12 +39,10 @@ type Rule struct {
 
 // New returns the rules for some timings.
 func New(t Timings) File {
+	var f File
 	fill := t.replacer()
-	group := func(name string, every time.Duration, parts ...[]Rule) Group {
-		g := Group{Name: "fabric_exporter." + name, Interval: text(every)}
-		for _, part := range parts {
-			g.Rules = append(g.Rules, part...)
-		}
+	group := func(name string, every time.Duration, parts ...[]Rule) {
+		g := Group{Name: "fabric_exporter." + name, Interval: text(every), Rules: slices.Concat(parts...)}
 		for i := range g.Rules {
 			r := &g.Rules[i]
 			r.Expr = fill.Replace(r.Expr)
@@ -46,18 +50,25 @@ func New(t Timings) File {
 				r.Annotations[key] = fill.Replace(value)
 			}
 		}
-		return g
+		f.Groups = append(f.Groups, g)
 	}
-	// Prometheus runs groups side by side. What must agree within one evaluation shares a group.
-	return File{Groups: []Group{
-		group("faults", t.Evaluation, inventory(), faults(), corruption(), suspects(), faultAlerts(t), unexplained(t)),
-		group("performance", t.Evaluation, load(), latency.rules(t), bandwidth.rules(t)),
-		group("baselines", t.Sample, latency.baseline(), bandwidth.baseline(), linkBaselines()),
-		group("ports", t.Evaluation, portAlerts(t)),
-		group("rds", t.Evaluation, rds(t)),
-		group("agents", t.Evaluation, agents(t)),
-	}}
+	// The first two read only what is wrong, and a series or two of each host. The others read more, less often.
+	group("signals", t.Evaluation, signals(), suspects())
+	group("faults", t.Evaluation, faultAlerts())
+	group("hosts", t.hostsInterval(), hosts(), faultyPairs(), rackCutOff())
+	group("agent_conditions", t.hostsInterval(), agentConditions())
+	group("rds_conditions", t.hostsInterval(), rdsConditions())
+	group("ports", t.portsInterval(), inventory(), portConditions())
+	group("performance", t.speedInterval(), load(), latency.records(), bandwidth.records(), slowAcrossRacks())
+	group("baselines", t.Sample, latency.baseline(), bandwidth.baseline(), linkBaselines())
+	group("warnings", t.hostsInterval(), portAlerts(), pairAlerts(), latency.alerts(t), bandwidth.alerts(t), rdsAlerts())
+	group("agents", t.hostsInterval(), agentAlerts(t))
+	group(Optional, t.portsInterval(), compatibility())
+	return f
 }
+
+// Optional ends the name of the last group, which no alert or dashboard needs.
+const Optional = "compatibility"
 
 type severity string
 
@@ -74,15 +85,29 @@ const thePort = `{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/
 
 func record(name, expr string) Rule { return Rule{Record: name, Expr: expr} }
 
-func alert(name string, s severity, hold time.Duration, expr, summary string) Rule {
+// internal names a series that only these rules and dashboards read. It may change in any release.
+func internal(name string) string { return "fabric:internal:" + name }
+
+func alert(name string, s severity, expr, summary string) Rule {
 	r := Rule{Alert: name, Expr: expr,
 		Labels:      map[string]string{"severity": string(s), "component": "fabric"},
 		Annotations: map[string]string{"summary": summary, "runbook_url": runbook + strings.ToLower(name)}}
 	if s == agent {
 		r.Labels["component"] = "fabric_exporter"
 	}
-	if hold > 0 {
-		r.For = text(hold)
+	return r
+}
+
+// after has an alert wait. Prometheus carries a wait of 10 minutes or more across its restart.
+func (r Rule) after(wait time.Duration) Rule {
+	r.For = text(wait)
+	return r
+}
+
+// hiding keeps labels for the summary, and takes them off the alert, which would otherwise end whenever one changed.
+func (r Rule) hiding(labels string) Rule {
+	for label := range strings.SplitSeq(labels, ", ") {
+		r.Labels[label] = ""
 	}
 	return r
 }

@@ -1,51 +1,58 @@
 package rules
 
+// most gives the share of a rack's ports on a rail, where it is over a half and they are several.
+func most(count string) string {
+	return "clamp_max" + in(lines(in(count+" > 1.5"), "/ on (rack, rail) "+by("max", "rack, rail", internal("rack_ports"))+" > 0.5, 1"))
+}
+
+// rackShare gives the share of each rack's hosts that are among some.
+func rackShare(hosts string) string {
+	return lines(by("count", "rack", muted(in(racked("peer", hosts)))), "/ on (rack) "+by("max", "rack", internal("rack_hosts")))
+}
+
 // suspects ranks ports, hosts and racks. A score of 1 is a port that is gone, over 0.5 one that fails, and under 0.5 one that is slow.
 func suspects() []Rule {
-	const (
-		ports  = "fabric:port:last_up_timestamp_seconds"
-		on     = "on (" + port + ") "
-		broken = "fabric:suspect_port:score > 0.5"
-	)
-	certain := func(series, cause string) string { return set(by("group", port, series), "cause", cause) }
-	// Both directions count, so a port that only fails to probe, or only to answer, gets half.
-	gravity := by("max", port, by("sum", port+", module", "fabric:port_fault:median * fabric:port_fault:candidate")) + " / 2"
+	const on = "or on (" + port + ") "
+	caused := func(causes string) string {
+		return by("max", port+", cause", internal("port_fault")+`{cause=~"`+causes+`"}`)
+	}
 	slow := func(m measure) string {
-		return set("(1 - 1 / "+by("max", port, m.series("regressed")+" or "+m.series("outlier"))+") / 2", "cause", m.cause)
+		return set("(1 - 1 / "+by("max", port, m.series("regressed")+`{device!=""} or `+m.series("outlier"))+") / 2", "cause", m.cause)
 	}
-	cutOff := lines(ports, "and "+on+in(lines(
-		`fabric:port_fault:share{scope="cross_rack"}`,
-		"or "+latency.series("slowdown")+`{scope="cross_rack"} > `+latency.limit,
-		"or "+bandwidth.series("slowdown")+`{scope="cross_rack"} > `+bandwidth.limit)))
-	gone := lines(ports+" and "+on+"(fabric:port:down_seconds or fabric:port:vanished_seconds)",
-		"or "+ports+" and on (peer) fabric:host:unreachable")
-	// most gives the share of a group's ports, where it is over a half and they are several.
-	most := func(labels, some, all string) string {
-		return lines(in(by("count", labels, some)+" > 1"), "/ "+by("count", labels, all)+" > 0.5")
-	}
-	inRacks := ports + `{rack!=""}`
+	gone := muted(lines(by("group", placed, internal("port_fault")+`{cause=~"down|vanished"}`), "unless on (peer) fabric:host:unreachable"))
 	return []Rule{
 		record("fabric:suspect_port:cause", lines(
-			certain("fabric:port:down_seconds", "down"),
-			"or "+on+certain("fabric:port:vanished_seconds", "vanished"),
-			"or "+on+"0.99 * "+certain(`fabric:port:corrupt{device!=""}`, "corrupt"),
-			"or "+on+`fabric:port_fault:cause{device!=""} * `+on+"group_left () "+in("0.5 + 0.48 * "+gravity),
-			"or "+on+by("topk", port, lines(slow(latency), "or "+slow(bandwidth)))+` and `+on+ports)),
+			"1 + 0 * "+caused("down|vanished"),
+			on+"0.99 * "+set(by("group", port, `fabric:port:corrupt{device!=""}`), "cause", "corrupt"),
+			on+"0.98 + 0 * "+caused("corrupt|no_address|blocked|no_answer|failed"),
+			on+"0.51 + 0.47 * "+caused("mtu|paths|loss"),
+			on+"(1 - "+caused("rate")+") / 2",
+			on+"(1 - 1 / "+caused("latency")+") / 2",
+			on+by("topk", port, lines(slow(latency), "or "+slow(bandwidth))),
+			on+caused("light_loss"))),
 		record("fabric:suspect_port:score", by("max", port, "fabric:suspect_port:cause")),
 
-		record("fabric:host_ports:failing", most("peer, rack", ports+" and "+on+broken, ports)),
+		record("fabric:host_ports:failing", failingHosts),
 		record("fabric:suspect_host:score", by("max", "peer", "fabric:host:unreachable or fabric:host_ports:failing")),
 
-		record("fabric:rack_ports:cut_off", most("rack, rail", cutOff, inRacks)),
-		// If most racks are cut off, the fault lies above them.
+		record(internal("rack_hosts_lost"), rackShare("fabric:suspect_host:score")),
 		record("fabric:suspect_rack:score", lines(
-			most("rack, rail", gone, inRacks),
-			"or fabric:rack_ports:cut_off unless on () "+in(lines(
-				"2 * count(count by (rack) (fabric:rack_ports:cut_off))", "> count(count by (rack) ("+inRacks+"))")))),
+			// A host that is unreachable counts with its share of the rack's ports.
+			most(by("sum", "rack, rail", lines(
+				set(by("count", "rack, rail", gone), "part", "ports"),
+				"or "+by("max", "rack, rail", internal("rack_ports"))+" * on (rack) group_left () "+in(rackShare("fabric:host:unreachable"))))),
+			"or on (rack, rail) "+in(lines(lasted("hold", "rack, rail", "fabric:rack_ports:cut_off"),
+				// If most racks are cut off, the fault lies above them.
+				"unless on () 2 * count(count by (rack) (fabric:rack_ports:cut_off)) > count(count by (rack) ("+internal("rack_hosts")+"))")))),
+	}
+}
 
-		// For dashboards: how many faulty pairs each host is at either end of.
-		record("fabric:host:faults", lines(
-			"fabric:host:info * on (peer) group_left () "+by("sum", "peer", ends("count", "", "fabric:pair:fault")),
-			"or 0 * fabric:host:info")),
+var failingHosts = by("topk", "peer", alarm("peer, rack", "fabric_alarm_failing_ports_ratio")) + " > 0.5"
+
+// rackCutOff finds the racks whose ports fail, or are slow, only with other racks.
+func rackCutOff() []Rule {
+	return []Rule{
+		record("fabric:rack_ports:cut_off", most(by("count", "rack, rail", muted(by("group", placed, lines(
+			copied(held("fabric_alarm_port_cut_off"), "rack", "peer_rack"), "or "+internal("slow_across_racks"))))))),
 	}
 }

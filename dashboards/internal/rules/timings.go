@@ -11,9 +11,9 @@ import (
 // Timings are all the durations in the rules. No expression depends on them otherwise.
 type Timings struct {
 	Scrape     time.Duration // between scrapes
-	Evaluation time.Duration // between evaluations of the rules
-	Window     time.Duration // over which loss and rates are taken
-	Hold       time.Duration // for which an outage lasts before it alerts; loss lasts a Window longer
+	Evaluation time.Duration // between evaluations of the alerts about outages and loss
+	Window     time.Duration // over which rates are taken
+	Hold       time.Duration // for which a condition that the daemon does not judge lasts before it alerts; most last a Window longer
 	Recent     time.Duration // for which a flap, a reset or a corrupt payload counts
 	Sustained  time.Duration // for which a port is slow before it alerts
 	Lasting    time.Duration // for which most of the fleet is slow before it alerts
@@ -25,7 +25,7 @@ type Timings struct {
 // Shipped returns the timings of the committed files.
 func Shipped() Timings {
 	return Timings{
-		Scrape: 15 * time.Second, Evaluation: 30 * time.Second, Window: 2 * time.Minute, Hold: time.Minute,
+		Scrape: 15 * time.Second, Evaluation: 5 * time.Second, Window: 2 * time.Minute, Hold: time.Minute,
 		Recent: 15 * time.Minute, Sustained: 15 * time.Minute, Lasting: time.Hour,
 		Sample: 20 * time.Minute, Memory: 72 * time.Hour, Retired: 24 * time.Hour,
 	}
@@ -50,13 +50,28 @@ func (t Timings) Check() error {
 	return nil
 }
 
-// lossHold is longer than the window, so one burst of loss, or what a mended outage leaves behind, never alerts.
+// lossHold is longer than the window, so one burst, or what a mended outage leaves behind, never alerts.
 func (t Timings) lossHold() time.Duration { return t.Window + t.Hold }
+
+// The slower groups' intervals stay under 5 minutes, after which Prometheus no longer finds a series' last sample.
+const longestInterval = 4 * time.Minute
+
+func (t Timings) interval(wanted time.Duration) time.Duration {
+	return max(t.Evaluation, min(wanted, longestInterval).Truncate(time.Second))
+}
+
+func (t Timings) hostsInterval() time.Duration { return t.interval(t.Hold / 2) }
+
+// portsInterval has three evaluations span the loss hold.
+func (t Timings) portsInterval() time.Duration { return t.interval(t.lossHold() / 2) }
+
+func (t Timings) speedInterval() time.Duration { return t.interval(min(t.Sustained/4, t.Sample)) }
 
 // replacer fills in the placeholders of expressions and annotations.
 func (t Timings) replacer() *strings.Replacer {
 	return strings.NewReplacer(
-		"<window>", text(t.Window), "<gap>", text(t.Window/2),
+		"<window>", text(t.Window), "<gap>", text(4*t.Scrape),
+		"<hold>", text(t.Hold), "<half hold>", text(t.Hold/2), "<half loss hold>", text(t.lossHold()/2), "<recent seconds>", seconds(t.Recent),
 		"<loss hold>", text(t.lossHold()), "<recent>", text(t.Recent), "<memory>", text(t.Memory),
 		"<memory seconds>", seconds(t.Memory), "<retired seconds>", seconds(t.Retired),
 		// A series that feeds on itself, or is seldom written, is read this far back. That outlasts a restart of Prometheus.

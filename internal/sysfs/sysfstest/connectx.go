@@ -6,9 +6,9 @@ import (
 	"testing"
 )
 
-// ConnectX7 returns a host with the files that mlx5 gives up to ten adapters, each with one InfiniBand port.
-func ConnectX7(tb testing.TB, adapters int) Tree {
-	counters := map[string]string{
+// ConnectX7Counters has the names of a port's counters, parted by spaces, for each of its two folders.
+func ConnectX7Counters() map[string]string {
+	return map[string]string{
 		"counters": `VL15_dropped excessive_buffer_overrun_errors link_downed link_error_recovery local_link_integrity_errors
 			multicast_rcv_packets multicast_xmit_packets port_rcv_constraint_errors port_rcv_data port_rcv_errors port_rcv_packets
 			port_rcv_remote_physical_errors port_rcv_switch_relay_errors port_xmit_constraint_errors port_xmit_data port_xmit_discards
@@ -18,6 +18,10 @@ func ConnectX7(tb testing.TB, adapters int) Tree {
 			resp_local_length_error resp_remote_access_errors rnr_nak_retry_err roce_adp_retrans roce_adp_retrans_to roce_slow_restart
 			roce_slow_restart_cnps roce_slow_restart_trans rx_atomic_requests rx_dct_connect rx_icrc_encapsulated rx_read_requests rx_write_requests`,
 	}
+}
+
+// ConnectX7 returns a host with the files that mlx5 gives up to ten adapters, each with one InfiniBand port.
+func ConnectX7(tb testing.TB, adapters int) Tree {
 	tree := New(tb, "")
 	for i := range adapters {
 		tree.Add(fmt.Sprintf(`
@@ -40,7 +44,7 @@ func ConnectX7(tb testing.TB, adapters int) Tree {
 			ports/1/phys_state = 5: LinkUp
 			ports/1/link_layer = InfiniBand
 			ports/1/rate = 400 Gb/sec (4X NDR)`, i))
-		for folder, names := range counters {
+		for folder, names := range ConnectX7Counters() {
 			for n, name := range strings.Fields(names) {
 				tree.Write(fmt.Sprintf("class/infiniband/mlx5_%d/ports/1/%s/%s", i, folder, name), fmt.Sprintln(n*n*1234567))
 			}

@@ -76,12 +76,17 @@ sidecarOf: {}
 podMonitor:
   enabled: false
   labels: {}
+  # lean scrapes only what the rules and dashboards need: about a tenth of the series.
+  profile: full
   # Merged into the endpoint: scheme, tlsConfig, basicAuth and so on.
   endpoint:
     interval: 15s
 prometheusRule:
   enabled: false
   labels: {}
+  # Of the alerts about exporters, which rules.yml has as info. kube-prometheus-stack hides that severity,
+  # so a fleet that tests nothing would be silent. Also copy inhibit_rules from files/prometheus/alertmanager.yml.
+  exporterSeverity: warning
 
 # A ConfigMap for each dashboard, for Grafana's sidecar.
 dashboards:

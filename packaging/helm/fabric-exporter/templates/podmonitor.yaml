@@ -1,5 +1,8 @@
 {{- if .Values.podMonitor.enabled }}
 {{- $endpoint := mergeOverwrite (dict "port" "fabric") (deepCopy (.Values.podMonitor.endpoint | default dict)) }}
+{{- if eq .Values.podMonitor.profile "lean" }}
+{{- $_ := set $endpoint "params" (merge (dict "profile" (list "lean")) ($endpoint.params | default dict)) }}
+{{- end }}
 {{- $relabelings := list
   (dict "action" "replace" "sourceLabels" (list "__meta_kubernetes_pod_node_name") "targetLabel" "instance")
   (dict "action" "replace" "replacement" "fabric_exporter" "targetLabel" "job") }}

@@ -4,6 +4,9 @@
 {{- $groups = concat $groups (($.Files.Get $path | fromYaml).groups | default list) }}
 {{- end }}
 {{- if not $groups }}{{ fail "files/prometheus holds no rules: install the chart from a whole checkout, or from a release" }}{{ end }}
+{{- range $groups }}{{ range .rules }}
+{{- if and .alert (eq .labels.severity "info") }}{{ $_ := set .labels "severity" $.Values.prometheusRule.exporterSeverity }}{{ end }}
+{{- end }}{{ end }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:

@@ -107,7 +107,7 @@ extraVolumeMounts: [{name: tls, mountPath: /tls}]
 }
 
 func TestMonitoringObjectsHoldTheShippedFiles(t *testing.T) {
-	r := render(t, "{podMonitor: {enabled: true}, prometheusRule: {enabled: true, labels: {release: kps}}, dashboards: {enabled: true}}")
+	r := render(t, "{podMonitor: {enabled: true}, prometheusRule: {enabled: true, exporterSeverity: info, labels: {release: kps}}, dashboards: {enabled: true}}")
 	var groups []monitoringv1.RuleGroup
 	files, _ := filepath.Glob(root + "/dashboards/prometheus/*.yml")
 	for _, path := range files {
@@ -184,4 +184,28 @@ func TestThePodLeavesWhileTheDriverIsReloaded(t *testing.T) {
 			t.Errorf("with %q: %v", values, affinity)
 		}
 	}
+}
+
+func TestThePodMonitorOffersBothProfiles(t *testing.T) {
+	for profile, want := range map[string][]string{"full": nil, "lean": {"lean"}} {
+		r := render(t, "podMonitor: {enabled: true, profile: "+profile+"}")
+		if got := only(t, only(t, r.monitors).Spec.PodMetricsEndpoints).Params["profile"]; !slices.Equal(got, want) {
+			t.Errorf("%s: the parameter is %q", profile, got)
+		}
+	}
+}
+
+// kube-prometheus-stack inhibits every alert whose severity is info.
+func TestNoAlertHasTheSeverityInfo(t *testing.T) {
+	severities := map[string]string{}
+	for _, group := range only(t, render(t, "prometheusRule: {enabled: true}").rules).Spec.Groups {
+		for _, rule := range group.Rules {
+			severities[rule.Alert] = rule.Labels["severity"]
+		}
+	}
+	expect(t, map[string]bool{
+		"none is info":          !slices.Contains(slices.Collect(maps.Values(severities)), "info"),
+		"a blind fleet warns":   severities["FabricExporterDown"] == "warning" && severities["FabricNothingProbed"] == "warning",
+		"an outage is critical": severities["FabricPortDown"] == "critical",
+	})
 }

@@ -1,0 +1,83 @@
+package pairs
+
+import (
+	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+)
+
+// These series carry their host's name and rack, and exist only while something is wrong.
+// An alert rule can thus read one with no join, at a cost that does not grow with the fleet.
+var (
+	alarmFault = describe("alarm_port_fault", "A fault of this host's port that has lasted 5 s. The value is the share of pings lost, "+
+		"or for the causes rate and latency the ratio to what is expected.")
+	alarmPeerFault = describe("alarm_peer_port_fault", "The same for a peer's port, as a healthy port of this host sees it.")
+	alarmBlackout  = describe("alarm_blackout_seconds", "The length of a blackout of this host's port that ended in the last 2 minutes.")
+	alarmUnjudged  = describe("alarm_port_unjudged", "1 for a port without a verdict, on a host that probes.")
+	alarmCutOff    = describe("alarm_port_cut_off", "1 for a port whose pairs with other racks are mostly faulty.")
+	alarmLost      = describe("alarm_peer_unreachable", "1 for a peer that nothing reaches, unless all of this host's own ports are down.")
+	alarmHost      = describe("alarm_failing_ports_ratio", "The share of this host's ports that are down or failing, while there are several.")
+	alarmMuted     = describe("alarm_maintenance", "A host in maintenance: this one, or a peer that the list labels so. The value is the command's deadline, or 0.")
+	peersBusy      = describe("port_peers_busy", "1 while half of the port's peers or more carry a job's load, so that its round trips are a job's too.")
+)
+
+func sinceLabel(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.DateTime + " UTC")
+}
+
+func alarmLabels(a fabric.Alarm) labelSet {
+	other := ""
+	if a.SharedWith != nil {
+		other = a.SharedWith.String()
+	}
+	return labels("peer", a.Host, "peer_rack", a.Rack, "rail", a.Rail, "device", a.Device, "port", number(a.Port),
+		"cause", string(a.Cause), "direction", string(a.Direction), "since", sinceLabel(a.Since),
+		"bursts", number(a.Bursts), "module", a.Module, "shared_with", other)
+}
+
+func figureOf(f fabric.Fault) float64 {
+	switch {
+	case f.Cause == fabric.Rate && f.ExpectedRate > 0:
+		return f.Rate / f.ExpectedRate
+	case f.Cause == fabric.Latency && f.PeersRTT > 0:
+		return f.RTT / f.PeersRTT
+	}
+	return f.LossRatio
+}
+
+func (m *metrics) alarms(r fabric.Report, a fabric.Alarms) {
+	for _, fault := range a.Faults {
+		m.add(alarmFault, alarmLabels(fault), figureOf(fault.Fault))
+	}
+	for _, fault := range a.PeerFaults {
+		m.add(alarmPeerFault, alarmLabels(fault).with("prober", r.Host), fault.LossRatio)
+	}
+	for _, blackout := range a.Blackouts {
+		m.add(alarmBlackout, alarmLabels(blackout), blackout.Length.Round(time.Millisecond).Seconds())
+	}
+	for _, port := range a.Unjudged {
+		m.add(alarmUnjudged, alarmLabels(port), 1)
+	}
+	for _, port := range a.CutOff {
+		m.add(alarmCutOff, alarmLabels(port), 1)
+	}
+	for _, host := range a.Lost {
+		m.add(alarmLost, alarmLabels(host).with("prober", r.Host), 1)
+	}
+	for _, port := range a.PeersBusy {
+		m.add(peersBusy, portLabels(port), 1)
+	}
+	if a.Broken > 1 {
+		m.add(alarmHost, labels("peer", r.Host, "peer_rack", r.Rack), float64(a.Broken)/float64(a.Ports))
+	}
+	if r.Maintenance != nil {
+		deadline := 0.0
+		if !r.Maintenance.Until.IsZero() {
+			deadline = float64(r.Maintenance.Until.Unix())
+		}
+		m.add(alarmMuted, labels("peer", r.Host), deadline)
+	}
+}

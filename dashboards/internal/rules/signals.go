@@ -1,0 +1,70 @@
+package rules
+
+const (
+	// detail is what an alarm says beside its port. It goes into summaries.
+	detail = "direction, since, bursts, shared_with, seen_by"
+	// indirect has the faults of ports whose own daemons do not report them.
+	indirect = "fabric:internal:indirect_fault"
+)
+
+// portFaults reads the ports that are at fault, each once. A daemon's own word comes first.
+func portFaults(labels, matchers string) string {
+	return by("topk", port, by("max", list(placed, labels, detail), lines(
+		copied(held("fabric_alarm_port_fault{"+matchers+"}"), "rack", "peer_rack"),
+		"or on ("+port+") "+indirect+"{"+matchers+"}")))
+}
+
+// accusers counts, for each host, the probers that cannot reach it.
+var accusers = by("count", "peer", by("group", "peer, prober", "fabric_alarm_peer_unreachable"))
+
+// signals works out what needs several hosts, or a memory.
+func signals() []Rule {
+	const (
+		deadline = "fabric:internal:maintenance_deadline"
+		speaking = "fabric_host_probed_peers"
+	)
+	witnesses := "fabric_alarm_peer_port_fault"
+	remembered := func(cause, series string) string {
+		return set(set(lasted("loss hold", placed, series), "cause", cause), "seen_by", "history")
+	}
+	return []Rule{
+		// While a host is off, nothing else knows the deadline that its command set.
+		record(deadline, by("max", "peer", lines("fabric_alarm_maintenance > 0",
+			"or on (peer) (last_over_time("+deadline+"[<bridge>]) > time() unless on (peer) "+speaking+")"))),
+		record(internal("maintenance"), by("group", "peer", held("fabric_alarm_maintenance")+" == 0 or "+deadline+" > time()")),
+
+		// One prober is not enough against a host that is unknown: its list may just be out of date.
+		record("fabric:host:unreachable", lines(
+			"clamp_max"+in(lines(accusers, "/ on (peer) "+by("max", "peer", internal("probed_peers"))+" > 0.5, 1")),
+			"or on (peer) "+by("group", "peer", lines(accusers+" > 1", "unless on (peer) "+speaking)))),
+
+		record(indirect, lines(
+			// Peers speak for a host that is not scraped, runs the first release, or only answers.
+			by("topk", port, set(alarm(list(placed, "cause, module, direction, since, bursts"), witnesses), "seen_by", "peers")),
+			"and on ("+port+") "+by("count", port, by("group", port+", prober", held(witnesses)))+" > 1",
+			"unless on (peer) "+held(speaking)+" > 0",
+			"or on ("+port+") "+remembered("down", "fabric:port:down_seconds"),
+			"or on ("+port+") "+remembered("vanished", "fabric:port:vanished_seconds"),
+			"or on ("+port+") "+remembered("rate", internal("rate_low")))),
+
+		record(internal("port_fault"), by("max", placed+", cause", portFaults("cause", ""))),
+
+		record(corruptPairs, probed(path, held("fabric_probe_last_corrupt_timestamp_seconds")+" > time() - <recent seconds>")+" > bool 0"),
+		record(corruptCount, corruptEnds(corruptPairs)),
+		record(corruptHubs, by("max", port, corruptCount+" > scalar(max("+corruptCount+")) / 2")),
+		// The ports that most changed payloads share are blamed, and both ends of any other. One is enough.
+		// A ruler that does not chain rules has the hubs an evaluation late, and must not name the other ends meanwhile.
+		record("fabric:port:corrupt", lines(by("max", port, corruptHubs),
+			"or on ("+port+") "+corruptEnds(lines(corruptPairs, notFrom("", corruptHubs), notTo("", corruptHubs), "and on () "+corruptHubs)))),
+	}
+}
+
+const (
+	corruptPairs = "fabric:pair:corrupt"
+	corruptCount = "fabric:port_corrupt:pairs"
+	corruptHubs  = "fabric:port_corrupt:most"
+)
+
+func corruptEnds(pairs string) string {
+	return by("sum", port, ends("count", "", by("group", "host, "+path, pairs)))
+}
