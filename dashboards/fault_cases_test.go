@@ -93,6 +93,7 @@ func faultScenarios() []scenario {
 				m.lose(1, "loss", 0.05)
 				m.lose(2, "loss", 0.05)
 			}
+			m.gauge(0, "fabric_alarm_peer_port_fault", m.about(1, 0)+"cause=paths prober=h0", 0.3)
 			// One witness is not enough, and a host that is scraped knows best.
 			m.gauge(0, "fabric_alarm_peer_port_fault", m.about(30, 0)+"cause=loss prober=h0", 0.05)
 			for h := range 3 {
@@ -101,13 +102,13 @@ func faultScenarios() []scenario {
 		}, checks: []check{fire(3*minute,
 			"FabricPortLoss "+lossAt(1)+" Its peers report this.", "FabricPortLoss "+lossAt(2)+" Its peers report this.",
 			"FabricExporterTooOld peer=h1: The exporter of h1 is too old for these rules, so only its peers speak for its ports.").suspecting(port(1), port(2))}},
-		{name: "a reboot loses one adapter and one link, while another link trains", shape: shape{hosts: 2, ports: 4}, play: func(m *moment) {
+		{name: "a reboot loses one adapter and one link, while another link trains", shape: shape{hosts: 2, ports: 4}, step: 45 * time.Second, play: func(m *moment) {
 			m.gauge(0, "fabric_port_up", "device=spare port=1", 0)
 			m.gauge(0, "fabric_port_info", "device=spare port=1", 1)
 			m.unseen[0] = m.during(minute, onset)
 			m.port[0][0].gone, m.port[0][1].up, m.port[0][2].up = m.after(onset), !m.after(onset), !m.during(onset, 4*minute)
 			m.port[1][3].stuck = m.after(onset)
-		}, checks: []check{quiet(4 * minute).suspecting(), fire(6*minute,
+		}, checks: []check{quiet(225 * time.Second).suspecting(), fire(6*minute,
 			"FabricPortVanished "+onRail(0)+": h0 d0/1 was active, and has been missing from its host for at least 4m 30s.",
 			"FabricPortDown peer=h0 device=d1 port=1 rail=rail1: h0 d1/1 has been down for at least 4m 30s.",
 			"FabricDeviceStuck peer=h1 device=d3: The files of h1 d3 have not been read in time for 3m.")}},

@@ -32,6 +32,11 @@ groups:
                 label_replace(last_over_time(fabric_alarm_peer_port_fault[1m]), "rack", "$1", "peer_rack", "(.*)")
               ), "seen_by", "peers", "", ""
             )
+            and on (peer, device, port, cause) topk by (peer, device, port) (
+              1, count by (peer, device, port, cause) (
+                group by (peer, device, port, cause, prober) (last_over_time(fabric_alarm_peer_port_fault[1m]))
+              )
+            )
           )
           and on (peer, device, port) count by (peer, device, port) (
             group by (peer, device, port, prober) (last_over_time(fabric_alarm_peer_port_fault[1m]))
@@ -748,9 +753,11 @@ groups:
         expr: |-
           time() - min by (peer) (
             fabric:internal:maintenance_since
-            or max by (peer, rack) (
-              min by (instance) (fabric_host_maintenance_start_timestamp_seconds)
-              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            or label_replace(
+              max by (peer, rack) (
+                min by (instance) (fabric_host_maintenance_start_timestamp_seconds)
+                * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+              ), "by", "command", "", ""
             )
           ) > 604800
   - name: fabric_exporter.rds_conditions

@@ -161,6 +161,7 @@ func (m *Monitor) judgePeerPorts(p *port, now time.Time) {
 			note(ofLink, peer, PeerPort, linkFault(cause), "")
 			if w := p.witnessOf(peer); w != nil {
 				w.forget()
+				w.pingedAt = time.Time{} // its last replies must not speak against a silence with all other peers
 			}
 		}
 	}

@@ -73,7 +73,7 @@ func TestALossyUplinkCutsOffItsRacksPortsAndNoOthers(t *testing.T) {
 	const hosts, rackSize = 64, 8
 	f := New(Options{Hosts: hosts, RackSize: rackSize, Labelled: true})
 	f.Run(30 * time.Second)
-	f.Rack(0).UplinkLoss = 0.05
+	f.Rack(0, 0).UplinkLoss = 0.05
 	f.Run(time.Minute)
 	inRack, elsewhere := 0, 0
 	for host := range hosts {
@@ -89,5 +89,14 @@ func TestALossyUplinkCutsOffItsRacksPortsAndNoOthers(t *testing.T) {
 	}
 	if inRack != rackSize || elsewhere > rackSize/2 {
 		t.Errorf("%d ports of the rack are cut off, and %d of others", inRack, elsewhere)
+	}
+}
+
+func TestAPeerThatGoesDownDoesNotDelayTheNameOfASilence(t *testing.T) {
+	f := New(Options{Hosts: 9})
+	f.Run(30 * time.Second)
+	f.Port(0, 0).Fault.Out, f.Port(1, 0).Fault.Down = 1, true
+	if seen := alarmsWithin(f, 1, 9*time.Second); len(seen) != 1 || seen[fabric.NoAnswer] == nil {
+		t.Errorf("the alarms are %v", seen)
 	}
 }

@@ -34,7 +34,7 @@ func agentConditions() []Rule {
 			"(last_over_time("+muteSince+"[<bridge>]) and on (peer) "+internal("maintenance")+")",
 			"or on (peer) "+internal("maintenance")+" * time()"))),
 		record(internal("maintenance_overlong"), "time() - "+by("min", "peer", lines(
-			muteSince, "or "+named("min", "", "fabric_host_maintenance_start_timestamp_seconds")))+" > "+week),
+			muteSince, "or "+set(named("min", "", "fabric_host_maintenance_start_timestamp_seconds"), "by", "command")))+" > "+week),
 	}
 }
 

@@ -40,7 +40,9 @@ func signals() []Rule {
 
 		record(indirect, lines(
 			// Peers speak for a host that is not scraped, runs the first release, or only answers.
-			by("topk", port, set(alarm(list(placed, "cause, module, direction, since, bursts"), witnesses), "seen_by", "peers")),
+			by("topk", port, lines(set(alarm(list(placed, "cause, module, direction, since, bursts"), witnesses), "seen_by", "peers"),
+				// The commonest cause, since one peer may see some flows fail by chance.
+				"and on ("+port+", cause) "+by("topk", port, by("count", port+", cause", by("group", port+", cause, prober", held(witnesses)))))),
 			"and on ("+port+") "+by("count", port, by("group", port+", prober", held(witnesses)))+" > 1",
 			"unless on (peer) "+held(speaking)+" > 0",
 			"or on ("+port+") "+remembered("down", "fabric:port:down_seconds"),
