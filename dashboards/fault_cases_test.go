@@ -183,6 +183,14 @@ func faultScenarios() []scenario {
 			"FabricHostUnreachable rack=r0 "+unreachable(0, 3),
 			"FabricExporterDown instance=i0 peer=h0 rack=r0: The exporter of h0 at i0 has not been scraped for 3m.",
 			"FabricPairsUntested peer=h0 rack=r0 reason=agent_unreachable: 3 pairs of h0 cannot be tested: agent_unreachable.")}},
+		{name: "a host dies soon after its maintenance was ended by hand", shape: four, step: minute, play: func(m *moment) {
+			if !m.after(onset) {
+				m.gauge(0, "fabric_alarm_maintenance", "peer=h0", time.Hour.Seconds())
+			}
+			if m.after(4 * minute) {
+				m.powerOff(0)
+			}
+		}, checks: []check{fire(5*minute, "FabricHostUnreachable "+unreachable(0, 3))}},
 		{name: "odd hosts fail no join", shape: shape{hosts: 5, ports: 1}, step: minute, play: func(m *moment) {
 			m.lose(4, "loss", 0.05)
 			// h1 has a twin in a rack, h2 has two names, and h3's port has two rails.

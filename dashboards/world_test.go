@@ -153,7 +153,7 @@ var addedLater = regexp.MustCompile(`^fabric_(alarm_|host_probed|host_judged|por
 
 // gauge and counter add a series of a host. The labels are written as a=b.
 func (m *moment) gauge(host int, name, labels string, value float64) {
-	if !m.unseen[host] && !(m.old[host] && addedLater.MatchString(name)) {
+	if !m.unseen[host] && (!m.old[host] || !addedLater.MatchString(name)) {
 		m.set(series(host, name, labels), value)
 	}
 }

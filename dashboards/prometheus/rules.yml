@@ -8,6 +8,7 @@ groups:
           max by (peer) (
             fabric_alarm_maintenance > 0
             or on (peer) (last_over_time(fabric:internal:maintenance_deadline[1h]) > time() unless on (peer) fabric_host_probed_peers)
+            or on (peer) 0 * (last_over_time(fabric:internal:maintenance_deadline[1h]) > time())
           )
       - record: fabric:internal:maintenance
         expr: |-

@@ -30,7 +30,9 @@ func signals() []Rule {
 	return []Rule{
 		// While a host is off, nothing else knows the deadline that its command set.
 		record(deadline, by("max", "peer", lines("fabric_alarm_maintenance > 0",
-			"or on (peer) (last_over_time("+deadline+"[<bridge>]) > time() unless on (peer) "+speaking+")"))),
+			"or on (peer) (last_over_time("+deadline+"[<bridge>]) > time() unless on (peer) "+speaking+")",
+			// A deadline that was ended by hand is overwritten, or it would be back when the host next goes off.
+			"or on (peer) 0 * (last_over_time("+deadline+"[<bridge>]) > time())"))),
 		record(internal("maintenance"), by("group", "peer", held("fabric_alarm_maintenance")+" == 0 or "+deadline+" > time()")),
 
 		// One prober is not enough against a host that is unknown: its list may just be out of date.
