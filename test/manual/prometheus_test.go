@@ -84,6 +84,9 @@ func checkNames(t *testing.T, known map[string][]string, place, text string) int
 	mentions := mention.FindAllStringSubmatch(text, -1)
 	for _, m := range mentions {
 		name := m[1]
+		if strings.HasPrefix(name, "fabric:internal:") { // not promised. The rules' own tests check that each is recorded
+			continue
+		}
 		labels, exists := known[name]
 		if prefix, _, placeholder := strings.Cut(name, "NAME"); placeholder || m[2] == "*" || m[2] == "…" || strings.HasSuffix(name, "_") {
 			exists = slices.ContainsFunc(slices.Collect(maps.Keys(known)), func(other string) bool { return strings.HasPrefix(other, prefix) })
