@@ -37,7 +37,7 @@ func Files(t Timings) (map[string][]byte, error) {
 	if files["prometheus/rules.yml"], err = withYAML(header, rules.New(t)); err != nil {
 		return nil, err
 	}
-	route := fmt.Sprintf(header+alertmanager, model.Duration(5*t.Evaluation), model.Duration(6*t.Evaluation))
+	route := fmt.Sprintf(header+alertmanager, model.Duration(t.Evaluation*5/2), model.Duration(3*t.Evaluation))
 	inhibitions := map[string][]rules.Inhibition{"inhibit_rules": rules.Inhibitions()}
 	if files["prometheus/alertmanager.yml"], err = withYAML(route, inhibitions); err != nil {
 		return nil, err

@@ -1,7 +1,7 @@
 # Generated for fabric_exporter by: go generate ./dashboards
 groups:
   - name: fabric_exporter.signals
-    interval: 5s
+    interval: 10s
     rules:
       - record: fabric:internal:maintenance_deadline
         expr: |-
@@ -19,7 +19,7 @@ groups:
         expr: |-
           clamp_max(
             count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable))
-            / on (peer) max by (peer) (fabric:internal:probed_peers) > 0.5, 1
+            / on (peer) max by (peer) (fabric:internal:probed_peers and on (peer) fabric_alarm_peer_unreachable) > 0.5, 1
           )
           or on (peer) group by (peer) (
             count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable)) > 1
@@ -173,9 +173,12 @@ groups:
       - record: fabric:internal:rack_hosts_lost
         expr: |-
           count by (rack) (
-            (
-              max by (peer) (fabric:suspect_host:score) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-              or on (peer) max by (peer) (fabric:suspect_host:score)
+            group by (peer, rack) (
+              topk by (peer) (
+                1, count by (peer, rack) (
+                  group by (peer, rack, prober) (label_replace(fabric_alarm_peer_unreachable, "rack", "$1", "peer_rack", "(.*)"))
+                )
+              ) and on (peer) fabric:host:unreachable or fabric:host_ports:failing
             )
             unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
           )
@@ -194,9 +197,12 @@ groups:
                 )
                 or max by (rack, rail) (fabric:internal:rack_ports) * on (rack) group_left () (
                   count by (rack) (
-                    (
-                      max by (peer) (fabric:host:unreachable) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-                      or on (peer) max by (peer) (fabric:host:unreachable)
+                    group by (peer, rack) (
+                      topk by (peer) (
+                        1, count by (peer, rack) (
+                          group by (peer, rack, prober) (label_replace(fabric_alarm_peer_unreachable, "rack", "$1", "peer_rack", "(.*)"))
+                        )
+                      ) and on (peer) fabric:host:unreachable
                     )
                     unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
                   )
@@ -213,7 +219,7 @@ groups:
             unless on () 2 * count(count by (rack) (fabric:rack_ports:cut_off)) > count(count by (rack) (fabric:internal:rack_hosts))
           )
   - name: fabric_exporter.faults
-    interval: 5s
+    interval: 10s
     rules:
       - alert: FabricRackFailing
         expr: |-
@@ -235,7 +241,16 @@ groups:
               group by (peer, rack, prober) (label_replace(fabric_alarm_peer_unreachable, "rack", "$1", "peer_rack", "(.*)"))
             )
           )
-          and on (peer) fabric:host:unreachable
+          and on (peer) (
+            clamp_max(
+              count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable))
+              / on (peer) max by (peer) (fabric:internal:probed_peers and on (peer) fabric_alarm_peer_unreachable) > 0.5, 1
+            )
+            or on (peer) group by (peer) (
+              count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable)) > 1
+              unless on (peer) fabric_host_probed_peers
+            )
+          )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric
@@ -862,8 +877,65 @@ groups:
               * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
             )
           ) >= 3
-  - name: fabric_exporter.ports
+  - name: fabric_exporter.counters
     interval: 1m30s
+    rules:
+      - record: fabric:internal:flaps
+        expr: |-
+          round(
+            max by (peer, rack, device, port) (
+              max by (instance, device, port) (
+                increase(fabric_port_link_downs_total[15m]) >= 2.5 unless on (instance, device, port) resets(fabric_port_link_downs_total[15m]) > 0
+                or increase(fabric_port_events_total{event="down"}[15m]) >= 2.5
+              )
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+            )
+          )
+      - record: fabric:internal:errors_a_minute
+        expr: |-
+          60 * max by (peer, rack, device, port) (
+            max by (instance, device, port) (
+              label_replace(
+                rate(fabric_port_physical_errors_total[2m]) > 0, "counter", "physical", "", ""
+              )
+              or rate(fabric_port_receive_errors_total[2m]) > 0
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:pause_storm
+        expr: |-
+          max by (peer, rack, device, port) (
+            max by (instance, device, port) (
+              rate(fabric_port_all_pause_frames_total[2m]) and on (instance, device, port) increase(fabric_port_pause_storm_errors_total[15m]) > 0
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+          or max by (peer, rack, device, port) (
+            max by (instance, device, port) (
+              rate(fabric_port_all_pause_frames_total[2m]) > 500
+              or rate(fabric_port_all_pause_frames_total[2m]) and on (instance, device, port) rate(fabric_port_all_paused_seconds_total[2m]) > 0.5
+            )
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          ) and on (peer, device, port) fabric:suspect_port:score > 0.5
+      - record: fabric:internal:device_stuck
+        expr: |-
+          max by (peer, rack, device) (
+            min by (instance, device) (last_over_time(fabric_device_responsive[1m]) == 0)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+      - record: fabric:internal:unjudged
+        expr: |-
+          max by (peer, rack, rail, device, port) (
+            label_replace(last_over_time(fabric_alarm_port_unjudged[1m]), "rack", "$1", "peer_rack", "(.*)")
+          )
+      - record: fabric:internal:missing_ports
+        expr: |-
+          max by (peer, rack) (
+            max by (instance) (last_over_time(fabric_host_missing_ports[1m]) > 0)
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
+          )
+  - name: fabric_exporter.inventory
+    interval: 3m
     rules:
       - record: fabric:port:up
         expr: |-
@@ -890,27 +962,30 @@ groups:
           )
       - record: fabric:port:down_seconds
         expr: |-
-          time() - max by (peer, rack, rail, device, port) (fabric:port:last_up_timestamp_seconds)
-          and on (peer, device, port) fabric:port:up == 0
+          time() - max by (peer, rack, rail, device, port) (
+            fabric:port:last_up_timestamp_seconds
+            and on (peer, device, port) fabric:port:up == 0
+          )
       - record: fabric:port:vanished_seconds
         expr: |-
-          time() - max by (peer, rack, rail, device, port) (fabric:port:last_up_timestamp_seconds)
-          unless on (peer, device, port) fabric:port:up
-          unless on (peer, device) max by (peer, rack, device) (
-            min by (instance, device) (last_over_time(fabric_device_responsive[1m]) == 0)
-            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-          )
-          and on (peer) max by (peer, rack) (
-            max by (instance) (
-              last_over_time(fabric_collector_success{collector="ports"}[1m]) == 1 or last_over_time(fabric_device_responsive[1m])
+          time() - max by (peer, rack, rail, device, port) (
+            fabric:port:last_up_timestamp_seconds
+            unless on (peer, device, port) fabric:port:up
+            unless on (peer, device) fabric:internal:device_stuck
+            and on (peer) max by (peer, rack) (
+              max by (instance) (
+                last_over_time(fabric_collector_success{collector="ports"}[1m]) == 1 or last_over_time(fabric_device_responsive[1m])
+              )
+              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
             )
-            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
           )
       - record: fabric:internal:rack_ports
         expr: |-
           count by (rack, rail) (
-            group by (peer, rack, rail, device, port) (fabric:port:last_up_timestamp_seconds{rack!=""})
-            unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+            group by (peer, rack, rail, device, port) (
+              fabric:port:last_up_timestamp_seconds{rack!=""}
+              unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+            )
           )
       - record: fabric:port:rate_bytes_per_second
         expr: |-
@@ -920,11 +995,13 @@ groups:
           )
       - record: fabric:internal:rate_low
         expr: |-
-          (
-            max by (peer, device, port, rack) (fabric:port:rate_bytes_per_second)
-            / on (peer, device, port) group_left () max by (peer, device, port) (last_over_time(fabric:port_rate:best[1h])) < 1
+          max by (peer, rack, rail, device, port) (
+            fabric:port:info
+            * on (peer, device, port) group_left () max by (peer, device, port) (
+              fabric:port:rate_bytes_per_second
+              / on (peer, device, port) group_left () max by (peer, device, port) (last_over_time(fabric:port_rate:best[1h])) < 1
+            )
           )
-          * on (peer, device, port) group_left (rail) topk by (peer, device, port) (1, fabric:port:info)
       - record: fabric:internal:pcie_width_low
         expr: |-
           max by (peer, rack, device) (
@@ -932,73 +1009,13 @@ groups:
             * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
           )
           / on (peer, device) group_left () max by (peer, device) (last_over_time(fabric:device_pcie_width:best[1h])) < 1
-      - record: fabric:internal:flaps
-        expr: |-
-          round(
-            max by (peer, rack, device, port) (
-              max by (instance, device, port) (
-                increase(fabric_port_link_downs_total[15m]) >= 2.5 unless on (instance, device, port) resets(fabric_port_link_downs_total[15m]) > 0
-                or increase(fabric_port_events_total{event="down"}[15m]) >= 2.5
-              )
-              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-            )
-          )
-      - record: fabric:internal:errors_a_minute
-        expr: |-
-          60 * max by (peer, rack, device, port) (
-            max by (instance, device, port) (
-              label_replace(
-                rate(fabric_port_physical_errors_total[2m]) > 0, "counter", "physical", "", ""
-              )
-              or rate(fabric_port_receive_errors_total[2m]) > 0
-            )
-            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-          )
-      - record: fabric:port_pause:frames_per_second
-        expr: |-
-          max by (peer, rack, device, port) (
-            max by (instance, device, port) (rate(fabric_port_all_pause_frames_total[2m]))
-            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-          )
-      - record: fabric:internal:pause_storm
-        expr: |-
-          max by (peer, device, port, rack) (fabric:port_pause:frames_per_second) and on (peer, device, port) (
-            max by (peer, rack, device, port) (
-              max by (instance, device, port) (increase(fabric_port_pause_storm_errors_total[15m]) > 0)
-              * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-            )
-            or (
-              fabric:port_pause:frames_per_second > 500
-              or max by (peer, rack, device, port) (
-                max by (instance, device, port) (rate(fabric_port_all_paused_seconds_total[2m]) > 0.5)
-                * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-              )
-            ) and on (peer, device, port) fabric:suspect_port:score > 0.5
-          )
       - record: fabric:internal:incidents
         expr: |-
           round(
             max by (peer, rack, device, port) (
-              max by (instance, device, port) (increase(fabric_port_incidents_total[1h]) > 0)
+              max by (instance, device, port) (increase(fabric_port_incidents_total[15m]) > 0)
               * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
             )
-          )
-      - record: fabric:internal:device_stuck
-        expr: |-
-          max by (peer, rack, device) (
-            min by (instance, device) (last_over_time(fabric_device_responsive[1m]) == 0)
-            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
-          )
-      - record: fabric:internal:unjudged
-        expr: |-
-          max by (peer, rack, rail, device, port) (
-            label_replace(last_over_time(fabric_alarm_port_unjudged[1m]), "rack", "$1", "peer_rack", "(.*)")
-          )
-      - record: fabric:internal:missing_ports
-        expr: |-
-          max by (peer, rack) (
-            max by (instance) (last_over_time(fabric_host_missing_ports[1m]) > 0)
-            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
           )
   - name: fabric_exporter.performance
     interval: 3m45s
@@ -1033,10 +1050,12 @@ groups:
       - record: fabric:port:class
         expr: |-
           topk by (peer, device, port) (
-            1, group by (peer, device, port, link_layer, model) (fabric:port:info)
-            * on (peer, device, port) group_left (rate) topk by (peer, device, port) (
-              1, 0 * count_values by (peer, device, port) ("rate", fabric:port:rate_bytes_per_second) + 1
-              or on (peer, device, port) group by (peer, device, port) (fabric:port:info)
+            1, max by (peer, device, port, link_layer, model, rate) (
+              fabric:port:info
+              * on (peer, device, port) group_left (rate) topk by (peer, device, port) (
+                1, 0 * count_values by (peer, device, port) ("rate", fabric:port:rate_bytes_per_second) + 1
+                or on (peer, device, port) fabric:port:info
+              )
             )
           )
       - record: fabric:port_rtt:median
@@ -1049,19 +1068,18 @@ groups:
           )
       - record: fabric:port_rtt:slowdown
         expr: |-
-          (
-            max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
-            unless on (peer, device, port) fabric:port:busy
-            unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
-          ) / on (peer, device, port, module, scope, direction) max by (peer, device, port, module, scope, direction) (last_over_time(fabric:port_rtt:baseline[1h]))
-      - record: fabric:port_rtt:fleet_slowdown
-        expr: |-
-          quantile by (module, scope, direction) (
-            0.5, max by (peer, device, port, module, scope, direction) (fabric:port_rtt:slowdown)
+          max by (peer, device, port, module, scope, direction) (
+            (
+              fabric:port_rtt:median
+              unless on (peer, device, port) fabric:port:busy
+              unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
+            ) / on (peer, device, port, module, scope, direction) group_left () max by (peer, device, port, module, scope, direction) (last_over_time(fabric:port_rtt:baseline[1h]))
           )
+      - record: fabric:port_rtt:fleet_slowdown
+        expr: quantile by (module, scope, direction) (0.5, fabric:port_rtt:slowdown)
       - record: fabric:port_rtt:regressed
         expr: |-
-          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_rtt:slowdown))
+          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_rtt:slowdown > 1))
           and on (peer, device, port, module) max by (peer, device, port, module) (
             min by (peer, device, port, module, direction) (
               fabric:port_rtt:slowdown / on (module, scope, direction) group_left () clamp_min(max by (module, scope, direction) (fabric:port_rtt:fleet_slowdown), 1)
@@ -1080,30 +1098,21 @@ groups:
           quantile by (module, scope, direction, link_layer, model, rate) (
             0.5, (
               (
-                max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+                fabric:port_rtt:median
                 unless on (peer, device, port) fabric:port:busy
                 unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
               )
               * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
             )
           )
-          and on (module, scope, direction, link_layer, model, rate) count by (module, scope, direction, link_layer, model, rate) (
-            (
-              (
-                max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
-                unless on (peer, device, port) fabric:port:busy
-                unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
-              )
-              * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
-            )
-          ) >= 3
+          and on (link_layer, model, rate) count by (link_layer, model, rate) (fabric:port:class unless on (peer, device, port) fabric:port:busy) >= 3
       - record: fabric:port_rtt:outlier
         expr: |-
           max by (peer, device, port, module) (
             min by (peer, device, port, module, direction) (
               (
                 (
-                  max by (peer, device, port, module, scope, direction) (fabric:port_rtt:median)
+                  fabric:port_rtt:median
                   unless on (peer, device, port) fabric:port:busy
                   unless on (peer, device, port) (fabric:port_rtt:median{device=""} and on (peer) fabric:port:busy)
                 )
@@ -1147,21 +1156,22 @@ groups:
           )
       - record: fabric:port_bandwidth:slowdown
         expr: |-
-          1 / (
-            (
-              max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
-              unless on (peer, device, port) fabric:port:busy
-              unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
-            ) / on (peer, device, port, module, scope, direction) max by (peer, device, port, module, scope, direction) (last_over_time(fabric:port_bandwidth:baseline[1h]))
+          max by (peer, device, port, module, scope, direction) (
+            1 / (
+              (
+                fabric:port_bandwidth:median
+                unless on (peer, device, port) fabric:port:busy
+                unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
+              ) / on (peer, device, port, module, scope, direction) group_left () max by (peer, device, port, module, scope, direction) (last_over_time(fabric:port_bandwidth:baseline[1h]))
+            )
           )
       - record: fabric:port_bandwidth:fleet_slowdown
-        expr: |-
-          quantile by (module, scope, direction) (
-            0.5, max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:slowdown)
-          )
+        expr: quantile by (module, scope, direction) (0.5, fabric:port_bandwidth:slowdown)
       - record: fabric:port_bandwidth:regressed
         expr: |-
-          max by (peer, device, port, module) (min by (peer, device, port, module, direction) (fabric:port_bandwidth:slowdown))
+          max by (peer, device, port, module) (
+            min by (peer, device, port, module, direction) (fabric:port_bandwidth:slowdown > 1)
+          )
           and on (peer, device, port, module) max by (peer, device, port, module) (
             min by (peer, device, port, module, direction) (
               fabric:port_bandwidth:slowdown / on (module, scope, direction) group_left () clamp_min(max by (module, scope, direction) (fabric:port_bandwidth:fleet_slowdown), 1)
@@ -1200,23 +1210,14 @@ groups:
           quantile by (module, scope, direction, link_layer, model, rate) (
             0.5, (
               (
-                max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+                fabric:port_bandwidth:median
                 unless on (peer, device, port) fabric:port:busy
                 unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
               )
               * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
             )
           )
-          and on (module, scope, direction, link_layer, model, rate) count by (module, scope, direction, link_layer, model, rate) (
-            (
-              (
-                max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
-                unless on (peer, device, port) fabric:port:busy
-                unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
-              )
-              * on (peer, device, port) group_left (link_layer, model, rate) topk by (peer, device, port) (1, fabric:port:class)
-            )
-          ) >= 3
+          and on (link_layer, model, rate) count by (link_layer, model, rate) (fabric:port:class unless on (peer, device, port) fabric:port:busy) >= 3
       - record: fabric:port_bandwidth:outlier
         expr: |-
           max by (peer, device, port, module) (
@@ -1224,7 +1225,7 @@ groups:
               1 / (
                 (
                   (
-                    max by (peer, device, port, module, scope, direction) (fabric:port_bandwidth:median)
+                    fabric:port_bandwidth:median
                     unless on (peer, device, port) fabric:port:busy
                     unless on (peer, device, port) (fabric:port_bandwidth:median{device=""} and on (peer) fabric:port:busy)
                   )
@@ -1263,10 +1264,12 @@ groups:
           )
       - record: fabric:internal:slow_across_racks
         expr: |-
-          group by (peer, rack, rail, device, port) (fabric:port:info)
-          and on (peer, device, port) (
-            fabric:port_rtt:slowdown{scope="cross_rack"} > 1.5
-            or fabric:port_bandwidth:slowdown{scope="cross_rack"} > 1.3
+          group by (peer, rack, rail, device, port) (
+            fabric:port:info
+            and on (peer, device, port) (
+              fabric:port_rtt:slowdown{scope="cross_rack"} > 1.5
+              or fabric:port_bandwidth:slowdown{scope="cross_rack"} > 1.3
+            )
           )
   - name: fabric_exporter.baselines
     interval: 20m
@@ -1292,7 +1295,7 @@ groups:
             quantile_over_time(0.5, fabric:port_bandwidth:sample[3d]) and on (peer, device, port, module, scope, direction) count_over_time(fabric:port_bandwidth:sample[3d]) >= 3
           )
       - record: fabric:port_rate:sample
-        expr: max by (peer, device, port) (min_over_time(fabric:port:rate_bytes_per_second[3m]))
+        expr: max by (peer, device, port) (min_over_time(fabric:port:rate_bytes_per_second[6m]))
       - record: fabric:port_rate:best
         expr: max by (peer, device, port) (max_over_time(fabric:port_rate:sample[3d]))
       - record: fabric:device_pcie_width:sample
@@ -1730,7 +1733,7 @@ groups:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpausefileforgotten
           summary: The pause file of {{ $labels.peer }} has stopped its heavy tests for 3d.
   - name: fabric_exporter.compatibility
-    interval: 1m30s
+    interval: 3m
     rules:
       - record: fabric:port_pairs:count
         expr: |-
@@ -1756,6 +1759,12 @@ groups:
           clamp_max(
             max by (instance, module, scope, device, port, peer, peer_device, peer_port, size) (rate(fabric_probe_pings_lost_total{tos=""}[2m]) > 0)
             / on (instance, module, scope, device, port, peer, peer_device, peer_port, size) max by (instance, module, scope, device, port, peer, peer_device, peer_port, size) (rate(fabric_probe_pings_total{tos=""}[2m])), 1
+          )
+      - record: fabric:port_pause:frames_per_second
+        expr: |-
+          max by (peer, rack, device, port) (
+            max by (instance, device, port) (rate(fabric_port_all_pause_frames_total[2m]))
+            * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
           )
       - record: fabric:port_fault:share
         expr: |-

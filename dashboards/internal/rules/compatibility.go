@@ -16,6 +16,7 @@ func compatibility() []Rule {
 		record("fabric:pair_loss:ratio", "clamp_max"+in(lines(
 			by("max", pair+", size", `rate(fabric_probe_pings_lost_total{tos=""}[<window>]) > 0`),
 			"/ on ("+pair+", size) "+by("max", pair+", size", `rate(fabric_probe_pings_total{tos=""}[<window>])`)+", 1"))),
+		record("fabric:port_pause:frames_per_second", named("max", local, perSecond("all_pause_frames"))),
 		record(share, "clamp_max"+in(lines(in(ends("count", "module, scope", faulty)), "/ on ("+scoped+") "+by("max", scoped, counts)+" > 0.5, 1"))),
 		// A port that fails in every scope.
 		record("fabric:port_fault:candidate", lines(by("min", side, share),

@@ -23,9 +23,7 @@ func faultAlerts() []Rule {
 	return []Rule{
 		alert(rackFailing, critical, lines(wholeRack, "or on (rack, rail) "+by("max", "rack, rail", "fabric:suspect_rack:score")),
 			"In rack {{ $labels.rack }}, "+percent+" of the ports{{ with $labels.rail }} on rail {{ . }}{{ end }} are down, or fail or are slow to other racks."),
-		alert(hostUnreachable, critical, muted(lines(
-			by("topk", "peer", by("count", "peer, rack", by("group", "peer, rack, prober", copied("fabric_alarm_peer_unreachable", "rack", "peer_rack")))),
-			"and on (peer) fabric:host:unreachable")),
+		alert(hostUnreachable, critical, muted(lines(lostHosts, "and on (peer) "+in(unreachable))),
 			"Nothing reaches {{ $labels.peer }} from {{ $value }} of the hosts that probe it."),
 		alert(hostFailing, critical, muted(failingHosts), percent+" of the ports of {{ $labels.peer }} are down or failing."),
 

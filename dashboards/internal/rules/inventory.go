@@ -20,7 +20,9 @@ func hosts() []Rule {
 // inventory remembers the ports that were up. A daemon that has restarted knows nothing of them.
 func inventory() []Rule {
 	const lastUp = "fabric:port:last_up_timestamp_seconds"
-	absence := "time() - " + by("max", placed, lastUp)
+	absence := func(conditions ...string) string {
+		return "time() - " + by("max", placed, lines(append([]string{lastUp}, conditions...)...))
+	}
 	return []Rule{
 		record("fabric:port:up", named("max", "device, port", held("fabric_port_up"))),
 		// Active ports, with what makes them comparable.
@@ -30,12 +32,12 @@ func inventory() []Rule {
 		// A port that was never cabled has no series here, and so is never missed.
 		record(lastUp, by("topk", port, by("max", placed, lines("fabric:port:info * time()",
 			"or on ("+port+") last_over_time("+lastUp+"[<bridge>]) > time() - <memory seconds>")))),
-		record("fabric:port:down_seconds", lines(absence, "and on ("+port+") fabric:port:up == 0")),
+		record("fabric:port:down_seconds", absence("and on ("+port+") fabric:port:up == 0")),
 		// Missing series mean a missing port only if the host's devices were read, and this one is not merely stuck.
-		record("fabric:port:vanished_seconds", lines(absence,
+		record("fabric:port:vanished_seconds", absence(
 			"unless on ("+port+") fabric:port:up",
-			"unless on (peer, device) "+named("min", "device", held("fabric_device_responsive")+" == 0"),
+			"unless on (peer, device) "+internal("device_stuck"),
 			"and on (peer) "+named("max", "", held(`fabric_collector_success{collector="ports"}`)+" == 1 or "+held("fabric_device_responsive")))),
-		record(internal("rack_ports"), by("count", "rack, rail", muted(by("group", placed, lastUp+`{rack!=""}`)))),
+		record(internal("rack_ports"), by("count", "rack, rail", by("group", placed, muted(lastUp+`{rack!=""}`)))),
 	}
 }

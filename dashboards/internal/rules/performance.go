@@ -64,11 +64,10 @@ func load() []Rule {
 		record("fabric:port:busy", by("group", port, lines("fabric:port:loaded",
 			"or "+named("max", "device, port", "last_over_time(fabric_port_peers_busy[<window>])")))),
 		// Ports are comparable if they agree in these labels.
-		record("fabric:port:class", by("topk", port, lines(
-			by("group", port+", link_layer, model", "fabric:port:info"),
+		record("fabric:port:class", by("topk", port, by("max", port+", link_layer, model, rate", lines("fabric:port:info",
 			"* on ("+port+") group_left (rate) "+by("topk", port, lines(
 				"0 * count_values by ("+port+`) ("rate", fabric:port:rate_bytes_per_second) + 1`,
-				"or on ("+port+") "+by("group", port, "fabric:port:info")))))),
+				"or on ("+port+") fabric:port:info")))))),
 	}
 }
 
@@ -84,7 +83,7 @@ func (m measure) records() []Rule {
 	)
 	median, slowdown, typical := m.series("median"), m.series("slowdown"), m.series("typical")
 	// A host's job also loads the probes that have no port.
-	idle := in(lines(by("max", figure, median), "unless on ("+port+") fabric:port:busy",
+	idle := in(lines(median, "unless on ("+port+") fabric:port:busy",
 		"unless on ("+port+") ("+median+`{device=""} and on (peer) fabric:port:busy)`))
 	classed := in(lines(idle, "* on ("+port+") group_left (link_layer, model, rate) "+
 		by("topk", port, "fabric:port:class")))
@@ -94,13 +93,15 @@ func (m measure) records() []Rule {
 	}
 	return []Rule{
 		record(median, m.median),
-		record(slowdown, m.slowdown(idle, "on ("+figure+") ", by("max", figure, "last_over_time("+m.series("baseline")+"[<bridge>])"))),
-		record(m.series("fleet_slowdown"), by("median", kind, by("max", figure, slowdown))),
+		record(slowdown, by("max", figure,
+			m.slowdown(idle, "on ("+figure+") group_left () ", by("max", figure, "last_over_time("+m.series("baseline")+"[<bridge>])")))),
+		record(m.series("fleet_slowdown"), by("median", kind, slowdown)),
 		// A slowdown that affects the whole fleet is not counted against one port.
 		record(m.series("regressed"), lines(
-			by("max", port+", module", by("min", side, slowdown)),
+			by("max", port+", module", by("min", side, slowdown+" > 1")),
 			"and on ("+port+", module) "+worst(slowdown+" / on ("+kind+") group_left () clamp_min("+by("max", kind, m.series("fleet_slowdown"))+", 1)"))),
-		record(typical, lines(by("median", class, classed), "and on ("+class+") "+by("count", class, classed)+" >= 3")),
+		record(typical, lines(by("median", class, classed), "and on (link_layer, model, rate) "+
+			by("count", "link_layer, model, rate", "fabric:port:class unless on ("+port+") fabric:port:busy")+" >= 3")),
 		record(m.series("outlier"), worst(m.slowdown(classed, "on ("+class+") group_left () ", by("max", class, typical)))),
 	}
 }
@@ -108,8 +109,8 @@ func (m measure) records() []Rule {
 // slowAcrossRacks has the ports that are slow to other racks, for the share of their rack.
 func slowAcrossRacks() []Rule {
 	slow := func(m measure) string { return m.series("slowdown") + `{scope="cross_rack"} > ` + m.limit }
-	return []Rule{record(internal("slow_across_racks"), lines(by("group", placed, "fabric:port:info"),
-		"and on ("+port+") "+in(lines(slow(latency), "or "+slow(bandwidth)))))}
+	return []Rule{record(internal("slow_across_racks"), by("group", placed, lines("fabric:port:info",
+		"and on ("+port+") "+in(lines(slow(latency), "or "+slow(bandwidth))))))}
 }
 
 func (m measure) alerts(t Timings) []Rule {

@@ -58,12 +58,13 @@ func New(t Timings) File {
 	group("hosts", t.hostsInterval(), hosts(), faultyPairs(), rackCutOff())
 	group("agent_conditions", t.hostsInterval(), agentConditions())
 	group("rds_conditions", t.hostsInterval(), rdsConditions())
-	group("ports", t.portsInterval(), inventory(), portConditions())
+	group("counters", t.countersInterval(), portConditions())
+	group("inventory", t.inventoryInterval(), inventory(), links())
 	group("performance", t.speedInterval(), load(), latency.records(), bandwidth.records(), slowAcrossRacks())
 	group("baselines", t.Sample, latency.baseline(), bandwidth.baseline(), linkBaselines())
 	group("warnings", t.hostsInterval(), portAlerts(), pairAlerts(), latency.alerts(t), bandwidth.alerts(t), rdsAlerts())
 	group("agents", t.hostsInterval(), agentAlerts(t))
-	group(Optional, t.portsInterval(), compatibility())
+	group(Optional, t.inventoryInterval(), compatibility())
 	return f
 }
 

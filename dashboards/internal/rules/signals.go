@@ -17,12 +17,21 @@ func portFaults(labels, matchers string) string {
 // accusers counts, for each host, the probers that cannot reach it.
 var accusers = by("count", "peer", by("group", "peer, prober", "fabric_alarm_peer_unreachable"))
 
+// speaking has each host that is scraped, and that gives verdicts.
+const speaking = "fabric_host_probed_peers"
+
+// unreachable gives the share of a host's probers that cannot reach it, where that is over a half.
+// One prober is not enough against a host that is unknown: its list may just be out of date.
+var unreachable = lines(
+	"clamp_max"+in(lines(accusers, "/ on (peer) "+by("max", "peer", internal("probed_peers")+" and on (peer) fabric_alarm_peer_unreachable")+" > 0.5, 1")),
+	"or on (peer) "+by("group", "peer", lines(accusers+" > 1", "unless on (peer) "+speaking)))
+
+// lostHosts has each host that some prober cannot reach, with its rack and the count of those probers.
+var lostHosts = by("topk", "peer", by("count", "peer, rack", by("group", "peer, rack, prober", copied("fabric_alarm_peer_unreachable", "rack", "peer_rack"))))
+
 // signals works out what needs several hosts, or a memory.
 func signals() []Rule {
-	const (
-		deadline = "fabric:internal:maintenance_deadline"
-		speaking = "fabric_host_probed_peers"
-	)
+	const deadline = "fabric:internal:maintenance_deadline"
 	witnesses := "fabric_alarm_peer_port_fault"
 	remembered := func(cause, series string) string {
 		return set(set(lasted("loss hold", placed, series), "cause", cause), "seen_by", "history")
@@ -35,10 +44,7 @@ func signals() []Rule {
 			"or on (peer) 0 * (last_over_time("+deadline+"[<bridge>]) > time())"))),
 		record(internal("maintenance"), by("group", "peer", held("fabric_alarm_maintenance")+" == 0 or "+deadline+" > time()")),
 
-		// One prober is not enough against a host that is unknown: its list may just be out of date.
-		record("fabric:host:unreachable", lines(
-			"clamp_max"+in(lines(accusers, "/ on (peer) "+by("max", "peer", internal("probed_peers"))+" > 0.5, 1")),
-			"or on (peer) "+by("group", "peer", lines(accusers+" > 1", "unless on (peer) "+speaking)))),
+		record("fabric:host:unreachable", unreachable),
 
 		record(indirect, lines(
 			// Peers speak for a host that is not scraped, runs the first release, or only answers.

@@ -7,7 +7,7 @@ func most(count string) string {
 
 // rackShare gives the share of each rack's hosts that are among some.
 func rackShare(hosts string) string {
-	return lines(by("count", "rack", muted(in(racked("peer", hosts)))), "/ on (rack) "+by("max", "rack", internal("rack_hosts")))
+	return lines(by("count", "rack", muted(by("group", "peer, rack", hosts))), "/ on (rack) "+by("max", "rack", internal("rack_hosts")))
 }
 
 // suspects ranks ports, hosts and racks. A score of 1 is a port that is gone, over 0.5 one that fails, and under 0.5 one that is slow.
@@ -19,6 +19,7 @@ func suspects() []Rule {
 	slow := func(m measure) string {
 		return set("(1 - 1 / "+by("max", port, m.series("regressed")+`{device!=""} or `+m.series("outlier"))+") / 2", "cause", m.cause)
 	}
+	unreachableHosts := lostHosts + " and on (peer) fabric:host:unreachable"
 	gone := muted(lines(by("group", placed, internal("port_fault")+`{cause=~"down|vanished"}`), "unless on (peer) fabric:host:unreachable"))
 	return []Rule{
 		record("fabric:suspect_port:cause", lines(
@@ -35,12 +36,12 @@ func suspects() []Rule {
 		record("fabric:host_ports:failing", failingHosts),
 		record("fabric:suspect_host:score", by("max", "peer", "fabric:host:unreachable or fabric:host_ports:failing")),
 
-		record(internal("rack_hosts_lost"), rackShare("fabric:suspect_host:score")),
+		record(internal("rack_hosts_lost"), rackShare(unreachableHosts+" or fabric:host_ports:failing")),
 		record("fabric:suspect_rack:score", lines(
 			// A host that is unreachable counts with its share of the rack's ports.
 			most(by("sum", "rack, rail", lines(
 				set(by("count", "rack, rail", gone), "part", "ports"),
-				"or "+by("max", "rack, rail", internal("rack_ports"))+" * on (rack) group_left () "+in(rackShare("fabric:host:unreachable"))))),
+				"or "+by("max", "rack, rail", internal("rack_ports"))+" * on (rack) group_left () "+in(rackShare(unreachableHosts))))),
 			"or on (rack, rail) "+in(lines(lasted("hold", "rack, rail", "fabric:rack_ports:cut_off"),
 				// If most racks are cut off, the fault lies above them.
 				"unless on () 2 * count(count by (rack) (fabric:rack_ports:cut_off)) > count(count by (rack) ("+internal("rack_hosts")+"))")))),

@@ -25,7 +25,7 @@ type Timings struct {
 // Shipped returns the timings of the committed files.
 func Shipped() Timings {
 	return Timings{
-		Scrape: 15 * time.Second, Evaluation: 5 * time.Second, Window: 2 * time.Minute, Hold: time.Minute,
+		Scrape: 15 * time.Second, Evaluation: 10 * time.Second, Window: 2 * time.Minute, Hold: time.Minute,
 		Recent: 15 * time.Minute, Sustained: 15 * time.Minute, Lasting: time.Hour,
 		Sample: 20 * time.Minute, Memory: 72 * time.Hour, Retired: 24 * time.Hour,
 	}
@@ -62,8 +62,11 @@ func (t Timings) interval(wanted time.Duration) time.Duration {
 
 func (t Timings) hostsInterval() time.Duration { return t.interval(t.Hold / 2) }
 
-// portsInterval has three evaluations span the loss hold.
-func (t Timings) portsInterval() time.Duration { return t.interval(t.lossHold() / 2) }
+// countersInterval has three evaluations span the loss hold, so that one burst of errors never alerts.
+func (t Timings) countersInterval() time.Duration { return t.interval(t.lossHold() / 2) }
+
+// inventoryInterval has two span it.
+func (t Timings) inventoryInterval() time.Duration { return t.interval(t.lossHold()) }
 
 func (t Timings) speedInterval() time.Duration { return t.interval(min(t.Sustained/4, t.Sample)) }
 
@@ -71,7 +74,7 @@ func (t Timings) speedInterval() time.Duration { return t.interval(min(t.Sustain
 func (t Timings) replacer() *strings.Replacer {
 	return strings.NewReplacer(
 		"<window>", text(t.Window), "<gap>", text(4*t.Scrape),
-		"<hold>", text(t.Hold), "<half hold>", text(t.Hold/2), "<half loss hold>", text(t.lossHold()/2), "<recent seconds>", seconds(t.Recent),
+		"<two loss holds>", text(2*t.lossHold()), "<hold>", text(t.Hold), "<half hold>", text(t.Hold/2), "<half loss hold>", text(t.lossHold()/2), "<recent seconds>", seconds(t.Recent),
 		"<loss hold>", text(t.lossHold()), "<recent>", text(t.Recent), "<memory>", text(t.Memory),
 		"<memory seconds>", seconds(t.Memory), "<retired seconds>", seconds(t.Retired),
 		// A series that feeds on itself, or is seldom written, is read this far back. That outlasts a restart of Prometheus.

@@ -32,7 +32,7 @@ func timings() dashboards.Timings {
 		return monitor.Quick()
 	}
 	t := dashboards.Shipped()
-	t.Scrape = *scrape
+	t.Scrape, t.Evaluation = *scrape, min(*scrape, t.Evaluation)
 	return t
 }
 
