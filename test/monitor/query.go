@@ -117,3 +117,21 @@ func (m *Monitor) Alerts(ctx context.Context) ([]Alert, error) {
 	}
 	return decode[[]Alert](ctx, m.AlertmanagerURL()+"/api/v2/alerts")
 }
+
+// Firing returns the labels of the alerts that Prometheus itself holds as firing. After a restart the series ALERTS lags two evaluations behind.
+func (m *Monitor) Firing(ctx context.Context) (firing []map[string]string, err error) {
+	reply, err := decode[struct {
+		Data struct {
+			Alerts []struct {
+				Labels map[string]string
+				State  string
+			}
+		}
+	}](ctx, m.URL()+"/api/v1/alerts")
+	for _, a := range reply.Data.Alerts {
+		if a.State == "firing" {
+			firing = append(firing, a.Labels)
+		}
+	}
+	return firing, err
+}

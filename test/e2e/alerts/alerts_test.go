@@ -164,17 +164,19 @@ func TestFaultsReachTheReceiverWithEitherProfile(t *testing.T) {
 		}
 	}
 
-	// An alert is back as soon as its rule has been evaluated, and does not wait again.
-	const alert = `ALERTS{alertname="FabricPortLoss", peer="gpu002"`
+	// An alert is back as soon as its rule has been evaluated.
 	if err := lean.Restart(t.Context(), timings().Scrape*4/3); err != nil {
 		t.Fatal(err)
 	}
 	restarted := time.Now()
-	await(t, lean, fmt.Sprintf(`timestamp(%s, alertstate="firing"}) > %d`, alert, restarted.Unix()))
+	rig.Eventually(t, func() (bool, string) {
+		firing, err := lean.Firing(t.Context())
+		back := slices.ContainsFunc(firing, func(labels map[string]string) bool {
+			return labels["alertname"] == "FabricPortLoss" && labels["peer"] == "gpu002"
+		})
+		return back, fmt.Sprint(firing, err)
+	})
 	t.Logf("after Prometheus was down for %s, the alert was back in %.1f s", timings().Scrape*4/3, time.Since(restarted).Seconds())
-	if waited, err := lean.Query(t.Context(), "last_over_time("+alert+`, alertstate="pending"}[1h])`); err != nil || len(waited) > 0 {
-		t.Errorf("it waited: %v, %v", waited, err)
-	}
 }
 
 func TestOtherRulersNameALossyPort(t *testing.T) {

@@ -82,7 +82,8 @@ func TestInputPastItsLimitIsRefusedUnderACap(t *testing.T) {
 	for arguments, want := range map[string]string{
 		"--config.check --config.file " + huge:            "over the limit of 4MiB",
 		config(aliases):                                   "over 500000 keys",
-		config("allow: " + strings.Repeat("[", 1<<20)):    "not valid YAML",
+		config("allow: " + strings.Repeat("[", 1<<18)):    "not valid YAML",
+		config("allow: " + strings.Repeat("[", 1<<20)):    "over the limit of 500000 values",
 		config("peers: {static: 'a[1-99999]b[1-99999]'}"): "100000",
 		"doctor --path.sysfs " + t.TempDir() + " --config.file " + file(t, "peers: {files: "+huge+"}"):         "over the limit of 32MiB",
 		"doctor --path.sysfs " + t.TempDir() + " --config.file " + file(t, "peers: {http: '"+endless.URL+"'}"): "over the limit of 32MiB",

@@ -42,6 +42,7 @@ func TestTheRecipesEditThePackagedFiles(t *testing.T) {
 	output := sh(t, `install -D packaging/etc/config.yml "$1/etc/fabric_exporter/config.yml"
 		install -D packaging/etc/environment "$1/etc/default/fabric_exporter"
 		cd "$1"
+		mkdir etc/fabric_exporter/peers; sed -i 's|/etc/fabric_exporter/peers|peers|' etc/fabric_exporter/config.yml
 		openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=ca -keyout ca.key -out ca.pem
 		`+script, t.TempDir(), product.Path(t))
 	contains(t, output, "The configuration is valid.", "!WARN")
