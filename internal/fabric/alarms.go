@@ -177,16 +177,20 @@ func (p *port) peersBusy() bool {
 
 // Fault returns what is wrong with the pair, whoever is to blame, or the zero Fault. Light loss is no pair's fault.
 // Call it inside [Monitor.Inspect].
+//
+// Loss that has probably ended is no fault either. One pair has far fewer pings than its port. If it waited to
+// be sure of a repair, it would stay faulty long after the port had cleared, and would look like a switch's fault.
 func (p *Pair) Fault() Fault {
 	if p.pings() && p.HasVerdict() {
-		if w := p.local.witnessOf(p.PeerEndpoint()); w != nil && w.watch.episode != nil {
+		if w := p.local.witnessOf(p.PeerEndpoint()); w != nil && w.watch.episode != nil && !w.watch.episode.abating() {
 			if f := w.watch.episode.finding(); f.Cause != LightLoss {
 				return f.Fault
 			}
 		}
 	}
 	// A witness is watched only where it stands out. Loss that a port has with many peers shows in each pair's own verdict.
-	if p.State == Failing {
+	abating := float64(p.sentSinceLoss)*p.lastLossRatio >= someCalm
+	if p.State == Failing && (p.Failure.Cause != spec.OverMaxLoss || !abating) {
 		return testFault(p)
 	}
 	return Fault{}

@@ -10,6 +10,9 @@ const (
 	lightLoss = 0.005
 	// shortestCalm is the least time without loss that ends an episode.
 	shortestCalm = 10 * time.Second
+	// someCalm is the log-likelihood ratio at which loss has probably ended. It is also the
+	// number of pings that would have been lost by then, had the loss gone on.
+	someCalm = 3
 )
 
 // episode is loss that has been called a fault, from its onset until it is clearly over.
@@ -57,6 +60,9 @@ func (e *episode) over(now time.Time) bool {
 	const enoughCalm = 12 // a log-likelihood ratio
 	return e.calm >= enoughCalm && now.Sub(e.seen.To) >= shortestCalm
 }
+
+// abating reports whether the loss has probably ended, although that is not yet clear.
+func (e *episode) abating() bool { return e.calm >= someCalm }
 
 // classify names the cause. blackout is set while nothing gets through.
 func (e *episode) classify(blackout Span, flowsFail bool) {

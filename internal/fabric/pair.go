@@ -104,6 +104,9 @@ type Counts struct {
 	Flows []spec.FlowPings
 
 	answering bool // the latest report had a reply
+	// lastLossRatio is the pair's loss ratio when it last lost a ping, and sentSinceLoss counts its pings since.
+	lastLossRatio float64
+	sentSinceLoss uint64
 }
 
 // FailureCount counts the runs that failed in one way.
@@ -251,6 +254,10 @@ func (p *Pair) measure(r *spec.Result) {
 	p.Pinged, p.Clock, p.PathsFailing = true, r.Route.Clock, spec.Some(pings.PathsFailing)
 	p.SpreadFlows = r.Route.Flows
 	p.answering = pings.Small.Sent+pings.MTU.Sent > pings.Small.Lost+pings.MTU.Lost
+	p.sentSinceLoss += pings.Small.Sent + pings.MTU.Sent
+	if pings.Small.Lost+pings.MTU.Lost > 0 && r.Loss != nil {
+		p.lastLossRatio, p.sentSinceLoss = r.Loss.Ratio(), 0
+	}
 	p.Small = spec.Loss{Sent: p.Small.Sent + pings.Small.Sent, Lost: p.Small.Lost + pings.Small.Lost}
 	p.Full = spec.Loss{Sent: p.Full.Sent + pings.MTU.Sent, Lost: p.Full.Lost + pings.MTU.Lost}
 	p.Late, p.Duplicate, p.Damaged = p.Late+pings.Late, p.Duplicate+pings.Duplicate, p.Damaged+pings.Damaged

@@ -69,6 +69,53 @@ func TestALossyPortsPairsAreFaultyUntilItIsMended(t *testing.T) {
 	}
 }
 
+// A pair has fewer pings than its port, and so learns of a repair later. Until then the rules could take it for a switch's fault.
+func TestPairsDoNotStayFaultyLongAfterTheirPortHasCleared(t *testing.T) {
+	const hosts = 4
+	for seed := range uint64(10) {
+		f := New(Options{Hosts: hosts, Seed: seed})
+		port := f.Port(0, 0)
+		f.Run(time.Minute)
+		port.Fault.In = 0.02
+		f.Run(2 * time.Minute)
+		port.Fault.In = 0
+		if _, cleared := f.RunUntil(5*time.Minute, func() bool { return f.Verdict(port).Cause == "" }); !cleared {
+			t.Fatalf("seed %d: the port did not clear", seed)
+		}
+		late, _ := f.RunUntil(10*time.Minute, func() bool { return faultyPairs(f, hosts) == 0 })
+		if late > 15*time.Second {
+			t.Errorf("seed %d: a pair was faulty for %s after the port had cleared", seed, late)
+		}
+	}
+}
+
+func TestAPairStaysFaultyWhileItLoses(t *testing.T) {
+	const hosts, seconds = 4, 600
+	f := New(Options{Hosts: hosts})
+	f.Port(0, 0).Fault.In = 0.02
+	f.Run(2 * time.Minute)
+	// The rules read a pair's fault across a minute, so a shorter gap does not show.
+	for range seconds {
+		if gap, _ := f.RunUntil(time.Minute, func() bool { return faultyPairs(f, hosts) >= hosts-1 }); gap > 30*time.Second {
+			t.Fatalf("too few pairs were faulty for %s", gap)
+		}
+		f.Run(time.Second)
+	}
+}
+
+func faultyPairs(f *Fleet, hosts int) (faulty int) {
+	for host := range hosts {
+		f.Monitor(host).Inspect(func(pairs []*fabric.Pair) {
+			for _, p := range pairs {
+				if p.Fault().Cause != "" {
+					faulty++
+				}
+			}
+		})
+	}
+	return faulty
+}
+
 func TestALossyUplinkCutsOffItsRacksPortsAndNoOthers(t *testing.T) {
 	const hosts, rackSize = 64, 8
 	f := New(Options{Hosts: hosts, RackSize: rackSize, Labelled: true})
