@@ -174,6 +174,15 @@ func agentScenarios() []scenario {
 		}, checks: []check{quiet(47 * time.Hour), fire(72*time.Hour,
 			"FabricMaintenanceOverlong peer=h0: h0 has been in maintenance for 8d 0h 0m 0s, and raises no other alert.",
 			"FabricPauseFileForgotten peer=h1: The pause file of h1 has stopped its heavy tests for 3d.")}},
+		{name: "an exporter is scraped again before its probers have retried", shape: shape{hosts: 6, ports: 1}, step: minute, play: func(m *moment) {
+			m.unseen[0] = m.during(onset, 10*minute)
+			if m.during(onset, 12*minute) {
+				m.each(to(0), failing("agent_unreachable"))
+			}
+		}, checks: []check{fire(8*minute,
+			"FabricExporterDown instance=i0 peer=h0: The exporter of h0 at i0 has not been scraped for 3m.",
+			"FabricPairsUntested peer=h0 reason=agent_unreachable: 5 pairs of h0 cannot be tested: agent_unreachable."),
+			quiet(11 * minute), quiet(12 * minute)}},
 		{name: "trouble with agents blames no port", shape: shape{hosts: 6, ports: 1}, step: minute, play: func(m *moment) {
 			m.set(`up{job="fabric_exporter",instance="new"}`, 0)
 			m.set(`up{job="node",instance="i5"}`, 0)

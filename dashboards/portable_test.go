@@ -88,3 +88,29 @@ func TestTheInhibitionsHaveNoCycle(t *testing.T) {
 		t.Errorf("only %d alerts are in inhibitions", len(cleared))
 	}
 }
+
+// A rule that feeds on itself forgets everything if it looks back less far than its own last evaluation.
+func TestRulesRememberAtAnyTimings(t *testing.T) {
+	often := rules.Shipped()
+	often.Sample = often.Evaluation
+	for _, timings := range []rules.Timings{rules.Shipped(), often} {
+		remembering := 0
+		for _, g := range rules.New(timings).Groups {
+			for _, r := range g.Rules {
+				match := regexp.MustCompile(`last_over_time\(` + r.Record + `\[(\w+)\]`).FindStringSubmatch(r.Expr)
+				if r.Record == "" || match == nil {
+					continue
+				}
+				remembering++
+				back, err := model.ParseDuration(match[1])
+				interval, errInterval := model.ParseDuration(g.Interval)
+				if err != nil || errInterval != nil || back < 2*interval {
+					t.Errorf("%s runs every %s, and looks back %s", r.Record, g.Interval, match[1])
+				}
+			}
+		}
+		if remembering == 0 {
+			t.Error("no rule feeds on itself")
+		}
+	}
+}

@@ -1631,7 +1631,14 @@ groups:
               and on (peer, reason) fabric:host:untested{reason=~"resolve|agent_unreachable|unsupported|version"} offset 3m
             )
           )
-          unless on (peer, reason) label_replace(fabric:internal:mostly_reached, "reason", "agent_unreachable", "", "")
+          unless on (peer, reason) label_replace(
+            group by (peer) (
+              fabric:internal:mostly_reached
+              or (
+                last_over_time(fabric:internal:unscraped[6m]) unless on (peer) fabric:internal:unscraped
+              )
+            ), "reason", "agent_unreachable", "", ""
+          )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           component: fabric_exporter

@@ -69,7 +69,7 @@ func (v viewer) query(title, expr string) model.Matrix {
 		}
 		return value
 	})
-	result, err := v.fleet.monitor.QueryRange(v.Context(), expr, v.fleet.started, time.Second)
+	result, err := v.fleet.views[0].QueryRange(v.Context(), expr, v.fleet.started, time.Second)
 	if err != nil {
 		v.Errorf("%s: %v", title, err)
 	}
@@ -134,7 +134,7 @@ func checkDashboards(t *testing.T, f *fleet, host string) {
 			if err := json.Unmarshal(text, &d); err != nil {
 				t.Fatal(err)
 			}
-			v := viewer{t, f, map[string]string{"__rate_interval": "8s"}}
+			v := viewer{t, f, map[string]string{"__rate_interval": "12s"}}
 			for _, variable := range d.Templating.List {
 				if variable.Type == "query" {
 					v.resolve(variable, host)

@@ -2,14 +2,11 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
-	"slices"
-	"syscall"
+	"strings"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
+	"github.com/fabric-exporter/fabric_exporter/test/product"
 )
 
 // suspect is what the rules must blame.
@@ -22,18 +19,30 @@ const (
 	theRDSAddress
 )
 
-// injection breaks something at a guest. Its undo is nil where there is no way back.
-type injection func(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error)
-
 // fault is a row of the drill.
 type fault struct {
 	name    string
 	setup   setup
+	program func(context.Context) (string, error) // builds one that the guests need for it
 	inject  injection
 	suspect suspect
 	alerts  []string  // one of them must reach a person, and no other
-	witness condition // shows that a fault which raises no alert took place
+	witness condition // shows that a fault which raises no alert of its own took place
+
+	// fresh restarts the daemons first. They would take a port's third loss in 10 minutes for a recurring burst.
+	fresh bool
+	// brief is a fault that may be over before the rules have a suspect.
+	brief bool
+	// muted is a fault in maintenance, whose alert is not about the port.
+	muted bool
+	// final is a fault after which the rules rightly go on missing something, so its alert is not seen to clear.
+	final bool
 }
+
+// lingers reports whether the fault's alert outlasts its repair by more than Alertmanager waits to send it.
+func (f fault) lingers() bool { return !f.setup.quick && f.suspect == thePort && !f.muted }
+
+func (f fault) alertNames() string { return strings.Join(f.alerts, " or ") }
 
 // faults lists the rows. Those with the same setup stand together, and the host that is powered off comes last.
 func faults() []fault {
@@ -41,17 +50,6 @@ func faults() []fault {
 	type of = []string
 	apart, quick, heavy := setup{controlApart: true}, setup{quick: true}, setup{quick: true, bandwidth: true}
 	return []fault{
-		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
-		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, alerts: of{"FabricPortSilent"}},
-		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
-		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
-		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, alerts: of{"FabricMTUBlackHole"}},
-		{name: "one flow dropped", inject: dropFlow, suspect: thePort, alerts: of{"FabricPathsFailing"}},
-		{name: "loss at a host that cannot be scraped", inject: unscraped(injecting(lab.LossIn(rdma, 20))), suspect: thePort, alerts: of{"FabricPortLoss"}},
-		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[1m]) > 0"}},
-		{name: "port down, control on another", setup: apart, inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
-		{name: "address removed", setup: apart, inject: removeAddress, suspect: thePort, alerts: of{"FabricPortNoAddress"}},
-
 		{name: "nothing at all", setup: quick, inject: injecting()},
 		{name: "200 ms of added delay", setup: quick, inject: injecting(lab.Delay(rdma, 200*time.Millisecond)), suspect: thePort, alerts: of{"FabricLatencyRegression"}},
 		// TCP's keepalive takes the connection down at about the time that its pings are judged.
@@ -60,133 +58,31 @@ func faults() []fault {
 		{name: "a job's heavy traffic", setup: quick, inject: job, witness: condition{"the job slows the pings",
 			`fabric:port_rtt:median{module="ping"} / fabric:port_rtt:baseline > 1.5 and on (peer, device) fabric:port:loaded`}},
 		{name: "daemon killed", setup: quick, inject: kill, alerts: of{"FabricExporterDown"}},
-		{name: "adapter lost while the daemon was stopped", setup: quick, inject: loseAdapter, suspect: thePort, alerts: of{"FabricPortVanished"}},
+		{name: "daemon of the first release", setup: quick, program: product.BuildFirstRelease, inject: downgrade, alerts: of{"FabricExporterTooOld"}},
+		{name: "fewer ports than expected", setup: quick, inject: expectTwoPorts, alerts: of{"FabricPortsMissing"}},
+		{name: "adapter lost across a reboot", setup: quick, inject: loseAdapter, suspect: thePort, alerts: of{"FabricPortVanished"}},
 		{name: "rate capped to a third", setup: heavy, inject: injecting(lab.RateCap(rdma, linkRate/3)), suspect: thePort, alerts: of{"FabricBandwidthRegression"}},
 		{name: "a job's heavy traffic, beside bandwidth tests", setup: heavy, inject: job, witness: condition{"the job slows the transfers",
 			"fabric:port_bandwidth:baseline / fabric:port_bandwidth:median > 1.3 and on (peer, device) fabric:port:loaded"}},
+		{name: "a port that reaches nobody", setup: heavy, inject: scripted("rdma link add rxe1 type rxe netdev eth1", "rdma link delete rxe1"),
+			alerts: of{"FabricPortUnjudged"}, final: true},
 
-		{name: "host powered off", setup: apart, inject: powerOff, suspect: theHost, alerts: of{"FabricHostUnreachable"}},
+		{name: "three bursts of loss", inject: passing(lab.LossIn(rdma, 30), 3, 4*time.Second), suspect: thePort, alerts: of{"FabricPortBursts"}},
+		// A scrape may catch it while it lasts.
+		{name: "a blackout of 6 s", inject: passing(lab.DropRDMA(), 1, 6*time.Second), suspect: thePort, alerts: of{"FabricPortBlackout", "FabricPortSilent"}, brief: true},
+		{name: "all data dropped", inject: injecting(lab.DropRDMA()), suspect: thePort, alerts: of{"FabricPortSilent"}},
+		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, alerts: of{"FabricMTUBlackHole"}},
+		{name: "one flow dropped", inject: dropFlow, suspect: thePort, alerts: of{"FabricPathsFailing"}},
+		{name: "loss at a host that cannot be scraped", inject: unscraped(injecting(lab.LossIn(rdma, 20))), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		{name: "0.3% loss one way", inject: lightLoss, suspect: thePort, alerts: of{"FabricPortLightLoss"}, fresh: true},
+		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
+		{name: "loss on the eighth day of a maintenance", inject: lossInMaintenance, suspect: thePort, alerts: of{"FabricMaintenanceOverlong"}, muted: true},
+		{name: "an RDS reader stops", program: buildDeaf, inject: stopReader, alerts: of{"FabricRDSReaderStuck"}},
+		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[1m]) > 0"}},
+		{name: "port down, control on another", setup: apart, inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
+		{name: "address removed", setup: apart, inject: removeAddress, suspect: thePort, alerts: of{"FabricPortNoAddress"}},
+		{name: "host powered off", setup: apart, inject: powerOff, suspect: theHost, alerts: of{"FabricHostUnreachable"}, final: true},
 	}
-}
-
-// scripted runs one script on the guest, and another to undo it.
-func scripted(do, undo string) injection {
-	return func(ctx context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
-		_, err := g.Run(ctx, do)
-		return func(ctx context.Context) error {
-			_, err := g.Run(ctx, undo)
-			return err
-		}, err
-	}
-}
-
-// unscraped also cuts the guest off from Prometheus, whose requests come from QEMU's own address.
-func unscraped(fault injection) injection {
-	cut := scripted("nft 'add table ip scrapes; add chain ip scrapes in { type filter hook input priority 0; }; add rule ip scrapes in ip saddr 10.0.2.2 drop'",
-		"nft delete table ip scrapes")
-	return func(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-		rejoin, err := cut(ctx, f, g)
-		if err != nil {
-			return nil, err
-		}
-		mend, err := fault(ctx, f, g)
-		return func(ctx context.Context) error { return errors.Join(mend(ctx), rejoin(ctx)) }, err
-	}
-}
-
-func removeAddress(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	address := fmt.Sprint(g.Addr(0), "/24 dev eth0")
-	return scripted("ip address delete "+address, "ip address add "+address)(ctx, f, g)
-}
-
-// loseAdapter leaves what a reboot would: a new daemon that has never seen the adapter.
-func loseAdapter(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	if err := f.daemon(g).Stop(ctx); err != nil {
-		return nil, err
-	}
-	undo, err := scripted("rdma link delete rxe0", "rdma link add rxe0 type rxe netdev eth0")(ctx, f, g)
-	return undo, errors.Join(err, f.startDaemon(ctx, g))
-}
-
-func injecting(faults ...lab.Fault) injection {
-	return func(ctx context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
-		var undos []lab.Undo
-		for _, fault := range faults {
-			undo, err := g.Inject(ctx, 0, fault)
-			if err != nil {
-				return nil, err
-			}
-			undos = append(undos, undo)
-		}
-		return func(ctx context.Context) (err error) {
-			for _, undo := range undos {
-				err = errors.Join(err, undo(ctx))
-			}
-			return err
-		}, nil
-	}
-}
-
-// dropFlow drops the first flow of each peer. A daemon's first UD QP receives, and the next ones send.
-func dropFlow(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	var numbers []uint32
-	for _, peer := range f.lab.Guests() {
-		if peer == g {
-			continue
-		}
-		listing, err := peer.Run(ctx, "rdma -j resource show qp type UD")
-		if err != nil {
-			return nil, err
-		}
-		type queuePair struct{ Lqpn uint32 }
-		var qps []queuePair
-		if err := json.Unmarshal([]byte(listing), &qps); err != nil || len(qps) < 3 {
-			return nil, fmt.Errorf("no sending QPs of %s in %q", peer.Name(), listing)
-		}
-		slices.SortFunc(qps, func(a, b queuePair) int { return int(a.Lqpn) - int(b.Lqpn) })
-		numbers = append(numbers, qps[1].Lqpn)
-	}
-	slices.Sort(numbers)
-	var drops []lab.Fault
-	for _, number := range slices.Compact(numbers) {
-		drops = append(drops, lab.DropFlow(lab.SourcePort(number)))
-	}
-	return injecting(drops...)(ctx, f, g)
-}
-
-func kill(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	return func(ctx context.Context) error { return f.startDaemon(ctx, g) }, f.daemon(g).Signal(ctx, syscall.SIGKILL)
-}
-
-func restart(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	if err := f.daemon(g).Stop(ctx); err != nil {
-		return nil, err
-	}
-	return func(context.Context) error { return nil }, f.startDaemon(ctx, g)
-}
-
-func powerOff(_ context.Context, _ *fleet, g *lab.Guest) (lab.Undo, error) {
-	g.PowerOff()
-	return nil, nil
-}
-
-// job fills the links of a guest and the next one, both ways.
-func job(ctx context.Context, f *fleet, g *lab.Guest) (lab.Undo, error) {
-	const stream = "exec ib_read_bw -F -b -e -s 65536 -t 3 -u 18 -n 100000 "
-	guests := f.lab.Guests()
-	other := guests[(slices.Index(guests, g)+1)%len(guests)]
-	server, err := other.Start(ctx, stream)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := other.Run(ctx, `for _ in {1..300}; do [[ $(ss -Hltn sport = 18515) ]] && exit; sleep 0.2; done; exit 1`); err != nil {
-		return nil, fmt.Errorf("wait for perftest's server: %w: %s", err, server.Output())
-	}
-	client, err := g.Start(ctx, stream+other.Name())
-	return func(ctx context.Context) error {
-		if client.Exited() {
-			return fmt.Errorf("the job ended early: %s", client.Output())
-		}
-		return errors.Join(client.Stop(ctx), server.Stop(ctx))
-	}, err
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/dashboards"
@@ -28,7 +27,7 @@ const (
 // setup is what differs between the daemons' configurations.
 type setup struct {
 	controlApart bool // control runs on eth1, which has no RDMA
-	// quick cuts the rules' waits, for an alert that would otherwise take many minutes.
+	// quick cuts the rules' waits, for an alert that would otherwise take 3 minutes or more.
 	quick     bool
 	bandwidth bool // write_bw runs for read_lat: no ping is judged during a heavy test, and here those take long
 }
@@ -50,20 +49,46 @@ modules:
 	return text + "  read_lat: {test: read_lat, interval: 15s, iterations: 3, events: true, qp_timeout: 17}\n"
 }
 
-// fleet is the lab with a daemon in each guest, and the monitor that watches them.
+func (s setup) timings() dashboards.Timings {
+	if !s.quick {
+		return dashboards.Shipped()
+	}
+	t := monitor.Quick()
+	// Emulated guests cannot answer two monitors more often.
+	t.Scrape = 3 * time.Second
+	// In the shipped proportion. A lost adapter must be named before its host's FabricNothingProbed has waited this long.
+	t.Recent = 5 * (t.Window + t.Hold)
+	return t
+}
+
+// profile is what a monitor scrapes.
+type profile string
+
+const (
+	full profile = "full"
+	lean profile = "lean"
+)
+
+// view is a Prometheus and its Alertmanager, which watch the fleet through one profile.
+type view struct {
+	*monitor.Monitor
+	profile profile
+}
+
+// fleet is the lab with a daemon in each guest, and the monitors that watch them.
 type fleet struct {
-	lab     *lab.Lab
-	monitor *monitor.Monitor
-	log     io.Writer
-	started time.Time
-	setup   setup
-	lean    bool // the profile that is scraped
+	lab      *lab.Lab
+	profiles []profile
+	views    []view
+	log      io.Writer
+	started  time.Time
+	setup    setup
 
 	mu      sync.Mutex
 	daemons map[*lab.Guest]*lab.Process
 }
 
-func startFleet(ctx context.Context, s setup, lean bool, log io.Writer) (*fleet, error) {
+func startFleet(ctx context.Context, s setup, profiles []profile, log io.Writer) (*fleet, error) {
 	binary, err := product.Build(ctx, product.Options{})
 	if err != nil {
 		return nil, err
@@ -72,37 +97,39 @@ func startFleet(ctx context.Context, s setup, lean bool, log io.Writer) (*fleet,
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{lab: l, log: log, setup: s, lean: lean, started: time.Now(), daemons: map[*lab.Guest]*lab.Process{}}
+	f := &fleet{lab: l, log: log, setup: s, profiles: profiles, started: time.Now(), daemons: map[*lab.Guest]*lab.Process{}}
 	if err := f.start(ctx, binary); err != nil {
 		return nil, errors.Join(err, f.close())
 	}
 	return f, nil
 }
 
-func (s setup) timings() dashboards.Timings {
-	if s.quick {
-		return monitor.Quick()
-	}
-	return dashboards.Shipped()
-}
-
-// watch starts a monitor with the setup's timings, in place of any other.
-func (f *fleet) watch(ctx context.Context) (err error) {
-	if f.monitor != nil {
-		if err := errors.Join(f.monitor.CheckRules(ctx), f.monitor.Close()); err != nil {
-			return err
-		}
-	}
+func (f *fleet) startMonitors(ctx context.Context) error {
 	var targets []monitor.Target
 	for _, g := range f.lab.Guests() {
 		targets = append(targets, monitor.Target{Address: strings.TrimPrefix(g.URL(), "http://")})
 	}
-	f.monitor, err = monitor.Start(ctx, monitor.Options{Targets: targets, Timings: f.setup.timings(), Lean: f.lean})
+	for _, p := range f.profiles {
+		m, err := monitor.Start(ctx, monitor.Options{Targets: targets, Timings: f.setup.timings(), Lean: p == lean})
+		if err != nil {
+			return err
+		}
+		f.views = append(f.views, view{m, p})
+	}
+	return nil
+}
+
+// stopMonitors fails if a rule has ever failed to evaluate.
+func (f *fleet) stopMonitors(ctx context.Context) (err error) {
+	for _, v := range f.views {
+		err = errors.Join(err, v.CheckRules(ctx), v.Close())
+	}
+	f.views = nil
 	return err
 }
 
 func (f *fleet) start(ctx context.Context, binary string) (err error) {
-	if err := f.watch(ctx); err != nil {
+	if err := f.startMonitors(ctx); err != nil {
 		return err
 	}
 	if err := f.lab.Put(ctx, binary); err != nil {
@@ -123,7 +150,7 @@ func (f *fleet) start(ctx context.Context, binary string) (err error) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(undo(ctx), g.WriteFile(ctx, configFile, []byte(f.setup.config()), 0o644))
+		return undo(ctx)
 	})
 	if err != nil {
 		return err
@@ -132,8 +159,22 @@ func (f *fleet) start(ctx context.Context, binary string) (err error) {
 }
 
 func (f *fleet) startDaemon(ctx context.Context, g *lab.Guest) error {
+	return f.startProgram(ctx, g, "fabric_exporter")
+}
+
+func (f *fleet) restartDaemon(ctx context.Context, g *lab.Guest) error {
+	if err := f.daemon(g).Stop(ctx); err != nil {
+		return err
+	}
+	return f.startDaemon(ctx, g)
+}
+
+func (f *fleet) startProgram(ctx context.Context, g *lab.Guest, program string) error {
+	if err := g.WriteFile(ctx, configFile, []byte(f.setup.config()), 0o644); err != nil {
+		return err
+	}
 	// Emulated guests have memory to spare, and no time.
-	p, err := g.Start(ctx, "GOGC=800 exec fabric_exporter --no-collector.pause --config.file "+configFile)
+	p, err := g.Start(ctx, "GOGC=800 exec "+program+" --no-collector.pause --config.file "+configFile)
 	if err != nil {
 		return err
 	}
@@ -149,93 +190,11 @@ func (f *fleet) daemon(g *lab.Guest) *lab.Process {
 	return f.daemons[g]
 }
 
-// prepare gives the daemons a setup, and returns when all is well under it.
-func (f *fleet) prepare(ctx context.Context, s setup) error {
-	if s.quick != f.setup.quick {
-		f.setup.quick = s.quick
-		if err := f.watch(ctx); err != nil {
-			return err
-		}
-	}
-	if s != f.setup {
-		// A daemon that is still starting would die of the signal.
-		if err := f.await(ctx, condition{"every daemon is scraped", fmt.Sprint("sum(up) == ", hosts)}); err != nil {
-			return err
-		}
-		before, err := f.monitor.Await(ctx, "max(last_over_time(fabric_exporter_config_last_reload_success_timestamp_seconds[1m]))")
-		if err != nil {
-			return err
-		}
-		f.setup = s
-		err = f.lab.Each(ctx, func(ctx context.Context, g *lab.Guest) error {
-			if err := g.WriteFile(ctx, configFile, []byte(s.config()), 0o644); err != nil {
-				return err
-			}
-			return f.daemon(g).Signal(ctx, syscall.SIGHUP)
-		})
-		if err != nil {
-			return err
-		}
-		err = f.await(ctx, condition{"every daemon has reloaded",
-			fmt.Sprintf("count(fabric_exporter_config_last_reload_success_timestamp_seconds > %s) == %d", before[0].Value, hosts)})
-		if err != nil {
-			return err
-		}
-	}
-	return f.awaitCalm(ctx)
-}
-
-// condition holds while its expression has a result.
-type condition struct{ meaning, expr string }
-
-func (f *fleet) awaitCalm(ctx context.Context) error {
-	count := func(series string, n int) string { return fmt.Sprintf("count(%s) == %d", series, n) }
-	calm := []condition{
-		{"no pair is faulty", "absent(fabric:pair:fault)"},
-		{"nothing is suspected", "absent(fabric:suspect_port:score > 0.5 or fabric:suspect_host:score)"},
-		{"no alert waits or fires", `absent(ALERTS{component="fabric", alertname!~"FabricFleet.*"} or ALERTS{alertstate="firing"})`},
-		{"each host is known", count("fabric:internal:probed_peers", hosts)},
-		{"no daemon has an alarm", `absent(fabric_alarm_port_fault or fabric_alarm_peer_port_fault or fabric_alarm_peer_unreachable)`},
-	}
-	if f.setup.quick {
-		calm = append(calm, condition{"each port has a baseline of latency", count(`fabric:port_rtt:slowdown{module="ping"}`, hosts)})
-	}
-	if f.setup.bandwidth {
-		calm = append(calm, condition{"each pair has a bandwidth", count("fabric_probe_bandwidth_bytes_per_second", pairs)},
-			condition{"each port has a baseline of bandwidth", count("fabric:port_bandwidth:slowdown", 2*hosts)})
-	}
-	return f.await(ctx, append(calm, condition{"every pair passes", fmt.Sprintf("sum(fabric_host_judged_pairs) == %d unless on () fabric_probe_trouble == 1", 3*pairs)})...)
-}
-
-// await returns when all the conditions hold together.
-func (f *fleet) await(ctx context.Context, conditions ...condition) error {
-	for deadline := time.Now().Add(patience); ; {
-		var unmet []string
-		for _, c := range conditions {
-			result, err := f.monitor.Query(ctx, c.expr)
-			if err != nil {
-				return err
-			}
-			if len(result) == 0 {
-				unmet = append(unmet, c.meaning)
-			}
-		}
-		if len(unmet) == 0 {
-			return nil
-		}
-		if time.Now().After(deadline) {
-			f.describe(ctx)
-			return fmt.Errorf("after %s it is still not so that %s", patience, strings.Join(unmet, ", or that "))
-		}
-		time.Sleep(poll)
-	}
-}
-
 // describe logs what a person needs to see why something failed.
-func (f *fleet) describe(ctx context.Context) {
+func (f *fleet) describe(ctx context.Context, v view) {
 	for _, expr := range []string{"up", "ALERTS", "fabric:suspect_port:cause", "fabric:pair:fault", "fabric:pair:untested",
 		`{__name__=~"fabric_alarm_.*"}`, "fabric_probe_trouble == 1", "fabric:port:load", "fabric:port_rtt:median", "fabric:port_bandwidth:median"} {
-		result, err := f.monitor.Query(ctx, expr)
+		result, err := v.Query(ctx, expr)
 		if err != nil {
 			fmt.Fprintln(f.log, err)
 		} else if len(result) > 0 {
@@ -250,8 +209,8 @@ func (f *fleet) describe(ctx context.Context) {
 
 func (f *fleet) close() error {
 	var err error
-	if f.monitor != nil {
-		err = f.monitor.Close()
+	for _, v := range f.views {
+		err = errors.Join(err, v.Close())
 	}
 	return errors.Join(err, f.lab.Close())
 }

@@ -13,19 +13,19 @@ import (
 	"regexp"
 	"slices"
 	"syscall"
+	"time"
 )
 
 func main() {
 	seed := flag.Uint64("seed", rand.Uint64N(1e6), "chooses the port of each fault")
 	only := flag.String("only", "", "run only the faults whose names match this regular expression")
-	lean := flag.Bool("lean", false, "scrape the lean profile")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		fmt.Fprintf(os.Stderr, "drill: unexpected argument %q: choose faults with -only\n", flag.Arg(0))
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, *seed, *only, *lean, os.Stdout, os.Stderr)
+	err := run(ctx, *seed, *only, os.Stdout, os.Stderr)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "drill:", err)
@@ -49,32 +49,25 @@ func choose(pattern string) ([]fault, error) {
 	return chosen, nil
 }
 
-func run(ctx context.Context, seed uint64, only string, lean bool, out, log io.Writer) (err error) {
+func run(ctx context.Context, seed uint64, only string, out, log io.Writer) (err error) {
 	chosen, err := choose(only)
 	if err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "Seed %d\n", seed)
-	f, err := startFleet(ctx, chosen[0].setup, lean, log)
+	f, err := startFleet(ctx, chosen[0].setup, []profile{full, lean}, log)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, f.close()) }()
 
-	var outcomes []outcome
-	for _, fault := range chosen {
-		var o outcome
-		o, err = f.exercise(ctx, fault, seed)
-		fmt.Fprintln(log, o.row())
-		if outcomes = append(outcomes, o); err != nil {
-			break // the lab is in no known state
-		}
-	}
-	printTable(out, outcomes)
-	for _, o := range outcomes {
+	d := &drill{fleet: f, seed: seed, audited: time.Now()}
+	err = d.play(ctx, chosen)
+	printTable(out, d.outcomes())
+	for _, o := range d.outcomes() {
 		for _, problem := range o.problems {
-			err = errors.Join(err, fmt.Errorf("%s: %s", o.fault, problem))
+			err = errors.Join(err, fmt.Errorf("%s, %s: %s", o.fault, o.profile, problem))
 		}
 	}
-	return errors.Join(err, f.monitor.CheckRules(ctx))
+	return errors.Join(err, f.stopMonitors(ctx))
 }

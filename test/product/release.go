@@ -16,11 +16,20 @@ const FirstReleaseCommit = "5f1a6bd"
 // repository's history, once, and kept under the user's cache folder.
 func FirstRelease(t testing.TB) string {
 	t.Helper()
-	path, err := buildCommit(t.Context(), FirstReleaseCommit)
+	path, err := BuildFirstRelease(t.Context())
 	if err != nil {
-		t.Fatalf("build the first release, which needs the repository's history (git fetch --unshallow): %v", err)
+		t.Fatal(err)
 	}
 	return path
+}
+
+// BuildFirstRelease is FirstRelease for a program that is not a test.
+func BuildFirstRelease(ctx context.Context) (string, error) {
+	path, err := buildCommit(ctx, FirstReleaseCommit)
+	if err != nil {
+		return "", fmt.Errorf("build the first release, which needs the repository's history (git fetch --unshallow): %w", err)
+	}
+	return path, nil
 }
 
 func buildCommit(ctx context.Context, commit string) (string, error) {

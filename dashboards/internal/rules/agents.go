@@ -44,13 +44,15 @@ func agentAlerts(t Timings) []Rule {
 		return in(racked("peer, reason", lasted("loss hold", "peer, reason", untestedHosts+`{reason=~"`+reasons+`"}`)))
 	}
 	lasting := func(wait, name string) string { return muted(lastedInRack(wait, "peer", internal(name))) }
+	// An exporter is scraped again before all its probers have tried again. FabricExporterDown no longer hides them then.
+	justBack := in("last_over_time(" + internal("unscraped") + "[<two loss holds>]) unless on (peer) " + internal("unscraped"))
 	return []Rule{
 		alert(exporterDown, agent, muted(lastedInRack("loss hold", "instance, peer", internal("unscraped"))),
 			"The exporter {{ with $labels.peer }}of {{ . }} {{ end }}at {{ $labels.instance }} has not been scraped for <loss hold>."),
 		alert(probesDenied, agent, muted(untested("denied")), "{{ $labels.peer }} denies the probes of {{ $value }} pairs."),
 		alert(exporterResources, agent, muted(untested("resources")), "{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs."),
 		alert(pairsUntested, agent, muted(lines(untested("resolve|agent_unreachable|unsupported|version"),
-			"unless on (peer, reason) "+set(internal("mostly_reached"), "reason", "agent_unreachable"))),
+			"unless on (peer, reason) "+set(by("group", "peer", lines(internal("mostly_reached"), "or "+justBack)), "reason", "agent_unreachable"))),
 			"{{ $value }} pairs of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}."),
 		alert(peerListStale, agent, lasting("loss hold", "stale_peers"),
 			"{{ $labels.peer }} cannot reach {{ $value }} hosts of its list, which no other host misses and Prometheus does not scrape."),

@@ -78,7 +78,7 @@ func (t Timings) replacer() *strings.Replacer {
 		"<loss hold>", text(t.lossHold()), "<recent>", text(t.Recent), "<memory>", text(t.Memory),
 		"<memory seconds>", seconds(t.Memory), "<retired seconds>", seconds(t.Retired),
 		// A series that feeds on itself, or is seldom written, is read this far back. That outlasts a restart of Prometheus.
-		"<bridge>", text(3*t.Sample))
+		"<bridge>", text(3*max(t.Sample, t.inventoryInterval())))
 }
 
 func text(d time.Duration) string { return model.Duration(d).String() }
