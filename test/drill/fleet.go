@@ -33,20 +33,22 @@ type setup struct {
 }
 
 func (s setup) config() string {
-	peers := "a, b, c, d"
+	peers, gids := "a, b, c, d", ""
 	if s.controlApart {
 		peers = "198.51.100.1, 198.51.100.2, 198.51.100.3, 198.51.100.4"
+		// These hosts name the IPv4 GID. A port that lost it would otherwise go on with its link-local one.
+		gids = ", gid_index: 1, peer_gid_index: 1"
 	}
 	text := `peers: {static: [` + peers + `]}
 limits: {bandwidth_duty: 0.5}
 modules:
-  ping: {test: ping, interval: 150ms, flows: 8}
+  ping: {test: ping, interval: 150ms, flows: 8` + gids + `}
   rds: {test: ping, transport: rds, interval: 1s, max_loss: 50%}
 `
 	if s.bandwidth {
 		return text + "  write_bw: {test: write_bw, interval: 15s, size: 16KiB, iterations: 12, events: true, qp_timeout: 18}\n"
 	}
-	return text + "  read_lat: {test: read_lat, interval: 15s, iterations: 3, events: true, qp_timeout: 17}\n"
+	return text + "  read_lat: {test: read_lat, interval: 15s, iterations: 3, events: true, qp_timeout: 17" + gids + "}\n"
 }
 
 func (s setup) timings() dashboards.Timings {
