@@ -160,6 +160,18 @@ func rdsScenarios() []scenario {
 			}
 			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(6*minute)))
 		}, checks: []check{quiet(7 * minute), fire(9*minute, silent), fire(10*minute, silent), fire(11*minute, silent, down)}},
+		{name: "one connection of a silent RDS host goes down first, and comes back last", shape: four, step: minute, play: func(m *moment) {
+			for _, p := range m.pairs {
+				broken := p.from == 2 || p.to == 2
+				down := broken && (p.from == 0 || p.to == 0) && m.during(6*minute, 16*minute)
+				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), bit(!down))
+				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(!down && (!broken || !m.during(5*minute, 10*minute))))
+			}
+		}, checks: []check{fire(9*minute, silent, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other addresses."),
+			fire(12*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other addresses.",
+				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other addresses."),
+			fire(15*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other addresses.",
+				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other addresses.")}},
 	}
 }
 

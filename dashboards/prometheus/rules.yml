@@ -841,20 +841,26 @@ groups:
           max by (address, cause) (
             fabric:rds_address:faults > on (cause) group_left () max by (cause) (fabric:rds_address:faults) / 2
           )
+      - record: fabric:internal:rds_explaining
+        expr: |-
+          max by (address, cause) (
+            fabric:rds_address:most > 1
+            or on (address, cause) fabric:rds_address:faults{cause=~"down|silent"} and on (address) max_over_time(fabric:rds_address:most{cause=~"down|silent"}[15m]) > 1
+          )
       - record: fabric:rds_address:blamed
         expr: |-
-          max by (address, cause) (fabric:rds_address:most)
+          max by (address, cause) (fabric:internal:rds_explaining)
           or on (address, cause) count by (address, cause) (
             group by (address, other, cause) (
               label_replace(label_replace(
                 fabric:rds_link:fault
-                unless on (local, cause) label_replace(fabric:rds_address:most, "local", "$1", "address", "(.*)")
-                unless on (remote, cause) label_replace(fabric:rds_address:most, "remote", "$1", "address", "(.*)")
+                unless on (local, cause) label_replace(fabric:internal:rds_explaining, "local", "$1", "address", "(.*)")
+                unless on (remote, cause) label_replace(fabric:internal:rds_explaining, "remote", "$1", "address", "(.*)")
               , "address", "$1", "local", "(.*)"), "other", "$1", "remote", "(.*)")
               or label_replace(label_replace(
                 fabric:rds_link:fault
-                unless on (local, cause) label_replace(fabric:rds_address:most, "local", "$1", "address", "(.*)")
-                unless on (remote, cause) label_replace(fabric:rds_address:most, "remote", "$1", "address", "(.*)")
+                unless on (local, cause) label_replace(fabric:internal:rds_explaining, "local", "$1", "address", "(.*)")
+                unless on (remote, cause) label_replace(fabric:internal:rds_explaining, "remote", "$1", "address", "(.*)")
               , "address", "$1", "remote", "(.*)"), "other", "$1", "local", "(.*)")
             )
           )

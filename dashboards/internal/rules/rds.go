@@ -10,6 +10,7 @@ func rdsConditions() []Rule {
 		hubs   = "fabric:rds_address:most"
 		up     = "fabric_rds_connection_up"
 	)
+	explaining := internal("rds_explaining")
 	cause := func(name, expr string) string { return set(by("group", link, expr), "cause", name) }
 	partners := func(links string) string {
 		return by("count", "address, cause", by("group", "address, other, cause", lines(
@@ -43,9 +44,12 @@ func rdsConditions() []Rule {
 		record(count, partners(faults)),
 		// An address that fails with many explains their faults. Any other fault is put to both of its ends.
 		record(hubs, by("max", "address, cause", count+" > on (cause) group_left () max by (cause) ("+count+") / 2")),
-		record("fabric:rds_address:blamed", lines(by("max", "address, cause", hubs), "or on (address, cause) "+partners(lines(faults,
-			"unless on (local, cause) "+copied(hubs, "local", "address"),
-			"unless on (remote, cause) "+copied(hubs, "remote", "address"))))),
+		// A host's connections go down and come back one by one. The first and the last are still its fault alone.
+		record(explaining, by("max", "address, cause", lines(hubs+" > 1",
+			"or on (address, cause) "+count+`{cause=~"down|silent"} and on (address) max_over_time(`+hubs+`{cause=~"down|silent"}[<recent>]) > 1`))),
+		record("fabric:rds_address:blamed", lines(by("max", "address, cause", explaining), "or on (address, cause) "+partners(lines(faults,
+			"unless on (local, cause) "+copied(explaining, "local", "address"),
+			"unless on (remote, cause) "+copied(explaining, "remote", "address"))))),
 		// Each attempt to reach a host that is away counts as a reset, so the counter tells only while all connections are up.
 		record(internal("rds_resets"), "round"+in(named("max", "", lines(
 			`increase(fabric_rds_stat_total{stat="conn_reset"}[<recent>]) unless on (instance) min_over_time(`+up+"[<recent>]) == 0",
