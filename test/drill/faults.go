@@ -29,18 +29,20 @@ type fault struct {
 	alerts  []string  // one of them must reach a person, and no other
 	witness condition // shows that a fault which raises no alert of its own took place
 
+	// forerunner is a vaguer alert that may reach a person too, but only before the fault's own has fired.
+	forerunner string
 	// fresh restarts the daemons first. They would take a port's third loss in 10 minutes for a recurring burst.
 	fresh bool
 	// brief is a fault that may be over before the rules have a suspect.
 	brief bool
-	// muted is a fault in maintenance, whose alert is not about the port.
-	muted bool
+	// fleeting is a port's fault whose alert ends with the repair, and not a minute later.
+	fleeting bool
 	// final is a fault after which the rules rightly go on missing something, so its alert is not seen to clear.
 	final bool
 }
 
 // lingers reports whether the fault's alert outlasts its repair by more than Alertmanager waits to send it.
-func (f fault) lingers() bool { return !f.setup.quick && f.suspect == thePort && !f.muted }
+func (f fault) lingers() bool { return !f.setup.quick && f.suspect == thePort && !f.fleeting }
 
 func (f fault) alertNames() string { return strings.Join(f.alerts, " or ") }
 
@@ -74,11 +76,12 @@ func faults() []fault {
 		{name: "5% loss each way", inject: injecting(lab.LossOut(rdma, 5), lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
 		{name: "5% loss one way", inject: injecting(lab.LossIn(rdma, 5)), suspect: thePort, alerts: of{"FabricPortLoss"}},
 		{name: "MTU black hole", inject: injecting(lab.MTUBlackHole(rdma, 600)), suspect: thePort, alerts: of{"FabricMTUBlackHole"}},
-		{name: "one flow dropped", inject: dropFlow, suspect: thePort, alerts: of{"FabricPathsFailing"}},
-		{name: "loss at a host that cannot be scraped", inject: unscraped(injecting(lab.LossIn(rdma, 20))), suspect: thePort, alerts: of{"FabricPortLoss"}},
+		// The daemon knows of the loss some seconds before each flow has had enough pings.
+		{name: "one flow dropped", inject: dropFlow, suspect: thePort, alerts: of{"FabricPathsFailing"}, forerunner: "FabricPortLoss"},
+		{name: "loss at a host that cannot be scraped", inject: unscraped(injecting(lab.LossIn(rdma, 20))), suspect: thePort, alerts: of{"FabricPortLoss"}, fleeting: true},
 		{name: "0.3% loss one way", inject: lightLoss, suspect: thePort, alerts: of{"FabricPortLightLoss"}, fresh: true},
 		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
-		{name: "loss on the eighth day of a maintenance", inject: lossInMaintenance, suspect: thePort, alerts: of{"FabricMaintenanceOverlong"}, muted: true},
+		{name: "loss on the eighth day of a maintenance", inject: lossInMaintenance, suspect: thePort, alerts: of{"FabricMaintenanceOverlong"}, fleeting: true},
 		{name: "an RDS reader stops", program: buildDeaf, inject: stopReader, alerts: of{"FabricRDSReaderStuck"}},
 		{name: "daemon restarted", inject: restart, witness: condition{"the daemon has restarted", "changes(process_start_time_seconds[1m]) > 0"}},
 		{name: "port down, control on another", setup: apart, inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},

@@ -79,6 +79,9 @@ func (w *watch) readDeliveries() {
 		if d.At.Before(w.injected) || d.Labels["peer"] != w.host || slices.Contains(w.alerts, d.Name()) {
 			continue
 		}
+		if d.Name() == w.fault.forerunner && (w.fired == 0 || d.At.Before(w.injected.Add(w.fired))) {
+			continue
+		}
 		w.alerts = append(w.alerts, d.Name())
 		switch {
 		case !slices.Contains(w.fault.alerts, d.Name()):
