@@ -22,7 +22,7 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{glob,hostlabels,lean,logqueue,netif,printable,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
+          files: ["${base-path}/probe/spec/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{atomicfile,sys,glob,hostlabels,lean,logqueue,netif,printable,rdmares,sysfs,mesh/graph}/**", "${base-path}/probe/internal/{payload,stall}/**", "!$test"]
           deny:
             - pkg: github.com/fabric-exporter/fabric_exporter
               desc: a leaf imports nothing else of this module
@@ -72,7 +72,7 @@ linters:
             - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/ping/
               desc: *transports
         no-metrics:
-          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{config,fabric,host,netif,nic,rdmares,sysfs}/**"]
+          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{cablemap,cables,config,fabric,host,inventory,netif,nic,rdmares,sysfs}/**"]
           deny:
             - pkg: github.com/prometheus/client_golang
               desc: values become metrics in collector
@@ -108,6 +108,7 @@ linters:
             - github.com/fabric-exporter/fabric_exporter/internal/host
             - github.com/fabric-exporter/fabric_exporter/internal/maintenance
             - github.com/fabric-exporter/fabric_exporter/internal/nic
+            - github.com/fabric-exporter/fabric_exporter/internal/phrase
             - github.com/fabric-exporter/fabric_exporter/internal/rdmares
             - github.com/fabric-exporter/fabric_exporter/internal/sysfs
           deny:
@@ -128,10 +129,10 @@ linters:
             - pkg: github.com/fabric-exporter/fabric_exporter/internal/doctor
               desc: *commands
         c-and-unsafe:
-          files: ["$all", "!${base-path}/probe/internal/sys/**", "!${base-path}/test/standin/**", "!$test"]
+          files: ["$all", "!${base-path}/probe/internal/sys/**", "!${base-path}/internal/sys/**", "!${base-path}/test/standin/**", "!$test"]
           deny:
             - pkg: unsafe # which is also how a linter sees import "C"
-              desc: C and unsafe stay in probe/internal/sys and the stand-in device
+              desc: C and unsafe stay in the two sys folders and the stand-in device
         test-beds:
           files: ["$all", "!${base-path}/test/**", "!${base-path}/probe/internal/transporttest/**", "!$test"]
           deny:

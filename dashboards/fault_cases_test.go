@@ -22,11 +22,11 @@ func onRail(host int) string { return port(host) + " rail=rail0" }
 const since = "since 2027-01-04 09:00:00 UTC"
 
 func downSince(host int) string {
-	return fmt.Sprintf("%s: h%d d0/1 has been down %s.", onRail(host), host, since)
+	return fmt.Sprintf("%s: h%d d0/1 (rail rail0): down %s.", onRail(host), host, since)
 }
 
 func lossAt(host int) string {
-	return fmt.Sprintf("%s: h%d d0/1 has lost 5%% of its pings inbound %s.", onRail(host), host, since)
+	return fmt.Sprintf("%s: h%d d0/1 (rail rail0): 5%% of pings lost inbound %s.", onRail(host), host, since)
 }
 
 func unreachable(host, probers int) string {
@@ -67,17 +67,17 @@ func faultScenarios() []scenario {
 			m.judge(10, 0, "failed", 0, "module=write_bw")
 			m.judge(11, 0, "loss", 0.05, "direction=in shared_with=h0_d0/1")
 		}, checks: []check{fire(0,
-			"FabricPortVanished "+onRail(0)+": h0 d0/1 was active, and has been missing from its host "+since+".",
-			"FabricPortNoAddress "+onRail(1)+": h1 d0/1 is active, and has lacked the address that probes use "+since+".",
-			"FabricPortBlocked "+onRail(2)+": h2 d0/1 is active, and its sends have not completed "+since+".",
-			"FabricPortSilent "+onRail(3)+": h3 d0/1 is active, and has lost all its pings both ways "+since+".",
-			"FabricMTUBlackHole "+onRail(4)+": h4 d0/1 has lost 50% of its pings outbound "+since+". Only those of a full MTU are lost.",
-			"FabricMTUBlackHole "+onRail(5)+": h5 d0/1 has had a smaller MTU than expected "+since+".",
-			"FabricPathsFailing "+onRail(6)+": h6 d0/1 has lost 6.25% of its pings "+since+". Some flows are lost, while others pass.",
-			"FabricPortLightLoss "+onRail(7)+": h7 d0/1 has lost 0.1% of its pings inbound "+since+".",
-			"FabricPortBursts "+onRail(8)+": h8 d0/1 has lost pings inbound in 4 bursts "+since+", lately 20%.",
-			"FabricPortRateLow "+onRail(9)+": h9 d0/1 has run at 50% of the expected rate "+since+".",
-			"FabricProbesFailing module=write_bw "+onRail(10)+": Module write_bw has failed with most peers of h10 d0/1 "+since+".",
+			"FabricPortVanished "+onRail(0)+": h0 d0/1 (rail rail0): missing from its host "+since+".",
+			"FabricPortNoAddress "+onRail(1)+": h1 d0/1 (rail rail0): active, but without the address that probes use "+since+".",
+			"FabricPortBlocked "+onRail(2)+": h2 d0/1 (rail rail0): active, but no send has completed "+since+".",
+			"FabricPortSilent "+onRail(3)+": h3 d0/1 (rail rail0): active, but all pings lost both ways "+since+".",
+			"FabricMTUBlackHole "+onRail(4)+": h4 d0/1 (rail rail0): 50% of pings lost outbound "+since+". Only those of a full MTU are lost.",
+			"FabricMTUBlackHole "+onRail(5)+": h5 d0/1 (rail rail0): a smaller MTU than expected "+since+".",
+			"FabricPathsFailing "+onRail(6)+": h6 d0/1 (rail rail0): 6.25% of pings lost "+since+". Some flows are lost, while others pass.",
+			"FabricPortLightLoss "+onRail(7)+": h7 d0/1 (rail rail0): 0.1% of pings lost inbound "+since+".",
+			"FabricPortBursts "+onRail(8)+": h8 d0/1 (rail rail0): pings lost inbound in 4 bursts "+since+", lately 20%.",
+			"FabricPortRateLow "+onRail(9)+": h9 d0/1 (rail rail0): at 50% of the expected rate "+since+".",
+			"FabricProbesFailing module=write_bw "+onRail(10)+": h10 d0/1 (rail rail0): module write_bw has failed with most peers "+since+".",
 			"FabricPortLoss "+lossAt(11)+" Its only peer, h0 d0/1, may be the cause.")}},
 		{name: "blackouts", shape: four, play: func(m *moment) {
 			if m.now == 0 {
@@ -86,7 +86,7 @@ func faultScenarios() []scenario {
 			for h, length := range []float64{3, 8, 40} {
 				m.gauge(h, "fabric_alarm_blackout_seconds", m.about(h, 0)+began+" direction=in", length)
 			}
-		}, checks: []check{fire(2*minute, "FabricPortBlackout "+onRail(1)+": h1 d0/1 lost all its pings inbound for 8s, from 2027-01-04 09:00:00 UTC.")}},
+		}, checks: []check{fire(2*minute, "FabricPortBlackout "+onRail(1)+": h1 d0/1 (rail rail0): all pings lost inbound for 8s, from 2027-01-04 09:00:00 UTC.")}},
 		{name: "peers speak for an old daemon and for one that is not scraped", shape: shape{hosts: 12, ports: 1}, play: func(m *moment) {
 			m.old[1], m.unseen[2] = true, m.after(minute)
 			if m.after(onset) {
@@ -109,8 +109,8 @@ func faultScenarios() []scenario {
 			m.port[0][0].gone, m.port[0][1].up, m.port[0][2].up = m.after(onset), !m.after(onset), !m.during(onset, 4*minute)
 			m.port[1][3].stuck = m.after(onset)
 		}, checks: []check{quiet(225 * time.Second).suspecting(), fire(6*minute,
-			"FabricPortVanished "+onRail(0)+": h0 d0/1 was active, and has been missing from its host for at least 4m 30s.",
-			"FabricPortDown peer=h0 device=d1 port=1 rail=rail1: h0 d1/1 has been down for at least 4m 30s.",
+			"FabricPortVanished "+onRail(0)+": h0 d0/1 (rail rail0): missing from its host for at least 4m 30s.",
+			"FabricPortDown peer=h0 device=d1 port=1 rail=rail1: h0 d1/1 (rail rail1): down for at least 4m 30s.",
 			"FabricDeviceStuck peer=h1 device=d3: The files of h1 d3 have not been read in time for 3m.")}},
 		{name: "a host is powered off, and one list has a retired peer", shape: four, play: func(m *moment) {
 			if m.after(onset) {
@@ -123,7 +123,7 @@ func faultScenarios() []scenario {
 			m.each(at(2), func(p *simPair) {
 				m.gauge(p.from, "fabric_probe_fault", fmt.Sprintf("module=tcp cause=failed prober=h%d peer=h%d", p.from, p.to), 1)
 			})
-		}, checks: []check{fire(5*minute, "FabricProbesFailing module=tcp peer=h2: Module tcp has failed with most peers of h2.")}},
+		}, checks: []check{fire(5*minute, "FabricProbesFailing module=tcp peer=h2: h2: module tcp has failed with most peers.")}},
 		{name: "payloads are changed, and later the racks are labelled", shape: shape{hosts: 4, ports: 1}, step: minute, play: func(m *moment) {
 			if m.after(19 * minute) {
 				m.rack = func(int) string { return "new" }
@@ -133,7 +133,7 @@ func faultScenarios() []scenario {
 					m.gauge(p.from, "fabric_probe_last_corrupt_timestamp_seconds", fmt.Sprint(m.pairLabels(p, "ping"), " prober=h", p.from), onset.Seconds())
 				}
 			}
-		}, checks: []check{quiet(minute), fire(onset, "FabricCorruptPayload "+port(1)+": A payload arrived changed on 2 of the pairs of h1 d0/1 within 15m."),
+		}, checks: []check{quiet(minute), fire(onset, "FabricCorruptPayload "+port(1)+": h1 d0/1: a payload arrived changed on 2 of its pairs within 15m."),
 			quiet(18 * minute), quiet(20 * minute)}},
 		{name: "a rack label and a direction change during a fault", shape: four, play: func(m *moment) {
 			m.lose(1, "loss", 0.05)
@@ -166,7 +166,7 @@ func faultScenarios() []scenario {
 		}, checks: []check{fire(3*minute, "FabricRackFailing rack=r0 rail=rail0"+rackSummary,
 			"FabricHostFailing peer=h1 rack=r0: 100% of the ports of h1 are down or failing.",
 			"FabricPortDown rack=r0 "+downSince(0), "FabricPortDown rack=r0 "+downSince(1),
-			"FabricPortDown peer=h1 device=d1 port=1 rack=r0 rail=rail1: h1 d1/1 has been down "+since+".")}},
+			"FabricPortDown peer=h1 device=d1 port=1 rack=r0 rail=rail1: h1 d1/1 (rail rail1): down "+since+".")}},
 		{name: "hosts in maintenance are broken and shut down, until the deadline", shape: shape{hosts: 12, ports: 1, rackSize: 4}, step: minute, play: func(m *moment) {
 			m.gauge(5, "fabric_alarm_maintenance", "peer=h1", 0) // by their labels
 			m.gauge(5, "fabric_alarm_maintenance", "peer=h2", 0)

@@ -15,7 +15,7 @@ func portScenarios() []scenario {
 			m.gauge(2, "fabric_port_events_total", first+" event=down", 4*bit(m.after(16*minute)))
 			m.gauge(3, "fabric_port_events_total", first+" event=down", bit(m.after(16*minute)))
 		}, checks: []check{quiet(15 * minute), fire(16*minute,
-			"FabricPortFlapping "+port(0)+": h0 d0/1 went down 3 times within 15m.", "FabricPortFlapping "+port(2)+": h2 d0/1 went down 4 times within 15m."),
+			"FabricPortFlapping "+port(0)+": h0 d0/1: went down 3 times within 15m.", "FabricPortFlapping "+port(2)+": h2 d0/1: went down 4 times within 15m."),
 			quiet(32 * minute)}},
 		{name: "links degrade", shape: shape{hosts: 6, ports: 1}, play: func(m *moment) {
 			m.port[5][0].rate, m.port[5][0].lanes = 25e9, 8 // it was always so
@@ -33,12 +33,12 @@ func portScenarios() []scenario {
 				m.gauge(4, "fabric_host_missing_ports", "", 1)
 			}
 		}, checks: []check{fire(5*minute,
-			"FabricPortUnjudged "+onRail(5)+": h5 d0/1 has had no verdict for 3m: nothing shows that it passes packets.",
+			"FabricPortUnjudged "+onRail(5)+": h5 d0/1 (rail rail0): no verdict for 3m, so nothing shows that it passes packets.",
 			"FabricPortsMissing peer=h5: For 3m, h5 has lacked 2 of the ports that its configuration expects, or has had them at a lower rate or MTU.",
-			"FabricPortRateLow "+onRail(0)+": h0 d0/1 runs at 50% of the rate that it had.",
+			"FabricPortRateLow "+onRail(0)+": h0 d0/1 (rail rail0): at 50% of the rate that it had.",
 			"FabricPCIeWidthLow peer=h1 device=d0: h1 d0 has 25% of the PCIe lanes that it had.",
-			"FabricPhysicalErrors "+port(2)+": h2 d0/1 keeps receiving damaged symbols or packets: 120.0 a minute.",
-			"FabricPhysicalErrors "+port(3)+": h3 d0/1 keeps receiving damaged symbols or packets: 60.0 a minute.")}},
+			"FabricPhysicalErrors "+port(2)+": h2 d0/1: damaged symbols or packets keep arriving, 120.0 a minute.",
+			"FabricPhysicalErrors "+port(3)+": h3 d0/1: damaged symbols or packets keep arriving, 60.0 a minute.")}},
 		{name: "a link shows a higher rate for a moment", shape: shape{hosts: 2, ports: 1}, step: minute, play: func(m *moment) {
 			m.port[0][0].rate = 50e9 + 50e9*bit(m.now == 20*minute) // when the baseline takes its sample
 		}, checks: []check{quiet(26 * minute)}},
@@ -55,8 +55,8 @@ func portScenarios() []scenario {
 			}
 		}, checks: []check{quiet(210 * time.Second), fire(5*minute,
 			"FabricPortLoss "+lossAt(1),
-			"FabricPauseStorm "+port(0)+": h0 d0/1 is in a pause storm, with 5000 pause frames a second.",
-			"FabricPauseStorm "+port(1)+": h1 d0/1 is in a pause storm, with 5000 pause frames a second.")}},
+			"FabricPauseStorm "+port(0)+": h0 d0/1: a pause storm, with 5000 pause frames a second.",
+			"FabricPauseStorm "+port(1)+": h1 d0/1: a pause storm, with 5000 pause frames a second.")}},
 	}
 }
 
@@ -66,7 +66,7 @@ func speedScenarios() []scenario {
 		return func(p *simPair) { p.rtt, p.bandwidth = p.rtt*times, p.bandwidth/times }
 	}
 	slow := func(alert, module string, host int, words string) string {
-		return fmt.Sprintf("Fabric%s module=%s %s: h%d d0/1 %s", alert, module, port(host), host, words)
+		return fmt.Sprintf("Fabric%s module=%s %s: h%d d0/1: it %s", alert, module, port(host), host, words)
 	}
 	both := []string{
 		slow("LatencyRegression", "ping", 1, "has slowed. In module ping, round trips take 2.0 times as long as they used to."),
@@ -95,6 +95,15 @@ func speedScenarios() []scenario {
 			}
 			m.measureBandwidth()
 		}, checks: []check{quiet(21 * minute).suspecting()}},
+		{name: "a job's ports do not tell their peers of its load", shape: shape{hosts: 6, ports: 1}, step: minute, play: func(m *moment) {
+			for h := range 3 {
+				m.counter(h, "fabric_port_receive_bytes_total", first, 45e9*bit(m.after(4*minute)))
+			}
+			if m.after(4 * minute) {
+				m.each(func(p *simPair) bool { return at(5)(p) && min(p.from, p.to) < 3 }, func(p *simPair) { p.bandwidth /= 2 })
+			}
+			m.measureBandwidth()
+		}, checks: []check{quiet(24 * minute).suspecting()}},
 		{name: "the whole fleet slows", shape: four, step: 10 * minute, play: func(m *moment) {
 			if m.after(hour) {
 				m.each(everywhere, slower(3))

@@ -173,7 +173,7 @@ func braces(labels string) string {
 	var parts []string
 	for _, label := range strings.Fields(labels) {
 		if key, value, _ := strings.Cut(label, "="); value != "" {
-			if key == "since" || key == "shared_with" {
+			if slices.Contains([]string{"since", "shared_with", "evidence", "mapped"}, key) {
 				value = strings.ReplaceAll(value, "_", " ")
 			}
 			parts = append(parts, key+"="+strconv.Quote(value))

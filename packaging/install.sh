@@ -49,7 +49,9 @@ put_once 644 "$packaging/etc/config.yml" "$etc/fabric_exporter/config.yml"
 put_once 644 "$packaging/etc/environment" "$etc/default/fabric_exporter"
 mkdir -p "$root$etc/fabric_exporter/peers"
 
-put 644 "$packaging/systemd/fabric_exporter.service" "$prefix/lib/systemd/system/fabric_exporter.service"
+for unit in fabric_exporter.service fabric_exporter-inventory.{service,timer}; do
+	put 644 "$packaging/systemd/$unit" "$prefix/lib/systemd/system/$unit"
+done
 put 644 "$packaging/systemd/sysusers.conf" "$prefix/lib/sysusers.d/fabric_exporter.conf"
 put 644 "$packaging/systemd/tmpfiles.conf" "$prefix/lib/tmpfiles.d/fabric_exporter.conf"
 put 644 "$packaging/systemd/udev.rules" "$prefix/lib/udev/rules.d/90-fabric_exporter.rules"

@@ -45,8 +45,8 @@ overrides:
   deb:
     depends: [libc6 (>= 2.28), init-system-helpers, systemd | passwd, procps]
     recommends: [libibverbs1, ibverbs-providers]
-    suggests: [libfabric1]
+    suggests: [libfabric1, lldpd, libibumad3]
   rpm:
     depends: [glibc >= 2.28, systemd]
     recommends: [libibverbs]
-    suggests: [libfabric]
+    suggests: [libfabric, lldpd, libibumad]

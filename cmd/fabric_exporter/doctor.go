@@ -26,6 +26,7 @@ func registerDoctor(cmd *kingpin.CmdClause) action {
 		Default(fmt.Sprintf(":%d", spec.DefaultPort)).Strings()
 	cmd.Flag("tls", "Call the peer over https, even without a tls_config in http_client.").BoolVar(&opts.TLS)
 	sysfsFlag(cmd, &opts.Sysfs)
+	inventoryFileFlag(cmd, &opts.InventoryFile)
 
 	return func(ctx context.Context, e env) int {
 		opts.HostName, opts.Peers, opts.Logger = *hostName, *listed, e.logger

@@ -28,18 +28,20 @@ func registerServe(cmd *kingpin.CmdClause) action {
 	cmd.Default()
 	var opts daemon.Options
 	cmd.Flag("config.file", "Configuration file. Without one, every key has its default.").PlaceHolder("FILE").StringVar(&opts.ConfigFile)
-	check := cmd.Flag("config.check", "Check the configuration, its peer files and the web configuration, and exit.").Bool()
+	check := cmd.Flag("config.check", "Check the configuration, its peer files, its cable maps and the web configuration, and exit.").Bool()
 	cmd.Flag("peer", "A host to probe, or a range such as gpu[001-064], beside those of the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(&opts.Peers)
 	hostName := hostNameFlag(cmd)
 	cmd.Flag("responder", "Answer peers' probes.").Default("true").BoolVar(&opts.Responder)
 	opts.Web = kingpinflag.AddFlags(cmd, fmt.Sprintf(":%d", spec.DefaultPort))
 	sysfsFlag(cmd, &opts.Ports.Sysfs)
 	maintenanceFileFlag(cmd, &opts.MaintenanceFile)
+	inventoryFileFlag(cmd, &opts.InventoryFile)
 	enabled := map[string]*bool{}
 	for _, c := range daemon.Collectors() {
 		enabled[c.Name] = cmd.Flag("collector."+c.Name, "Export "+c.Help+".").Default("true").Bool()
 	}
 	portFlags(cmd, &opts.Ports)
+	cmd.Flag("collector.ports.physical-layer", "Read each port's FEC, errors, temperature and settings, every 10s.").Default("true").BoolVar(&opts.PhysicalLayer)
 	cmd.Flag("collector.rds.queues", "Walk the message queues of RDS at each scrape.").Default("true").BoolVar(&opts.RDSQueues)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		for _, peer := range opts.Peers {

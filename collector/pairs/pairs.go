@@ -26,6 +26,7 @@ type Collector struct {
 	series        map[*fabric.Pair]*Pair
 	peers         map[spec.Target]*peerLabels
 	distributions map[modulePort]*distribution
+	evidence      evidenceLabels
 	mesh          Mesh
 	fixed         []prometheus.Metric // what follows from mesh alone
 }
@@ -45,7 +46,7 @@ func New() *Collector { return Of(fabric.NewMonitor(), time.Now) }
 // now is the monitor's clock.
 func Of(monitor *fabric.Monitor, now func() time.Time) *Collector {
 	return &Collector{
-		monitor: monitor, now: now,
+		monitor: monitor, now: now, evidence: evidenceLabels{},
 		series: map[*fabric.Pair]*Pair{}, peers: map[spec.Target]*peerLabels{}, distributions: map[modulePort]*distribution{},
 	}
 }
@@ -149,7 +150,8 @@ func (c *Collector) gather() metrics {
 	report, counts := c.monitor.Verdicts(now)
 	out.verdicts(report, counts)
 	if report.Host != "" {
-		out.alarms(report, c.monitor.Alarms(now))
+		out.alarms(report, c.monitor.Alarms(now), c.evidence)
+		out.links(report, c.monitor.Links(now))
 	}
 	for _, d := range c.distributions {
 		if d.histogram != nil {

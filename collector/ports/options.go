@@ -46,6 +46,12 @@ func (f Filter) accepts(name string) bool {
 	return (f.Include == nil || f.Include.MatchString(name)) && (f.Exclude == nil || !f.Exclude.MatchString(name))
 }
 
+// Selected is for this module's daemon. It lists the devices to read.
+func (o Options) Selected() []string {
+	names, _ := o.selectDevices(o.Inventory.FS()) // the collectors log the failures
+	return names
+}
+
 // selectDevices lists the devices to read.
 func (o Options) selectDevices(fs sysfs.FS) ([]string, sysfs.Failures) {
 	names, failed := fs.DeviceNames()

@@ -51,7 +51,7 @@ inhibit_rules:
       - alertname =~ "FabricPortDown|FabricPortVanished"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricPortFlapping|FabricPhysicalErrors|FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricPortFlapping|FabricLinkDegrading|FabricPhysicalErrors|FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
       - alertname =~ "FabricPauseStorm"
@@ -60,10 +60,28 @@ inhibit_rules:
       - alertname =~ "FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
-      - alertname =~ "FabricPortFlapping|FabricPhysicalErrors"
+      - alertname =~ "FabricPortFlapping"
       - peer != ""
     target_matchers:
-      - alertname =~ "FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+      - alertname =~ "FabricLinkDegrading|FabricPhysicalErrors|FabricPortLoss|FabricPortBursts|FabricPortBlackout|FabricPortLightLoss|FabricPortUnjudged|FabricProbesFailing|FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
+    equal: [peer, device, port]
+  - source_matchers:
+      - alertname =~ "FabricPortNoAddress|FabricPortBlocked|FabricPortSilent|FabricMTUBlackHole|FabricPathsFailing|FabricPortLoss|FabricPortBursts|FabricPortLightLoss|FabricPortRateLow"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricLinkDegrading|FabricPhysicalErrors"
+    equal: [peer, device, port]
+  - source_matchers:
+      - alertname =~ "FabricLinkDegrading"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricPhysicalErrors"
+    equal: [peer, device, port]
+  - source_matchers:
+      - alertname =~ "FabricLinkDegrading|FabricPhysicalErrors"
+      - peer != ""
+    target_matchers:
+      - alertname =~ "FabricLatencyRegression|FabricLatencyOutlier|FabricBandwidthRegression|FabricBandwidthOutlier"
     equal: [peer, device, port]
   - source_matchers:
       - alertname =~ "FabricPortNoAddress|FabricPortBlocked"
@@ -108,7 +126,7 @@ inhibit_rules:
       - alertname =~ "FabricPortsMissing"
     equal: [peer]
   - source_matchers:
-      - alertname =~ "FabricPCIeWidthLow"
+      - alertname =~ "FabricPCIeWidthLow|FabricPCIeSpeedLow"
       - peer != ""
     target_matchers:
       - alertname =~ "FabricProbesFailing|FabricBandwidthRegression|FabricBandwidthOutlier"

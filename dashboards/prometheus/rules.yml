@@ -25,7 +25,7 @@ groups:
             count by (peer) (group by (peer, prober) (fabric_alarm_peer_unreachable)) > 1
             unless on (peer) fabric_host_probed_peers
           )
-      - record: fabric:internal:indirect_fault
+      - record: fabric:internal:uncabled_fault
         expr: |-
           topk by (peer, device, port) (
             1, label_replace(
@@ -64,12 +64,24 @@ groups:
               and on (peer, rack, rail, device, port) fabric:internal:rate_low offset 3m, "cause", "rate", "", ""
             ), "seen_by", "history", "", ""
           )
+      - record: fabric:internal:indirect_fault
+        expr: |-
+          (
+            max by (peer, rack, rail, device, port, cause, module, direction, since, bursts, seen_by) (fabric:internal:uncabled_fault)
+          ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+            1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+          )
+          or on (peer, device, port) (
+            max by (peer, rack, rail, device, port, cause, module, direction, since, bursts, seen_by) (fabric:internal:uncabled_fault)
+          )
       - record: fabric:internal:port_fault
         expr: |-
           max by (peer, rack, rail, device, port, cause) (
             topk by (peer, device, port) (
-              1, max by (peer, rack, rail, device, port, cause, direction, since, bursts, shared_with, seen_by) (
-                label_replace(last_over_time(fabric_alarm_port_fault{}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, cause, direction, since, bursts, shared_with, seen_by, evidence) (
+                label_replace(
+                  fabric_alarm_port_fault{} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{}[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
                 or on (peer, device, port) fabric:internal:indirect_fault{}
               )
             )
@@ -274,190 +286,285 @@ groups:
           summary: '{{ $value | humanizePercentage }} of the ports of {{ $labels.peer }} are down or failing.'
       - alert: FabricPortDown
         expr: |-
-          topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="down"}[1m]), "rack", "$1", "peer_rack", "(.*)")
-              or on (peer, device, port) fabric:internal:indirect_fault{cause="down"}
+          (
+            topk by (peer, device, port) (
+              1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+                label_replace(
+                  fabric_alarm_port_fault{cause="down", switch!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down", switch!=""}[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
+              )
+            )
+            or on (peer, device, port) (
+              (
+                topk by (peer, device, port) (
+                  1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+                    label_replace(
+                      fabric_alarm_port_fault{cause="down"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down"}[1m])
+                    , "rack", "$1", "peer_rack", "(.*)")
+                    or on (peer, device, port) fabric:internal:indirect_fault{cause="down"}
+                  )
+                )
+              ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+                1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+              )
+              or on (peer, device, port) (
+                topk by (peer, device, port) (
+                  1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+                    label_replace(
+                      fabric_alarm_port_fault{cause="down"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down"}[1m])
+                    , "rack", "$1", "peer_rack", "(.*)")
+                    or on (peer, device, port) fabric:internal:indirect_fault{cause="down"}
+                  )
+                )
+              )
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: critical
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportdown
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has been down{{ if $labels.since }}{{ with $labels.since }} since {{ . }}{{ end }}{{ else }} for at least {{ $value | humanizeDuration }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: down{{ if $labels.since }}{{ with $labels.since }} since {{ . }}{{ end }}{{ else }} for at least {{ $value | humanizeDuration }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortVanished
         expr: |-
-          topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m]), "rack", "$1", "peer_rack", "(.*)")
-              or on (peer, device, port) fabric:internal:indirect_fault{cause="vanished"}
+          (
+            topk by (peer, device, port) (
+              1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+                label_replace(
+                  fabric_alarm_port_fault{cause="vanished", switch!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished", switch!=""}[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
+              )
+            )
+            or on (peer, device, port) (
+              (
+                topk by (peer, device, port) (
+                  1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+                    label_replace(
+                      fabric_alarm_port_fault{cause="vanished"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m])
+                    , "rack", "$1", "peer_rack", "(.*)")
+                    or on (peer, device, port) fabric:internal:indirect_fault{cause="vanished"}
+                  )
+                )
+              ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+                1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+              )
+              or on (peer, device, port) (
+                topk by (peer, device, port) (
+                  1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+                    label_replace(
+                      fabric_alarm_port_fault{cause="vanished"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m])
+                    , "rack", "$1", "peer_rack", "(.*)")
+                    or on (peer, device, port) fabric:internal:indirect_fault{cause="vanished"}
+                  )
+                )
+              )
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: critical
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportvanished
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} was active, and has been missing from its host{{ if $labels.since }}{{ with $labels.since }} since {{ . }}{{ end }}{{ else }} for at least {{ $value | humanizeDuration }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: missing from its host{{ if $labels.since }}{{ with $labels.since }} since {{ . }}{{ end }}{{ else }} for at least {{ $value | humanizeDuration }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortNoAddress
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="no_address"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="no_address"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="no_address"}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="no_address"}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: critical
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportnoaddress
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and has lacked the address that probes use{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: active, but without the address that probes use{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortBlocked
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="blocked"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="blocked"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="blocked"}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="blocked"}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: critical
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportblocked
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and its sends have not completed{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: active, but no send has completed{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortSilent
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="no_answer"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="no_answer"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="no_answer"}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="no_answer"}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: critical
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportsilent
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is active, and has lost all its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: active, but all pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricMTUBlackHole
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="mtu"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="mtu"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="mtu"}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="mtu"}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: critical
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricmtublackhole
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} {{ if $value }}has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}. Only those of a full MTU are lost{{ else }}has had a smaller MTU than expected{{ with $labels.since }} since {{ . }}{{ end }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: {{ if $value }}{{ $value | humanizePercentage }} of pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}. Only those of a full MTU are lost{{ else }}a smaller MTU than expected{{ with $labels.since }} since {{ . }}{{ end }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPathsFailing
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="paths"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="paths"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="paths"}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="paths"}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: warning
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpathsfailing
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}. Some flows are lost, while others pass.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: {{ $value | humanizePercentage }} of pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}. Some flows are lost, while others pass.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortLoss
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="loss", bursts=""}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="loss", bursts=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="loss", bursts=""}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="loss", bursts=""}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: warning
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportloss
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: {{ $value | humanizePercentage }} of pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortLightLoss
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="light_loss", bursts=""}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="light_loss", bursts=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="light_loss", bursts=""}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="light_loss", bursts=""}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: warning
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportlightloss
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost {{ $value | humanizePercentage }} of its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: {{ $value | humanizePercentage }} of pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortBursts
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                last_over_time(fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""}[1m])
+                fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""}[1m])
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause=~"loss|light_loss", bursts!=""}
             )
@@ -465,71 +572,99 @@ groups:
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: warning
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportbursts
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has lost pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} in {{ $labels.bursts }} bursts{{ with $labels.since }} since {{ . }}{{ end }}, lately {{ $value | humanizePercentage }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} in {{ $labels.bursts }} bursts{{ with $labels.since }} since {{ . }}{{ end }}, lately {{ $value | humanizePercentage }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortRateLow
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since, bursts, shared_with, seen_by) (
-              label_replace(last_over_time(fabric_alarm_port_fault{cause="rate"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
+              label_replace(
+                fabric_alarm_port_fault{cause="rate"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="rate"}[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="rate"}
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: warning
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportratelow
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} {{ if $labels.since }}has run at {{ $value | humanizePercentage }} of the expected rate{{ with $labels.since }} since {{ . }}{{ end }}{{ else }}runs at {{ $value | humanizePercentage }} of the rate that it had{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: at {{ $value | humanizePercentage }} of the {{ if $labels.since }}expected rate{{ with $labels.since }} since {{ . }}{{ end }}{{ else }}rate that it had{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricPortBlackout
         expr: |-
           topk by (peer, device, port) (
-            1, max by (peer, rack, rail, device, port, direction, since) (
-              label_replace(last_over_time(fabric_alarm_blackout_seconds[1m]), "rack", "$1", "peer_rack", "(.*)")
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, evidence) (
+              label_replace(
+                fabric_alarm_blackout_seconds or on (peer, device, port) last_over_time(fabric_alarm_blackout_seconds[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
             )
           ) >= 5
           unless on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause=~"no_answer|blocked"}[15m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           severity: warning
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportblackout
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} lost all its pings{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} for {{ $value | humanizeDuration }}, from {{ $labels.since }}.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: all pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} for {{ $value | humanizeDuration }}, from {{ $labels.since }}.{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricCorruptPayload
         expr: |-
           (
-            max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-            or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
+            (
+              max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
+                fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                or on (peer, device, port) fabric:internal:troubled_cable
+              )
+            )
+            or on (peer, device, port) (
+              max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
+            )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriccorruptpayload
-          summary: A payload arrived changed on {{ $value }} of the pairs of {{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} within 15m.
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: a payload arrived changed on {{ $value }} of its pairs within 15m.'
       - alert: FabricProbesFailing
         expr: |-
           (
             topk by (peer, device, port) (
-              1, max by (peer, rack, rail, device, port, module, direction, since, bursts, shared_with, seen_by) (
-                label_replace(last_over_time(fabric_alarm_port_fault{cause="failed"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+              1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, module, direction, since, bursts, shared_with, seen_by, evidence) (
+                label_replace(
+                  fabric_alarm_port_fault{cause="failed"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="failed"}[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
                 or on (peer, device, port) fabric:internal:indirect_fault{cause="failed"}
               )
             )
@@ -549,15 +684,18 @@ groups:
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
+          cable: ""
           component: fabric
           direction: ""
+          evidence: ""
+          pci_address: ""
           seen_by: ""
           severity: warning
           shared_with: ""
           since: ""
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricprobesfailing
-          summary: Module {{ $labels.module }} has failed with most peers of {{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: module {{ $labels.module }} has failed with most peers{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
   - name: fabric_exporter.hosts
     interval: 30s
     rules:
@@ -700,6 +838,17 @@ groups:
               ) > 1.5
             )
             / on (rack, rail) max by (rack, rail) (fabric:internal:rack_ports) > 0.5, 1
+          )
+      - record: fabric:internal:troubled_cable
+        expr: |-
+          group by (peer, device, port, switch, switch_port, cable, pci_address) (
+            fabric:internal:last_cable
+            unless on (peer, device, port) (
+              fabric_port_location_info and on (peer) fabric_host_probed_peers > 0
+              unless on (peer, device, port) (
+                fabric:suspect_port:score or fabric:internal:errors_a_minute or fabric:internal:unjudged or fabric:internal:drift
+              )
+            )
           )
   - name: fabric_exporter.agent_conditions
     interval: 30s
@@ -1023,6 +1172,72 @@ groups:
               * on (instance) group_left (peer, rack) topk by (instance) (1, fabric:host:info)
             )
           )
+      - record: fabric:internal:last_cable
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, device, port, switch, switch_port, cable, pci_address) (
+              fabric_port_location_info * time()
+              or on (peer, device, port) (
+                last_over_time(fabric:internal:last_cable[1h]) > time() - 259200
+                unless on (peer, device, port) fabric:port:up == 1
+              )
+            )
+          )
+      - record: fabric:internal:settings
+        expr: |-
+          count by (rail, model, firmware, mtu, pfc, dscp) (
+            topk by (peer, device, port) (
+              1, group by (peer, device, port, rail, model, firmware, mtu, pfc, dscp) (last_over_time(fabric_port_settings_info[1m]))
+            )
+          )
+      - record: fabric:internal:setting_values
+        expr: |-
+          sum by (rail, model, setting, value) (
+            max by (rail, model, firmware, mtu, pfc, dscp, setting, value) (
+              label_replace(
+                label_replace(fabric:internal:settings{firmware!=""}, "value", "$1", "firmware", "(.*)"), "setting", "firmware", "", ""
+              )
+              or label_replace(
+                label_replace(fabric:internal:settings{mtu!=""}, "value", "$1", "mtu", "(.*)"), "setting", "mtu", "", ""
+              )
+              or label_replace(
+                label_replace(fabric:internal:settings{pfc!=""}, "value", "$1", "pfc", "(.*)"), "setting", "pfc", "", ""
+              )
+              or label_replace(
+                label_replace(fabric:internal:settings{dscp!=""}, "value", "$1", "dscp", "(.*)"), "setting", "dscp", "", ""
+              )
+            )
+          )
+      - record: fabric:internal:usual_setting
+        expr: |-
+          topk by (rail, model, setting) (1, max by (rail, model, setting, value) (fabric:internal:setting_values)) >= 3
+          >= on (rail, model, setting) group_left () 0.9 * (sum by (rail, model, setting) (max by (rail, model, setting, value) (fabric:internal:setting_values)) - 1)
+      - record: fabric:internal:unusual_settings
+        expr: |-
+          topk by (peer, device, port) (
+            1, group by (peer, device, port, rail, model, firmware, mtu, pfc, dscp) (last_over_time(fabric_port_settings_info[1m]))
+          )
+          unless on (rail, model, firmware, mtu, pfc, dscp) topk by (rail, model) (1, fabric:internal:settings)
+      - record: fabric:internal:drift
+        expr: |-
+          group by (peer, device, port, rail, model, setting, value) (
+            label_replace(
+              label_replace(fabric:internal:unusual_settings{firmware!=""}, "value", "$1", "firmware", "(.*)"), "setting", "firmware", "", ""
+            )
+            or label_replace(
+              label_replace(fabric:internal:unusual_settings{mtu!=""}, "value", "$1", "mtu", "(.*)"), "setting", "mtu", "", ""
+            )
+            or label_replace(
+              label_replace(fabric:internal:unusual_settings{pfc!=""}, "value", "$1", "pfc", "(.*)"), "setting", "pfc", "", ""
+            )
+            or label_replace(
+              label_replace(fabric:internal:unusual_settings{dscp!=""}, "value", "$1", "dscp", "(.*)"), "setting", "dscp", "", ""
+            )
+          )
+          * on (rail, model, setting) group_left (usual) topk by (rail, model, setting) (
+            1, max by (rail, model, setting, usual) (label_replace(fabric:internal:usual_setting, "usual", "$1", "value", "(.*)"))
+          )
+          unless on (rail, model, setting, value) fabric:internal:usual_setting
   - name: fabric_exporter.performance
     interval: 3m45s
     rules:
@@ -1144,6 +1359,7 @@ groups:
                     max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
                     * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
                   )
+                  unless on (peer, peer_device, peer_port) label_replace(label_replace(fabric:port:loaded, "peer_device", "$1", "device", "(.*)"), "peer_port", "$1", "port", "(.*)")
                 )
               , "peer", "$1", "host", "(.*)"), "direction", "out", "", ""
             )
@@ -1156,6 +1372,7 @@ groups:
                     max by (instance, module, scope, device, port, peer, peer_device, peer_port) (last_over_time(fabric_probe_bandwidth_bytes_per_second[1m]))
                     * on (instance) group_left (host) label_replace(topk by (instance) (1, fabric:host:info), "host", "$1", "peer", "(.*)")
                   )
+                  unless on (host, device, port) label_replace(fabric:port:loaded, "host", "$1", "peer", "(.*)")
                 )
               , "device", "$1", "peer_device", "(.*)"), "port", "$1", "peer_port", "(.*)"), "direction", "in", "", ""
             )
@@ -1319,24 +1536,52 @@ groups:
     rules:
       - alert: FabricPortFlapping
         expr: |-
-          topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
+          (
+            (
+              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
+                fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                or on (peer, device, port) fabric:internal:troubled_cable
+              )
+            )
+            or on (peer, device, port) (
+              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
+            )
+          )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportflapping
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} went down {{ $value }} times within 15m.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: went down {{ $value }} times within 15m.'
       - alert: FabricPauseStorm
         expr: |-
-          topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
+          (
+            (
+              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
+                fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                or on (peer, device, port) fabric:internal:troubled_cable
+              )
+            )
+            or on (peer, device, port) (
+              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
+            )
+          )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpausestorm
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: a pause storm, with {{ printf "%.0f" $value }} pause frames a second.'
       - alert: FabricPCIeWidthLow
         expr: |-
           topk by (peer, device) (1, max by (peer, device, rack) (fabric:internal:pcie_width_low))
@@ -1351,16 +1596,29 @@ groups:
           summary: '{{ $labels.peer }} {{ $labels.device }} has {{ $value | humanizePercentage }} of the PCIe lanes that it had.'
       - alert: FabricPhysicalErrors
         expr: |-
-          topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:errors_a_minute))
-          and on (peer, device, port) fabric:internal:errors_a_minute offset 1m30s
-          and on (peer, device, port) fabric:internal:errors_a_minute offset 3m
+          (
+            (
+              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:errors_a_minute))
+              and on (peer, device, port) fabric:internal:errors_a_minute offset 1m30s
+              and on (peer, device, port) fabric:internal:errors_a_minute offset 3m
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:errors_a_minute))
+              and on (peer, device, port) fabric:internal:errors_a_minute offset 1m30s
+              and on (peer, device, port) fabric:internal:errors_a_minute offset 3m
+            )
+          )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricphysicalerrors
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} keeps receiving damaged symbols or packets: {{ printf "%.1f" $value }} a minute.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: damaged symbols or packets keep arriving, {{ printf "%.1f" $value }} a minute.'
       - alert: FabricDeviceStuck
         expr: |-
           topk by (peer, device) (1, max by (peer, device, rack) (fabric:internal:device_stuck))
@@ -1375,16 +1633,29 @@ groups:
           summary: The files of {{ $labels.peer }} {{ $labels.device }} have not been read in time for 3m.
       - alert: FabricPortUnjudged
         expr: |-
-          topk by (peer, device, port, rail) (1, max by (peer, device, port, rail, rack) (fabric:internal:unjudged))
-          and on (peer, device, port, rail) fabric:internal:unjudged offset 1m30s
-          and on (peer, device, port, rail) fabric:internal:unjudged offset 3m
+          (
+            (
+              topk by (peer, device, port, rail) (1, max by (peer, device, port, rail, rack) (fabric:internal:unjudged))
+              and on (peer, device, port, rail) fabric:internal:unjudged offset 1m30s
+              and on (peer, device, port, rail) fabric:internal:unjudged offset 3m
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              topk by (peer, device, port, rail) (1, max by (peer, device, port, rail, rack) (fabric:internal:unjudged))
+              and on (peer, device, port, rail) fabric:internal:unjudged offset 1m30s
+              and on (peer, device, port, rail) fabric:internal:unjudged offset 3m
+            )
+          )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricportunjudged
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has had no verdict for 3m: nothing shows that it passes packets.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: no verdict for 3m, so nothing shows that it passes packets.'
       - alert: FabricPortsMissing
         expr: |-
           topk by (peer) (1, max by (peer, rack) (fabric:internal:missing_ports))
@@ -1411,36 +1682,61 @@ groups:
       - alert: FabricLatencyRegression
         expr: |-
           (
-            max by (peer, device, port, module) (fabric:port_rtt:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:regressed)
+            (
+              max by (peer, device, port, module) (fabric:port_rtt:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:regressed)
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              max by (peer, device, port, module) (fabric:port_rtt:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:regressed)
+            )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         for: 15m
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclatencyregression
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has slowed. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as they used to.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: it has slowed. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as they used to.'
       - alert: FabricLatencyOutlier
         expr: |-
           (
-            max by (peer, device, port, module) (fabric:port_rtt:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:outlier)
-            or on (peer, device, port) topk by (peer, device, port) (
-              1, max by (peer, device, port, rack) (
-                label_replace(last_over_time(fabric_alarm_port_fault{cause="latency"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+            (
+              max by (peer, device, port, module) (fabric:port_rtt:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:outlier)
+              or on (peer, device, port) topk by (peer, device, port) (
+                1, max by (peer, device, port, rack) (
+                  label_replace(last_over_time(fabric_alarm_port_fault{cause="latency"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+                )
+              )
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              max by (peer, device, port, module) (fabric:port_rtt:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_rtt:outlier)
+              or on (peer, device, port) topk by (peer, device, port) (
+                1, max by (peer, device, port, rack) (
+                  label_replace(last_over_time(fabric_alarm_port_fault{cause="latency"}[1m]), "rack", "$1", "peer_rack", "(.*)")
+                )
               )
             )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         for: 15m
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclatencyoutlier
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is slow. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as on comparable ports.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: it is slow. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}round trips take {{ printf "%.1f" $value }} times as long as on comparable ports.'
       - alert: FabricFleetLatencyRegression
         expr: max by (module, scope) (fabric:port_rtt:fleet_slowdown) > 1.5
         for: 1h
@@ -1453,31 +1749,51 @@ groups:
       - alert: FabricBandwidthRegression
         expr: |-
           (
-            max by (peer, device, port, module) (fabric:port_bandwidth:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:regressed)
+            (
+              max by (peer, device, port, module) (fabric:port_bandwidth:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:regressed)
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              max by (peer, device, port, module) (fabric:port_bandwidth:regressed) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:regressed)
+            )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         for: 15m
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricbandwidthregression
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} has slowed. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as they used to.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: it has slowed. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as they used to.'
       - alert: FabricBandwidthOutlier
         expr: |-
           (
-            max by (peer, device, port, module) (fabric:port_bandwidth:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-            or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:outlier)
+            (
+              max by (peer, device, port, module) (fabric:port_bandwidth:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:outlier)
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              max by (peer, device, port, module) (fabric:port_bandwidth:outlier) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, module) max by (peer, device, port, module) (fabric:port_bandwidth:outlier)
+            )
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         for: 15m
         labels:
+          cable: ""
           component: fabric
+          pci_address: ""
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricbandwidthoutlier
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }} is slow. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as on comparable ports.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: it is slow. {{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}transfers take {{ printf "%.1f" $value }} times as long as on comparable ports.'
       - alert: FabricFleetBandwidthRegression
         expr: max by (module, scope) (fabric:port_bandwidth:fleet_slowdown) > 1.3
         for: 1h
@@ -1566,6 +1882,108 @@ groups:
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrdsreaderstuck
           summary: '{{ with $labels.process }}{{ . }}{{ else }}A program{{ end }} on {{ $labels.peer }} has not read its full RDS socket {{ $labels.local }}:{{ $labels.local_port }} for {{ $value | humanizeDuration }}.'
+  - name: fabric_exporter.cables
+    interval: 30s
+    rules:
+      - alert: FabricMiswired
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, mapped) (
+              label_replace(
+                fabric_alarm_port_miswired or on (peer, device, port) last_over_time(fabric_alarm_port_miswired[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          cable: ""
+          component: fabric
+          mapped: ""
+          pci_address: ""
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricmiswired
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: miswired. The map says {{ $labels.mapped }}.'
+      - alert: FabricLinkDegrading
+        expr: |-
+          topk by (peer, device, port) (
+            1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, evidence) (
+              label_replace(
+                fabric_alarm_link_degrading or on (peer, device, port) last_over_time(fabric_alarm_link_degrading[1m])
+              , "rack", "$1", "peer_rack", "(.*)")
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          cable: ""
+          component: fabric
+          evidence: ""
+          pci_address: ""
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclinkdegrading
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: the link is degrading.{{ with $labels.evidence }} {{ . }}{{ end }}'
+      - alert: FabricPCIeSpeedLow
+        expr: |-
+          topk by (peer, device) (
+            1, topk by (peer, device, port) (
+              1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, evidence) (
+                label_replace(
+                  fabric_alarm_pcie_speed_ratio or on (peer, device, port) last_over_time(fabric_alarm_pcie_speed_ratio[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
+              )
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        labels:
+          cable: ""
+          component: fabric
+          evidence: ""
+          pci_address: ""
+          severity: warning
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpciespeedlow
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: the adapter is held back.{{ with $labels.evidence }} {{ . }}{{ end }}'
+      - alert: FabricSettingsDrift
+        expr: |-
+          (
+            (
+              max by (peer, device, port, rail, model, setting, value, usual) (fabric:internal:drift) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, rail, model, setting, value, usual) max by (peer, device, port, rail, model, setting, value, usual) (fabric:internal:drift)
+            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+            )
+            or on (peer, device, port) (
+              max by (peer, device, port, rail, model, setting, value, usual) (fabric:internal:drift) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+              or on (peer, device, port, rail, model, setting, value, usual) max by (peer, device, port, rail, model, setting, value, usual) (fabric:internal:drift)
+            )
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 15m
+        labels:
+          cable: ""
+          component: fabric
+          model: ""
+          pci_address: ""
+          severity: warning
+          usual: ""
+          value: ""
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricsettingsdrift
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: its {{ $labels.setting }} is {{ $labels.value }}, where {{ $value }} ports of model {{ $labels.model }} on its rail have {{ $labels.usual }}.'
+      - alert: FabricCableSourceFailing
+        expr: |-
+          max by (peer, rack, source) (
+            label_replace(last_over_time(fabric_alarm_cable_source_failing[1m]), "rack", "$1", "peer_rack", "(.*)")
+          )
+          unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+        for: 15m
+        labels:
+          component: fabric_exporter
+          severity: info
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriccablesourcefailing
+          summary: '{{ $labels.peer }} cannot use its {{ if eq $labels.source "map" }}cable map{{ else }}inventory{{ end }}, so its alerts may not name their cables.'
   - name: fabric_exporter.agents
     interval: 30s
     rules:

@@ -10,6 +10,7 @@ import (
 
 	promconfig "github.com/prometheus/common/config"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -24,6 +25,10 @@ type Config struct {
 	Defaults spec.Spec
 	Modules  map[string]Module
 	Expect   []Expect
+	// Cables has the paths of the site's cable maps.
+	Cables []string
+	// MaxBitErrorRate is the rate before correction over which a link counts as degrading.
+	MaxBitErrorRate float64
 	// HTTPClient is for calls to peers. Its paths are already joined to the file's folder.
 	HTTPClient promconfig.HTTPClientConfig
 	// TLS says that http_client has a tls_config, even an empty one: peers are called over https.
@@ -43,6 +48,7 @@ func Default() *Config {
 func base() *Config {
 	c := &Config{Peers: Peers{Fanout: DefaultFanout}, Policy: spec.DefaultPolicy(), HTTPClient: promconfig.DefaultHTTPClientConfig}
 	c.HTTPClient.FollowRedirects = false
+	c.MaxBitErrorRate = fabric.DefaultMaxBitErrorRate
 	return c
 }
 
@@ -106,6 +112,8 @@ func Parse(path string, data []byte) (*Config, error) {
 		"defaults":            func(v value) error { defaults = v; return nil },
 		"modules":             func(v value) error { modules = v; return nil },
 		"expect":              c.readExpect,
+		"cables":              list(&c.Cables, pathFrom(dir)),
+		"max_bit_error_rate":  scalar(&c.MaxBitErrorRate, parseBitErrorRate),
 		"limits":              func(v value) error { return readLimits(v, &c.Policy.Limits, dir) },
 		"http_client":         func(v value) error { return c.readHTTPClient(v, dir) },
 	})

@@ -16,7 +16,9 @@ func repeated(n int, format string) string {
 
 // Each message starts with the file's name, which the table leaves out.
 var refusals = []struct{ text, want string }{
-	{"\npeer: {}", `:2: unknown key "peer" (did you mean peers?): choose from allow, allow_local_subnets, data_ports,`},
+	{"\npeer: {}", `:2: unknown key "peer" (did you mean peers?): choose from allow, allow_local_subnets, cables, data_ports,`},
+	{"max_bit_error_rate: 1e7", `:1: max_bit_error_rate: "1e7" is not a share of bits`},
+	{"cables: ['']", `:1: cables: the path is empty`},
 	{"peers:\n  Fanout: 2", `:2: peers: unknown key "Fanout" (did you mean fanout?)`},
 	{"peers: {fanout:2}", `:1: peers: put a space after the colon of "fanout"`},
 	{"allow: []\nallow: []", ":2: allow: it is already set on line 1"},

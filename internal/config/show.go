@@ -144,6 +144,8 @@ func (c *Config) YAML() ([]byte, error) {
 		sub("defaults", showSpec(c.Defaults)).
 		sub("modules", modules).
 		put("expect", showExpect(c.Expect)).
+		put("cables", words(c.Cables)).
+		put("max_bit_error_rate", word(c.MaxBitErrorRate)).
 		sub("limits", newMapping().
 			put("max_duration", word(limits.MaxDuration)).
 			put("bandwidth_duty", share(limits.BandwidthDuty)).

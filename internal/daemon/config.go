@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/cablemap"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
@@ -34,7 +35,7 @@ func load(opts Options) (cfg *config.Config, webTLS bool, err error) {
 	return cfg, web.tls, nil
 }
 
-// Check reads and checks the files that Run would, and starts nothing. A peer file that cannot be read
+// Check reads and checks the files that Run would, and starts nothing. A peer file or cable map that cannot be read
 // is only a warning, because the daemon starts without it and takes it up once it is there.
 func Check(ctx context.Context, opts Options) error {
 	cfg, _, err := load(opts)
@@ -47,6 +48,12 @@ func Check(ctx context.Context, opts Options) error {
 		} else if source.Err != nil {
 			opts.Logger.Warn("A peer file cannot be read now, so it was not checked", "err", source.Err)
 		}
+	}
+	_, errMap := cablemap.Read(cfg.Cables, opts.HostName, true)
+	if _, mistake := errors.AsType[*config.LineError](errMap); mistake {
+		err = errors.Join(err, errMap)
+	} else if errMap != nil {
+		opts.Logger.Warn("A cable map cannot be read now, so it was not checked", "err", errMap)
 	}
 	return err
 }

@@ -40,11 +40,12 @@ type Options struct {
 	Responder       bool
 	Web             *toolkit.FlagConfig
 	// Disabled names those of [Collectors] that are turned off.
-	Disabled  []string
-	Ports     ports.Options
-	RDSQueues bool
-	// MaintenanceFile is only ever read.
-	MaintenanceFile string
+	Disabled      []string
+	Ports         ports.Options
+	RDSQueues     bool
+	PhysicalLayer bool
+	// MaintenanceFile and InventoryFile are only ever read.
+	MaintenanceFile, InventoryFile string
 }
 
 type daemon struct {
@@ -95,6 +96,8 @@ func Run(ctx context.Context, opts Options) error {
 	workers.Go(func() { d.mesh.Run(ctx) })
 	workers.Go(func() { d.watchMaintenance(ctx) })
 	workers.Go(func() { d.watchReaders(ctx) })
+	workers.Go(func() { d.watchWiring(ctx) })
+	workers.Go(func() { d.watchPhysicalLayer(ctx) })
 	workers.Go(func() { d.feedWatchdog(ctx) })
 	workers.Go(func() { d.reloadOn(ctx, hangups) })
 	select {

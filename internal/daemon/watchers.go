@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/cables"
 	"github.com/fabric-exporter/fabric_exporter/internal/maintenance"
 	"github.com/fabric-exporter/fabric_exporter/internal/rdsreaders"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
@@ -13,6 +14,8 @@ import (
 const (
 	maintenanceInterval = time.Second
 	readersInterval     = 5 * time.Second
+	wiringInterval      = 5 * time.Second
+	physicalInterval    = 10 * time.Second
 )
 
 // every looks at once and then at each interval, until ctx ends. It logs an error when it first appears.
@@ -55,5 +58,26 @@ func (d *daemon) watchReaders(ctx context.Context) {
 		stalled, err := watcher.Look(time.Now())
 		d.mesh.Monitor().SetStalledReaders(stalled)
 		return err
+	})
+}
+
+func (d *daemon) watchWiring(ctx context.Context) {
+	wirer := cables.Wirer{Host: d.opts.Ports.Inventory, HostName: d.opts.HostName, InventoryFile: d.opts.InventoryFile}
+	d.every(ctx, wiringInterval, `Alerts may not name their cables. Run "fabric_exporter doctor"`, func() error {
+		cfg := d.config.Load()
+		wired := wirer.Look(ctx, cfg.Cables, d.opts.Ports.Selected(), cfg.Policy.ExcludeDevices, time.Now())
+		d.mesh.Monitor().SetWiring(wired.Wiring, wired.Sources)
+		return wired.Err()
+	})
+}
+
+// watchPhysicalLayer reads in the background, so that no scrape waits for it.
+func (d *daemon) watchPhysicalLayer(ctx context.Context) {
+	if !d.opts.PhysicalLayer || slices.Contains(d.opts.Disabled, "ports") {
+		return
+	}
+	meter := cables.Meter{Host: d.opts.Ports.Inventory, Ethernet: cables.ReadEthernet}
+	d.every(ctx, physicalInterval, "The physical layer of a device is slow to read", func() error {
+		return meter.Read(ctx, d.mesh.Monitor(), d.opts.Ports.Selected(), d.config.Load().Policy.ExcludeDevices)
 	})
 }

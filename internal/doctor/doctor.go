@@ -16,6 +16,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/bundle"
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
@@ -34,7 +35,9 @@ type Options struct {
 	Listen     []netip.AddrPort
 	TLS        bool
 	Sysfs      string
-	Logger     *slog.Logger
+	// InventoryFile is only ever read.
+	InventoryFile string
+	Logger        *slog.Logger
 	// Peer, if set, is examined together with this host.
 	Peer spec.Opt[spec.Target]
 	// Bundle, if set, is the file that a replayable description of this host is written to.
@@ -65,6 +68,8 @@ type exam struct {
 	findings []Finding
 
 	peers []spec.Host // a few of the listed ones
+	// daemon is the report of the daemon on this host, if it runs.
+	daemon fabric.Report
 	// visit is what came of asking and pinging Peer.
 	visit visit
 }
@@ -97,6 +102,7 @@ func (e *exam) run(ctx context.Context) Report {
 	e.gatherEvidence(ctx)
 	e.checkPorts(ctx)
 	e.checkFitness(ctx)
+	e.checkCables(ctx)
 	e.checkPFC()
 	e.checkMemlock()
 	e.checkNamespace()

@@ -3,6 +3,7 @@ package doctor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"net/netip"
@@ -11,9 +12,11 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/cables"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs/sysfstest"
@@ -79,7 +82,7 @@ func newBed(t *testing.T) *bed {
 		GIDs: []spec.GID{{Index: 3, Type: spec.GIDRoCEv2, Addr: netip.MustParseAddr("198.18.1.1")}},
 	}}}}
 	sys := filepath.Join(tree.Root, "sys")
-	h.exam = &exam{Options: Options{HostName: "gpu1", Peers: []string{"gpu[1-4]"}}, host: host.New(sys, 0), agent: h.agent, system: system{
+	h.exam = &exam{Options: Options{HostName: "gpu1", Peers: []string{"gpu[1-4]"}, InventoryFile: filepath.Join(tree.Root, "inventory.json")}, host: host.New(sys, 0), agent: h.agent, system: system{
 		sys: sys, proc: filepath.Join(tree.Root, "proc"), dev: "/dev", providers: filepath.Join(tree.Root, "libibverbs.d"),
 		loadLibrary: func(probe.Library) error { return nil },
 		provided:    func() []string { return []string{"mlx5_0"} },
@@ -87,9 +90,23 @@ func newBed(t *testing.T) *bed {
 		memlock:     func() (uint64, bool) { return math.MaxUint64, false },
 		hasAddress:  func(string) bool { return false },
 		pfc:         func(string) (nic.PFC, error) { return nic.PFC{}, nil },
+		ethernet:    func(string) cables.Ethernet { return cables.Ethernet{} },
 		rdsTables:   func() (*rdsinfo.Snapshot, error) { return &rdsinfo.Snapshot{}, nil },
 	}}
+	h.setInventory(0, "", "")
 	return h
+}
+
+// setInventory takes the further members of the port, and of the file.
+func (h *bed) setInventory(age time.Duration, ofPort, ofFile string) {
+	taken := time.Now().Add(-age)
+	h.Write("inventory.json", fmt.Sprintf(`{"version": 1, "time": %q, "expires": %q, "ports": [{"device": "mlx5_0", %s "port": 1}] %s}`,
+		taken.Format(time.RFC3339), taken.Add(time.Hour).Format(time.RFC3339), ofPort, ofFile))
+}
+
+func (h *bed) setCables(rows string) {
+	h.config = "cables: cables.csv"
+	h.Write("cables.csv", "host,device,switch,switch_port\n"+rows)
 }
 
 func (h *bed) examine(t *testing.T) Report {
@@ -182,6 +199,26 @@ func TestFindings(t *testing.T) {
 		"all down":       {func(h *bed) { h.agent.ports[0].State = spec.StateDown }, []string{"fix port|mlx5_0/1 is down"}},
 		"link-local GID": {func(h *bed) { h.agent.ports[0].GIDs[0].Addr = netip.MustParseAddr("fe80::1") }, []string{"note gid|dev bond0"}},
 		"RoCE v1":        {func(h *bed) { h.agent.ports[0].GIDs[0].Type = spec.GIDRoCEv1 }, []string{"note gid|RoCE v1"}},
+
+		"no inventory":       {func(h *bed) { h.Vacate("inventory.json") }, []string{"note inventory|There is no inventory|fabric_exporter-inventory.timer"}},
+		"a stale inventory":  {func(h *bed) { h.setInventory(3*time.Hour, "", "") }, []string{"fix inventory|3 h old"}},
+		"a broken inventory": {func(h *bed) { h.Write("inventory.json", "{") }, []string{"fix inventory|not an inventory file"}},
+		"an inventory without lldpd": {func(h *bed) {
+			h.setInventory(0, "", `, "problems": [{"detail": "lldp", "text": "No lldpd.", "fix": "Install it."}]`)
+		},
+			[]string{"note inventory|No lldpd.|Install it."}},
+		"a cable map":           {func(h *bed) { h.setCables("gpu1,eth0,leaf,1") }, nil},
+		"a broken cable map":    {func(h *bed) { h.setCables("gpu1,eth0,leaf,") }, []string{"fix cable_map|cables.csv:2"}},
+		"a map of other hosts":  {func(h *bed) { h.setCables("gpu2,eth0,leaf,1") }, []string{"note cable_map|no row for this host"}},
+		"a map of another port": {func(h *bed) { h.setCables("gpu1,mlx5_7,leaf,1") }, []string{"note cable_map|cables.csv:2|mlx5_7"}},
+		"miswired": {func(h *bed) {
+			h.setCables("gpu1,eth0,leaf,1")
+			h.setInventory(0, `"neighbours": [{"switch": "leaf", "switch_port": "2"}],`, "")
+		}, []string{"fix cable|leads to leaf 2|The map says leaf 1"}},
+		"low light": {func(h *bed) {
+			h.setInventory(0, `"modules": [{"lanes": [{"lane": 2, "receive_watts": 7.41e-5}], "receive_thresholds_watts": {"low_warning": 1e-4, "high_warning": 1}}],`, "")
+		}, []string{"fix link|Receive power is low on lane 2 (-11.3 dBm)"}},
+		"ACS": {func(h *bed) { h.setInventory(0, `"acs": {"redirecting_bridges": ["0000:00:01.0"]},`, "") }, []string{"note acs|mlx5_0 (0000:00:01.0)"}},
 
 		"PFC, unmarked":           {func(h *bed) { h.setPFC(nil, 3) }, []string{"fix pfc|priority 3 of eth0, eth1|{dscp: 26, service_level: 3}"}},
 		"PFC, marked":             {func(h *bed) { h.setPFC(nil, 3); h.config = "defaults: {dscp: 26}" }, nil},

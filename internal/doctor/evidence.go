@@ -68,7 +68,11 @@ func (e *exam) askOwnDaemon(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, askWait)
 	defer cancel()
 	host, err := e.agent.Describe(ctx, e.listing.Self[0].Target)
-	if err != nil || host.Name != e.HostName || !host.Probes {
+	if err != nil || host.Name != e.HostName {
+		return
+	}
+	e.daemon, _ = e.system.report(ctx, e.config, e.TLS, e.listing.Self[0].Target) // the first release has none
+	if !host.Probes {
 		return
 	}
 	for i := range e.ports {

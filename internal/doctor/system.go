@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"os"
 	"path/filepath"
@@ -10,10 +11,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/cables"
+	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
 	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/rdsinfo"
 )
 
@@ -30,13 +36,16 @@ type system struct {
 	memlock    func() (bytes uint64, exempt bool)
 	hasAddress func(netdev string) bool
 	pfc        func(netdev string) (nic.PFC, error)
+	ethernet   func(netdev string) cables.Ethernet
 	rdsTables  func() (*rdsinfo.Snapshot, error)
+	report     func(ctx context.Context, cfg *config.Config, tls bool, target spec.Target) (fabric.Report, error)
 }
 
 func thisSystem(sys string) system {
 	return system{
 		sys: cmp.Or(sys, "/sys"), proc: "/proc", dev: "/dev", providers: host.ProviderFolder,
 		loadLibrary: probe.Library.Load, provided: probe.VerbsDevices, memlock: memlock, hasAddress: hasAddress, pfc: nic.ReadPFC,
+		ethernet: cables.ReadEthernet, report: cli.FetchReport,
 		// The kernel applies a cgroup's device rules here too.
 		access: func(path string) error {
 			return unix.Faccessat(unix.AT_FDCWD, path, unix.R_OK|unix.W_OK, unix.AT_EACCESS)

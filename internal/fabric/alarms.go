@@ -31,6 +31,11 @@ type Alarm struct {
 	Since time.Time
 	// Length is that of a blackout.
 	Length time.Duration
+	// Place and Clues are set for a port of this host.
+	Place
+	Clues
+	// Mapped has the map's cables for a port that is miswired.
+	Mapped []DeclaredCable
 }
 
 // Alarms is what alert rules need of one host. It is nearly empty while all is well.
@@ -46,6 +51,9 @@ type Alarms struct {
 	CutOff []Alarm
 	// Lost has the hosts that nothing reaches. It is empty if all this host's own ports are down.
 	Lost []Alarm
+	// Degrading has the active ports whose links have warnings, and SlowPCIe those whose warning is about the adapter's slot.
+	Degrading, SlowPCIe []Alarm
+	Miswired            []Alarm
 	// PeersBusy has the ports of which half the peers or more carry a job's load.
 	PeersBusy []spec.PortID
 	// Ports counts the host's ports, and Broken those in Faults that do not pass packets as they should.
@@ -64,7 +72,7 @@ func (m *Monitor) Alarms(now time.Time) (a Alarms) {
 	healthy, linked := map[spec.PortID]*port{}, len(report.Ports) == 0
 	for _, v := range report.Ports {
 		p := m.ports[slices.IndexFunc(m.ports, func(p *port) bool { return p.PortID == v.ID() })]
-		own := Alarm{Endpoint: EndpointAt(m.host.Name, p.PortID), Rack: m.rack, Rail: p.Rail}
+		own := Alarm{Endpoint: EndpointAt(m.host.Name, p.PortID), Rack: m.rack, Rail: p.Rail, Place: v.Place}
 		switch {
 		case v.Healthy == nil && probes:
 			a.Unjudged = append(a.Unjudged, own)
@@ -72,6 +80,9 @@ func (m *Monitor) Alarms(now time.Time) (a Alarms) {
 			healthy[p.PortID] = p
 		}
 		a.addPort(m, p, v, own, now)
+		if p.Active() {
+			a.addLink(v, own)
+		}
 		linked = linked || p.Active() && !p.vanished
 	}
 	a.Ports = len(report.Ports)
@@ -92,6 +103,7 @@ func (a *Alarms) addPort(m *Monitor, p *port, v PortVerdict, own Alarm, now time
 	if ago := now.Sub(p.blackout.To); ago > stillSilent && ago < blackoutShown {
 		blackout := own
 		blackout.Direction, blackout.Since, blackout.Length = p.blackoutDirection, p.blackout.From, p.blackout.Length()
+		blackout.Clues = m.log.cluesAt(p.PortID, p.blackout)
 		a.Blackouts = append(a.Blackouts, blackout)
 	}
 	if v.Cause == "" || !lasts(v.Fault, Span{v.Since, p.troubleSeen}, now) {
@@ -101,10 +113,31 @@ func (a *Alarms) addPort(m *Monitor, p *port, v PortVerdict, own Alarm, now time
 	if neverUp && !p.wasHealthy && now.Sub(m.started) < training {
 		return
 	}
-	own.Fault, own.Since = v.Fault, v.Since
+	own.Fault, own.Since, own.Clues = v.Fault, v.Since, v.Clues
 	a.Faults = append(a.Faults, own)
 	if v.AtFault() && v.Cause.breaks() {
 		a.Broken++
+	}
+}
+
+func (a *Alarms) addLink(v PortVerdict, own Alarm) {
+	degrading, slow, miswired := own, own, own
+	for _, w := range v.Warnings {
+		if w.Sign == PCIeSlow {
+			slow.Warnings = append(slow.Warnings, w)
+		} else {
+			degrading.Warnings = append(degrading.Warnings, w)
+		}
+	}
+	if degrading.Warnings != nil {
+		a.Degrading = append(a.Degrading, degrading)
+	}
+	if slow.Warnings != nil {
+		a.SlowPCIe = append(a.SlowPCIe, slow)
+	}
+	if v.Miswired() {
+		miswired.Mapped = v.Link.Declared
+		a.Miswired = append(a.Miswired, miswired)
 	}
 }
 

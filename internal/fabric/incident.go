@@ -37,6 +37,9 @@ type Incident struct {
 	TOS    int        `json:"tos,omitempty"`
 	// Advice is the probe's own, where a probe failed.
 	Advice string `json:"advice,omitempty"`
+	// Place and Clues are set for a port of the reporting host.
+	Place
+	Clues
 }
 
 // String is for logs and tests.
@@ -79,6 +82,8 @@ type entry struct {
 	// For recurring bursts: when the latest began, the longest so far, and the longest calm between two.
 	burstStart               time.Time
 	longestBurst, longestGap time.Duration
+	// risesTaken is the number of the latest rise of its port's counters that Errors includes.
+	risesTaken int
 }
 
 const (
@@ -169,6 +174,7 @@ func (l *incidentLog) joinBursts(e *entry) {
 		e.Bursts += max(burst.Bursts, 1)
 		e.longestBurst = max(e.longestBurst, burst.longestBurst)
 		e.WorstLossRatio = max(e.WorstLossRatio, burst.WorstLossRatio)
+		e.Errors, e.risesTaken = e.Errors.plus(burst.Errors), max(e.risesTaken, burst.risesTaken)
 		l.ended[burst.Subject] = slices.DeleteFunc(l.ended[burst.Subject], func(other *entry) bool { return other == burst })
 	}
 }
@@ -198,6 +204,20 @@ func (l *incidentLog) close(now time.Time) {
 		}
 		l.ended[e.Subject] = list
 	}
+}
+
+// cluesAt returns those of the latest incident of loss at one of this host's ports that began before a span ended.
+func (l *incidentLog) cluesAt(id spec.PortID, span Span) Clues {
+	key := incidentKey{kind: ofLoss, local: id}
+	if e := l.open[key]; e != nil && e.Start.Before(span.To) {
+		return e.Clues
+	}
+	for _, e := range slices.Backward(l.ended[OwnPort]) {
+		if e.key == key && e.Start.Before(span.To) {
+			return e.Clues
+		}
+	}
+	return Clues{}
 }
 
 // list returns the incidents, those that last first, and then the newest first.

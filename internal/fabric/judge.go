@@ -100,9 +100,11 @@ func (m *Monitor) judgePort(p *port, now time.Time) {
 		if kind == ofLoss {
 			about.Others = p.peers()
 		}
-		if m.log.note(incidentKey{kind: kind, local: p.PortID}, about, f, now) {
+		key := incidentKey{kind: kind, local: p.PortID}
+		if m.log.note(key, about, f, now) {
 			p.incidents++
 		}
+		m.addClues(m.log.open[key], p, now)
 	}
 	p.loss.Judge(now, p.conditions(now))
 	if f, found := p.judgeLink(); found {
@@ -256,7 +258,7 @@ func (m *Monitor) conclude(p *port) {
 		losing = losing || (own && kind <= ofPayload)
 		// A fault that is surely this port's comes before one that may be its peer's.
 		if v.Cause == "" || (own && v.SharedWith != nil) || (own == (v.SharedWith == nil) && e.current.Cause.graver(v.Cause)) {
-			v.Fault, v.Since, p.troubleSeen = e.current, e.Start, e.last
+			v.Fault, v.Since, v.Errors, p.troubleSeen = e.current, e.Start, e.Errors, e.last
 		}
 	}
 	switch {

@@ -23,6 +23,8 @@ type Monitor struct {
 	pairs       []*Pair // oldest first
 	peers       map[spec.Target]*peerHost
 	ports       []*port // in order of name
+	links       map[spec.PortID]*link
+	sources     CableSources
 	log         incidentLog
 	fitness     Fitness
 	outages     map[incidentKey]steady
@@ -40,6 +42,8 @@ type Host struct {
 	// RackOf returns the rack of any listed name. It may be nil.
 	RackOf func(listed string) string
 	Expect []Expectation
+	// MaxBitErrorRate is 0 for the default.
+	MaxBitErrorRate float64
 }
 
 func (m *Monitor) scope(peerRack string) Scope {
@@ -55,7 +59,7 @@ func (m *Monitor) scope(peerRack string) Scope {
 // NewMonitor returns one that knows no pair and no port.
 func NewMonitor() *Monitor {
 	return &Monitor{
-		peers: map[spec.Target]*peerHost{}, outages: map[incidentKey]steady{}, scopes: map[string]Scope{},
+		peers: map[spec.Target]*peerHost{}, outages: map[incidentKey]steady{}, scopes: map[string]Scope{}, links: map[spec.PortID]*link{},
 		log: incidentLog{open: map[incidentKey]*entry{}, ended: map[Subject][]*entry{}},
 	}
 }
@@ -115,10 +119,12 @@ func (m *Monitor) SetPorts(present []spec.Port, vanished []spec.PortID) {
 	m.dropUnusedPorts()
 }
 
+func comparePorts(a, b spec.PortID) int {
+	return cmp.Or(cmp.Compare(a.Device, b.Device), cmp.Compare(a.Number, b.Number))
+}
+
 func (m *Monitor) findPort(id spec.PortID) (int, bool) {
-	return slices.BinarySearchFunc(m.ports, id, func(p *port, id spec.PortID) int {
-		return cmp.Or(cmp.Compare(p.Device, id.Device), cmp.Compare(p.Number, id.Number))
-	})
+	return slices.BinarySearchFunc(m.ports, id, func(p *port, id spec.PortID) int { return comparePorts(p.PortID, id) })
 }
 
 // port adds one that is new.

@@ -64,19 +64,21 @@ func (p *port) leftOut() bool {
 // loadCounts is how long a load stands: the loss that it causes is known some seconds later.
 const loadCounts = 6 * time.Second
 
-func (p *port) read(r Reading, now time.Time) {
-	rise := func(before, after spec.Opt[float64]) float64 {
-		if !before.Set || !after.Set {
-			return 0
-		}
-		return max(0, after.Value-before.Value) // a counter that was reset has not risen
+// gain is how much a counter rose. One that was reset has not risen.
+func gain(before, after spec.Opt[float64]) float64 {
+	if !before.Set || !after.Set {
+		return 0
 	}
+	return max(0, after.Value-before.Value)
+}
+
+func (p *port) read(r Reading, now time.Time) {
 	if elapsed := now.Sub(p.readAt).Seconds(); p.Rate > 0 && elapsed > 0 {
-		bytes := max(rise(p.reading.Sent, r.Sent), rise(p.reading.Received, r.Received))
+		bytes := max(gain(p.reading.Sent, r.Sent), gain(p.reading.Received, r.Received))
 		p.loads = slices.DeleteFunc(p.loads, func(l loadAt) bool { return now.Sub(l.at) > loadCounts })
 		p.loads = append(p.loads, loadAt{min(bytes/elapsed/p.Rate, 1), now})
 	}
-	p.damaged += rise(p.reading.Damaged, r.Damaged)
+	p.damaged += gain(p.reading.Damaged, r.Damaged)
 	p.reading, p.readAt = r, now
 }
 

@@ -33,6 +33,7 @@ type Report struct {
 	Outages   []Incident `json:"outages"`
 	// StalledReaders has the RDS sockets whose programs have stopped reading.
 	StalledReaders []StalledReader `json:"stalled_rds_readers,omitempty"`
+	CableSources   CableSources    `json:"cable_sources,omitzero"`
 }
 
 // LeftOutPort is a port that is neither probed nor judged.
@@ -65,6 +66,10 @@ type PortVerdict struct {
 	Rail      string         `json:"rail,omitempty"`
 	Model     string         `json:"model,omitempty"`
 	State     spec.PortState `json:"state,omitempty"`
+	Place
+	// Clues may have warnings for a healthy port too.
+	Clues
+	Link *Link `json:"link,omitempty"`
 }
 
 // ID names the port on its host.
@@ -72,6 +77,9 @@ func (v PortVerdict) ID() spec.PortID { return spec.PortID{Device: v.Device, Num
 
 // AtFault reports whether the host finds this very port at fault, and not perhaps its only peer.
 func (v PortVerdict) AtFault() bool { return v.Cause != "" && v.SharedWith == nil }
+
+// Miswired reports whether the port's neighbour contradicts the map.
+func (v PortVerdict) Miswired() bool { return v.Link != nil && v.Link.Miswired }
 
 // PeerFault is a peer's port that fails with one of this host's. Its direction is as the peer's port sees it.
 type PeerFault struct {
@@ -147,7 +155,7 @@ func (m *Monitor) Verdicts(now time.Time) (Report, map[spec.PortID]PortCounts) {
 
 func (m *Monitor) verdicts(now time.Time) Report {
 	r := Report{
-		Host: m.host.Name, Time: now, RecordedSince: cmp.Or(m.log.forgotten, m.started, now), Rack: m.rack, StalledReaders: m.readers,
+		Host: m.host.Name, Time: now, RecordedSince: cmp.Or(m.log.forgotten, m.started, now), Rack: m.rack, StalledReaders: m.readers, CableSources: m.sources,
 		ExpectedPorts: m.fitness.Expected, MissingPorts: m.fitness.Missing, Ports: []PortVerdict{}, PeerFaults: []PeerFault{},
 	}
 	switch {
@@ -167,6 +175,7 @@ func (m *Monitor) verdicts(now time.Time) Report {
 		case p.leftOut() && v.Cause == "":
 			r.LeftOut = append(r.LeftOut, LeftOutPort{p.PortID, p.LeftOut})
 		case p.listed || p.WasActive || p.vanished || v.Cause != "":
+			m.addLink(&v, p, now)
 			r.Ports = append(r.Ports, v)
 		}
 	}

@@ -54,6 +54,24 @@ func (h *Inventory) Counters(ctx context.Context, id spec.PortID) Counters {
 	return c
 }
 
+// LinkCounters is what a port has counted of its link.
+type LinkCounters struct {
+	Sent, Received                    spec.Opt[float64] // bytes
+	SymbolErrors, ReceiveErrors       spec.Opt[float64]
+	Recoveries, Downs                 spec.Opt[float64]
+	TransmitDiscards, ReceiveDiscards spec.Opt[float64]
+}
+
+// LinkCounters reads them. It has no time limit: call it inside [Start].
+func (h *Inventory) LinkCounters(id spec.PortID) LinkCounters {
+	return LinkCounters{
+		Sent: h.count(id, transmitBytes), Received: h.count(id, receiveBytes),
+		SymbolErrors: h.count(id, physicalErrors), ReceiveErrors: h.count(id, receiveErrors),
+		Recoveries: h.count(id, linkRecoveries), Downs: h.count(id, linkDowns),
+		TransmitDiscards: h.count(id, transmitDiscards), ReceiveDiscards: h.count(id, receiveDiscards),
+	}
+}
+
 // count opens only the files of one meaning.
 func (h *Inventory) count(id spec.PortID, m *Meaning) spec.Opt[float64] {
 	fs := h.treeOf(id.Device)

@@ -87,6 +87,22 @@ var (
 		hw("rx_roce_drops"), // bnxt_re, before it became rx_roce_errors
 		hw("CRC errors"),    // irdma, third generation
 	)
+	linkRecoveries   = means("link_recoveries", "Times that the link retrained and stayed up.", std("link_error_recovery"))
+	transmitDiscards = means("transmit_discards", "Outgoing packets that were dropped.",
+		hw("tx_roce_discards"), // bnxt_re, whose port_xmit_discards is only the low 16 bits of this
+		std("port_xmit_discards"),
+		hw("tx_disable_drop_cnt", "tx_bps_limit_drop_cnt", "tx_pps_limit_drop_cnt"), // erdma
+		hw("hw_disable_drop_cnt", "hw_bps_limit_drop_cnt", "hw_pps_limit_drop_cnt"), // Alibaba's erdma
+	)
+	receiveDiscards = means("receive_discards", "Incoming packets that were dropped.",
+		std("port_rcv_discards"),
+		hw("rx_roce_discards"),               // bnxt_re
+		hw("ip4InDiscards", "ip6InDiscards"), // irdma
+		hw("rx_drops"),                       // efa
+		hw("rx_rdma_mtu_discard_pkts"),       // ionic, which counts no other cause here
+		hw("rx_disable_drop_cnt", "rx_bps_limit_drop_cnt", "rx_pps_limit_drop_cnt"),          // erdma
+		hw("hw_rx_disable_drop_cnt", "hw_rx_bps_limit_drop_cnt", "hw_rx_pps_limit_drop_cnt"), // Alibaba's erdma
+	)
 )
 
 // Meanings lists them all. It must not be changed.
@@ -107,24 +123,11 @@ var Meanings = []*Meaning{
 	// One bad symbol can also spoil a packet and start a recovery, so these three stay apart.
 	physicalErrors,
 	receiveErrors,
-	means("link_recoveries", "Times that the link retrained and stayed up.", std("link_error_recovery")),
+	linkRecoveries,
 	linkDowns,
 
-	means("transmit_discards", "Outgoing packets that were dropped.",
-		hw("tx_roce_discards"), // bnxt_re, whose port_xmit_discards is only the low 16 bits of this
-		std("port_xmit_discards"),
-		hw("tx_disable_drop_cnt", "tx_bps_limit_drop_cnt", "tx_pps_limit_drop_cnt"), // erdma
-		hw("hw_disable_drop_cnt", "hw_bps_limit_drop_cnt", "hw_pps_limit_drop_cnt"), // Alibaba's erdma
-	),
-	means("receive_discards", "Incoming packets that were dropped.",
-		std("port_rcv_discards"),
-		hw("rx_roce_discards"),               // bnxt_re
-		hw("ip4InDiscards", "ip6InDiscards"), // irdma
-		hw("rx_drops"),                       // efa
-		hw("rx_rdma_mtu_discard_pkts"),       // ionic, which counts no other cause here
-		hw("rx_disable_drop_cnt", "rx_bps_limit_drop_cnt", "rx_pps_limit_drop_cnt"),          // erdma
-		hw("hw_rx_disable_drop_cnt", "hw_rx_bps_limit_drop_cnt", "hw_rx_pps_limit_drop_cnt"), // Alibaba's erdma
-	),
+	transmitDiscards,
+	receiveDiscards,
 
 	means("retransmissions", "Retransmissions after a timeout or a sequence error. Some drivers count events, and others packets.",
 		hw("local_ack_timeout_err", "roce_adp_retrans", "packet_seq_err", "implied_nak_seq_err"), // mlx5

@@ -9,8 +9,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/atomicfile"
 )
 
 const (
@@ -71,7 +72,7 @@ func Start(path string, length time.Duration, now time.Time) (Period, error) {
 	if err != nil {
 		return Period{}, err
 	}
-	return period, replace(path, append(text, '\n'))
+	return period, atomicfile.Write(path, append(text, '\n'))
 }
 
 // Stop ends the maintenance. It is no error if there is none.
@@ -80,27 +81,4 @@ func Stop(path string) error {
 		return err
 	}
 	return nil
-}
-
-// replace writes a file in one step, to the disk, and so that the daemon's user can read it whatever the umask is.
-func replace(path string, text []byte) error {
-	dir := filepath.Dir(path)
-	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		if err := os.MkdirAll(dir, 0o755); err != nil {
-			return err
-		}
-		if err := os.Chmod(dir, 0o755); err != nil {
-			return err
-		}
-	}
-	draft, err := os.CreateTemp(dir, ".maintenance-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name()) // after the rename there is nothing to remove
-	_, err = draft.Write(text)
-	if err = errors.Join(err, draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }

@@ -46,7 +46,10 @@ func (m *Mesh) replan() {
 
 func (m *Mesh) describeHost(l Listing) fabric.Host {
 	labels := l.OwnLabels()
-	return fabric.Host{Name: m.options.Name, InMaintenance: maintenance.Labelled(labels), Expect: m.config.Expectations(labels), RackOf: l.rackOf}
+	return fabric.Host{
+		Name: m.options.Name, InMaintenance: maintenance.Labelled(labels), RackOf: l.rackOf,
+		Expect: m.config.Expectations(labels), MaxBitErrorRate: m.config.MaxBitErrorRate,
+	}
 }
 
 // tellAgent comes before any probe of a new peer, which the agent would otherwise deny.

@@ -1,4 +1,4 @@
-// Package nic reads the ethtool statistics and the PFC settings of the physical interfaces under an RDMA port.
+// Package nic reads the statistics, the link, the module and the PFC settings of the physical interfaces under an RDMA port.
 package nic
 
 import (

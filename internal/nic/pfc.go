@@ -1,9 +1,11 @@
 package nic
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/mdlayher/netlink"
 	"golang.org/x/sys/unix"
@@ -24,10 +26,38 @@ const (
 
 // PFC is an interface's priority flow control, as `dcb pfc show` and `dcb app show` give it.
 type PFC struct {
+	// Known says that the driver told whether PFC is on.
+	Known bool
 	// Lossless lists the priorities that it is on for, in order.
 	Lossless []int
 	// Priorities gives the priority of a DSCP. It is empty where the driver has no such table.
 	Priorities map[int]int
+}
+
+// Texts writes the lossless priorities, as in "3,4" or "off", and the table of DSCPs, as in "24-31:3,48:6" or "none".
+// Equal settings give equal texts. Both are empty unless the settings are known.
+func (p PFC) Texts() (lossless, table string) {
+	if !p.Known {
+		return "", ""
+	}
+	var runs []string
+	for dscp := 0; dscp < 64; dscp++ {
+		priority, mapped := p.Priorities[dscp]
+		if !mapped {
+			continue
+		}
+		first := dscp
+		for next, found := p.Priorities[dscp+1]; found && next == priority; next, found = p.Priorities[dscp+1] {
+			dscp++
+		}
+		if first == dscp {
+			runs = append(runs, fmt.Sprintf("%d:%d", dscp, priority))
+		} else {
+			runs = append(runs, fmt.Sprintf("%d-%d:%d", first, dscp, priority))
+		}
+	}
+	lossless = strings.ReplaceAll(strings.Trim(fmt.Sprint(p.Lossless), "[]"), " ", ",")
+	return cmp.Or(lossless, "off"), cmp.Or(strings.Join(runs, ","), "none")
 }
 
 // ReadPFC needs no privilege. An interface or kernel without DCB has the zero PFC.
@@ -80,6 +110,7 @@ func (p *PFC) decodeIEEE(attrs *netlink.AttributeDecoder) error {
 		case attrs.Type() == ieeeAttrApps:
 			attrs.Nested(p.decodeApps)
 		case attrs.Type() == ieeeAttrPFC && len(data) > enabledAt:
+			p.Known = true
 			for priority := range 8 {
 				if data[enabledAt]>>priority&1 == 1 {
 					p.Lossless = append(p.Lossless, priority)

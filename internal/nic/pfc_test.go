@@ -32,7 +32,7 @@ func TestPFCIsDecoded(t *testing.T) {
 	})
 	defer conn.Close()
 	got, err := readPFC(conn, "eth2")
-	if diff := cmp.Diff(PFC{Lossless: []int{3, 5}, Priorities: map[int]int{26: 3, 48: 6}}, got); diff != "" || err != nil {
+	if diff := cmp.Diff(PFC{Known: true, Lossless: []int{3, 5}, Priorities: map[int]int{26: 3, 48: 6}}, got); diff != "" || err != nil {
 		t.Errorf("%v (-want +got):\n%s", err, diff)
 	}
 }
@@ -44,5 +44,17 @@ func TestPFCOfAnInterfaceWithoutDCB(t *testing.T) {
 	// A kernel without DCB does not get as far as the name.
 	if pfc, err := ReadPFC("no-such-nic"); pfc.Lossless != nil || (err != nil && !errors.Is(err, unix.ENODEV)) {
 		t.Errorf("a missing interface: got %v, %v", pfc, err)
+	}
+}
+
+func TestPFCAsText(t *testing.T) {
+	for want, pfc := range map[[2]string]PFC{
+		{"", ""}:                         {},
+		{"off", "none"}:                  {Known: true},
+		{"3,4", "0:0,24-26:3,27:4,63:7"}: {true, []int{3, 4}, map[int]int{0: 0, 24: 3, 25: 3, 26: 3, 27: 4, 63: 7}},
+	} {
+		if lossless, table := pfc.Texts(); [2]string{lossless, table} != want {
+			t.Errorf("got %q and %q, want %q", lossless, table, want)
+		}
 	}
 }

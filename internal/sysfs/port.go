@@ -2,6 +2,8 @@ package sysfs
 
 import (
 	"fmt"
+	"net/netip"
+	"strconv"
 )
 
 // State is a port's logical state. Zero is unknown.
@@ -98,4 +100,18 @@ func (f FS) Port(device string, number int) (Port, Failures) {
 		p.Rate = p.LinkLayer.TrueRate(parsed(&failed, dir+"rate", parseRate))
 	}
 	return p, failed
+}
+
+// InfiniBandAddress returns a port's GUID, as in 0x0002c90300a1b2c1, and its LID. They are zero where sysfs does not tell.
+func (f FS) InfiniBandAddress(device string, port int) (guid string, lid int) {
+	if gid, err := netip.ParseAddr(hint(f.portPath(device, port, "gids/0"))); err == nil && gid.Is6() {
+		if bytes := gid.As16(); [8]byte(bytes[8:]) != [8]byte{} {
+			guid = fmt.Sprintf("%#x", bytes[8:])
+		}
+	}
+	const firstMulticast = 0xc000 // a port that no subnet manager has set up may show 0xffff
+	if n, err := strconv.ParseUint(hint(f.portPath(device, port, "lid")), 0, 16); err == nil && n < firstMulticast {
+		lid = int(n)
+	}
+	return guid, lid
 }

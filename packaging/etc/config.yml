@@ -24,6 +24,9 @@ peers:
 ## The ports that every host must have. Without it, a port's rate is compared with its peers'.
 #expect: {ports: 8, rate: 400Gbit/s, mtu: 4096}
 
+## The site's cable maps: CSV files with the columns host, device, switch and switch_port. See cables.md.
+#cables: [/etc/fabric_exporter/cables.csv]
+
 ## Devices that are never probed from or to.
 #exclude_devices: [mlx5_bond_0, mlx5_4/2]
 

@@ -50,13 +50,14 @@ func (b *bench) withFleet(ctx context.Context, use func([]daemon) error) error {
 		for i, address := range addresses {
 			lines = fmt.Appendf(lines, "%s rack=rack-%d-of-fleet\n", address, i%2)
 		}
-		if err := os.WriteFile(list, lines, 0o600); err != nil {
+		cables := filepath.Join(b.scratch, "cables.csv")
+		if err := errors.Join(os.WriteFile(list, lines, 0o600), os.WriteFile(cables, cableMap(len(addresses)), 0o600)); err != nil {
 			return err
 		}
 		for i := range slices.Backward(addresses) { // the first starts last, and so finds all its peers there
 			address := addresses[i]
 			host := fabric.AddHost(fmt.Sprint("host-", i, "-of-fleet"), adapters(railCount)...)
-			if fleet[i], err = b.serve(ctx, host, address, "peers: {files: ["+list+"]}"); err != nil {
+			if fleet[i], err = b.serve(ctx, host, address, "peers: {files: ["+list+"]}\ncables: "+cables); err != nil {
 				return err
 			}
 			defer fleet[i].stop()
@@ -66,6 +67,17 @@ func (b *bench) withFleet(ctx context.Context, use func([]daemon) error) error {
 		}
 		return use(fleet)
 	})
+}
+
+// cableMap gives each port of the small fleet a switch port and a cable.
+func cableMap(hosts int) []byte {
+	text := []byte("host,device,switch,switch_port,cable\n")
+	for i := range hosts {
+		for rail := range railCount {
+			text = fmt.Appendf(text, "host-%[1]d-of-fleet,mlx5_%[2]d,rack-%[1]d-of-fleet-leaf%[2]d,Ethernet1/%[1]d,host-%[1]d-of-fleet-cable%[2]d\n", i, rail)
+		}
+	}
+	return text
 }
 
 func (d daemon) awaitVerdicts(ctx context.Context, n float64) error {

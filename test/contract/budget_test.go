@@ -2,6 +2,7 @@ package contract_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -24,14 +25,14 @@ import (
 // ports share a peer, and every pair has failed in three ways and has had every kind of odd reply.
 // A real daemon reads the ports' files. The rest is fed to its collectors, which spares 64 more daemons.
 func TestSeriesBudget(t *testing.T) {
-	const ports, budget = 8, 4200
+	const ports, budget = 8, 4500
 	tree := sysfstest.ConnectX7(t, ports)
 	for n := range ports {
 		for _, counter := range strings.Fields("np_cnp_sent np_ecn_marked_roce_packets rp_cnp_handled rp_cnp_ignored req_rnr_retries_exceeded req_transport_retries_exceeded") {
 			tree.Write(fmt.Sprintf("class/infiniband/mlx5_%d/ports/1/hw_counters/%s", n, counter), "1\n")
 		}
 	}
-	scrape := rig.Scrape(t, serve(t, tree.Root).URL("/metrics"))
+	scrape := rig.Scrape(t, serve(t, tree.Root, "--no-collector.ports.physical-layer").URL("/metrics"))
 	rig.Equal(t, "the ports that the daemon read", len(scrape.Values("fabric_port_cnps_sent_total")), ports)
 	probes, agent := gather(t, troubledPairs(ports)), busyAgent(t, ports)
 	daemon := slices.DeleteFunc(parse(t, strings.NewReader(scrape.Text)), func(f *dto.MetricFamily) bool {
@@ -40,18 +41,18 @@ func TestSeriesBudget(t *testing.T) {
 	})
 	const resources = 7 // qp, cq, mr, pd, srq, cm_id and ctx
 	const verdicts = 8  // whether it is healthy, its incidents, and its pings and losses in three directions
-	parts := []int{series(t, probes) + ports*verdicts, series(t, daemon), series(t, agent), ports * len(nic.Pauses(mlx5Statistics())), ports * resources}
+	parts := []int{series(t, probes) + ports*verdicts, series(t, daemon), series(t, agent), ports * len(nic.Pauses(mlx5Statistics())), ports * resources, cableSeries(t, ports)}
 	total := 0
 	for _, n := range parts {
 		total += n
 	}
-	t.Logf("%d series: %d of probes, %d of ports and the process, %d of the agent, %d of pauses and %d of resources", total, parts[0], parts[1], parts[2], parts[3], parts[4])
+	t.Logf("%d series: %d of probes, %d of ports and the process, %d of the agent, %d of pauses, %d of resources and %d of cables", total, parts[0], parts[1], parts[2], parts[3], parts[4], parts[5])
 	if total > budget || parts[0] < 2000 {
 		t.Errorf("%d series, and the budget is %d", total, budget)
 	}
 }
 
-// TestLeanBudget adds up the lean profile of a healthy host with 8 ConnectX-7 ports, PFC and the default configuration.
+// TestLeanBudget adds up the lean profile of a healthy host with 8 ConnectX-7 ports, PFC, a cable map, an inventory and the default configuration.
 // Its peers are in its own rack and in others, and all carry a job's load.
 func TestLeanBudget(t *testing.T) {
 	const ports, budget = 8, 300
@@ -86,6 +87,7 @@ func healthyPairs(count int) *pairs.Collector {
 	}
 	monitor.SetHost(fabric.Host{Name: "a"})
 	monitor.SetPorts(ports, nil)
+	wire(monitor, ports)
 	for name, module := range defaults.Modules {
 		mesh.Modules = append(mesh.Modules, pairs.Module{Name: name, Spec: module.Spec, Scheduled: true})
 		for n := range count * defaults.Peers.Fanout {
@@ -97,6 +99,25 @@ func healthyPairs(count int) *pairs.Collector {
 	c.SetMesh(mesh)
 	monitor.Judge(time.Now())
 	return c
+}
+
+// wire gives each port a map's row, an inventory and a physical layer.
+func wire(monitor *fabric.Monitor, ports []spec.Port) {
+	wiring := map[spec.PortID]fabric.Wiring{}
+	for _, p := range ports {
+		wiring[p.PortID] = fullWiring(time.Now())
+		for _, ago := range []time.Duration{70 * time.Second, time.Minute, 0} {
+			monitor.ReadPhysical(p.PortID, fullReading(), time.Now().Add(-ago))
+		}
+	}
+	monitor.SetWiring(wiring, fabric.CableSources{InventoryTime: time.Now()})
+}
+
+// cableSeries counts what the cables of some ports add to the full profile.
+func cableSeries(t *testing.T, ports int) int {
+	t.Helper()
+	cabled := regexp.MustCompile(`^fabric_(inventory_|device_|port_(cable|location|settings|neighbour|module|fec|bit|crc|symbol)_)`)
+	return series(t, slices.DeleteFunc(gather(t, healthyPairs(ports)), func(f *dto.MetricFamily) bool { return !cabled.MatchString(f.GetName()) }))
 }
 
 func troubledPairs(ports int) *pairs.Collector {

@@ -59,6 +59,9 @@ func TestContractOfExitCodes(t *testing.T) {
 		{"it has set, ended or shown the maintenance", []string{"maintenance", "--for=2h", "--maintenance.file", filepath.Join(t.TempDir(), "file")}},
 		{"the file cannot be read or written", []string{"maintenance", "--maintenance.file", bad}},
 		{"the command line is wrong", []string{"maintenance", "--for=2h", "--off"}},
+		{"it has written or printed the inventory, even one that lacks a detail", []string{"inventory", "--path.sysfs", t.TempDir(), "--inventory.file", filepath.Join(t.TempDir(), "file")}},
+		{"the file cannot be written", []string{"inventory", "--path.sysfs", t.TempDir(), "--inventory.file", filepath.Join(bad, "file")}},
+		{"the command line is wrong", []string{"inventory", "--every=1h"}},
 		{"RDS is not loaded", []string{"rds-info", "--path.sysfs", t.TempDir()}},
 		{"the command line is wrong", []string{"rds-info", wrong}},
 	} {

@@ -22,6 +22,7 @@ var documents = map[string]string{
 	"internal/doctor":        "doctor",
 	"internal/rdsprint":      "rds-info",
 	"internal/maintenance":   "maintenance file",
+	"internal/inventory":     "inventory file",
 	"internal/web.report":    "/api/v1/report",
 	"internal/web":           "/sd",
 	"probe/internal/control": "peer refusal",

@@ -58,11 +58,18 @@ func summarise(families []*dto.MetricFamily) []metric {
 func TestContractOfMetrics(t *testing.T) {
 	var lines []string
 	shown := map[string]bool{}
-	for route, families := range map[string][]*dto.MetricFamily{"/metrics": daemonFamilies(t), "/probe": probeFamilies(t)} {
+	list := func(route string, families []*dto.MetricFamily) {
 		for _, m := range summarise(families) {
 			lines, shown[m.help] = append(lines, fmt.Sprintf("%s %s %s {%s}%s", route, m.name, m.kind, strings.Join(m.labels, ","), m.at())), true
 		}
 	}
+	// An alarm has two forms: on a host that knows nothing of its cables, and on one that does.
+	uncabled := daemonFamilies(t)
+	list("/metrics", uncabled)
+	list("/metrics", append(uncabled, everyKindOfLink(t)...))
+	list("/probe", probeFamilies(t))
+	slices.Sort(lines)
+	lines = slices.Compact(lines)
 	for _, help := range helpTexts(t) {
 		if !shown[help] {
 			t.Errorf("no scrape here shows the metric %q: add its case to scrapes_test.go, or to its collector's golden scrape", help)

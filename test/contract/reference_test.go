@@ -25,7 +25,10 @@ var metricGroups = []struct{ title, pattern, intro string }{
 	{"Verdicts", `^fabric_(port_(healthy|fault|shared_fault|congested|pings|incidents|last_blackout|expected_rate)|peer_port_fault|host_(maintenance|expected_ports|missing_ports)|rds_reader_)`,
 		`[Verdicts](verdicts.md) says how they are reached, and explains each ~cause~. They belong to the collector ~probes~.`},
 	{"Alarms", `^fabric_alarm_`, `The [alert rules](alerts.md) read these. Each exists only while something is wrong, and names the host that it is about in ~peer~ and ~peer_rack~.
-~prober~ is the host that says so, where that is another. ~since~ is the start, as text for a summary.`},
+~prober~ is the host that says so, where that is another. ~since~ is the start, as text for a summary, and ~evidence~ is [the physical evidence](cables.md#evidence) in words.
+Each that is about a port of this host has ~pci_address~, ~switch~, ~switch_port~ and ~cable~ where they are known.`},
+	{"Cables", `^fabric_(inventory_|port_(cable|location|address|settings|down_reason|neighbour|switch|fec|bit|crc|symbol|module)_|device_(pcie_errors|acs))`,
+		`[Cables](cables.md) says where each comes from. They belong to the collector ~probes~. A threshold's ~level~ is ~low_alarm~, ~low_warning~, ~high_warning~ or ~high_alarm~.`},
 	{"Scheduled probes", `^fabric_(probe_|port_(probe_|rtt_|few_pairs|peers_busy))`, `A *pair* is one module's probe of one peer. It has the labels ~module~, ~peer~ and, where both hosts have a rack, ~scope~ (~rack~ or ~cross_rack~).
 Over ~rc~, ~uc~ and ~ud~ it also has ~device~, ~port~, ~peer_device~ and ~peer_port~, and over ~rds~ it has ~local~, ~remote~ and ~tos~.
 [Watching a fleet](monitor.md) says how pings are counted, and [running a probe](probe.md#reasons) explains each ~reason~.
@@ -41,7 +44,7 @@ A collector that could not read everything still gives what it could.`},
 }
 
 func TestReferenceOfMetrics(t *testing.T) {
-	left := summarise(append(daemonFamilies(t), probeFamilies(t)...))
+	left := summarise(slices.Concat(daemonFamilies(t), everyKindOfLink(t), probeFamilies(t)))
 	pair := left[slices.IndexFunc(left, func(m metric) bool { return m.name == "fabric_probe_success" })].labels
 	page := code(metricsIntro)
 	for _, group := range metricGroups {

@@ -28,7 +28,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
 
-// daemonFamilies returns scrapes that together show every metric of /metrics with all its labels. Those
+// daemonFamilies returns scrapes that together show every metric of /metrics, but for those of everyKindOfLink. Those
 // that need an adapter or RDS are the collectors' golden scrapes, which their own tests keep true.
 func daemonFamilies(t *testing.T) []*dto.MetricFamily {
 	t.Helper()

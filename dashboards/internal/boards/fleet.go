@@ -3,8 +3,8 @@ package boards
 import "github.com/grafana/grafana-foundation-sdk/go/stat"
 
 const (
-	alertLabels = "alertname, severity, peer, device, port, rack, address, module"
-	alertOrder  = "alertname severity peer device port rack address module"
+	alertLabels = "alertname, severity, peer, device, port, switch, switch_port, rack, address, module"
+	alertOrder  = "alertname severity peer device port switch switch_port rack address module"
 	pairOrder   = "host device port peer peer_device peer_port module scope cause"
 )
 

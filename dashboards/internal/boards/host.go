@@ -78,6 +78,20 @@ func host() *board {
 			query{portName + " pause {{direction}}", rate("pause_frames")},
 			query{portName + " PFC {{priority}} {{direction}}", rate("pfc_frames") + " > 0"})...)
 
+	b.row("Cables")
+	b.list(listing{half, "Far ends", "Where each cable leads: by the cable map (declared), or as the inventory has seen it.",
+		"group by (device, port, switch, switch_port, source) (fabric_port_cable_info" + ports + ")",
+		"device port switch switch_port source", "", number, "No cable map and no inventory", nil})
+	b.list(listing{half, "Settings", "These should be equal on ports of one model on one rail.",
+		"group by (device, port, model, firmware, mtu, pfc, dscp) (fabric_port_settings_info" + ports + ")",
+		"device port model firmware mtu pfc dscp", "", number, "No port is active", nil})
+	b.graph(third, "Errors on the wire", "What FEC could not repair, Ethernet's CRC errors, and the InfiniBand switch port's counters."+plainOnly, perSecond,
+		append(counters("fec_uncorrectable_blocks", "crc_errors"), query{portName + " switch {{counter}}", rate("switch_errors")})...)
+	b.graph(third, "Bit error rate", "An estimate of the rate before correction, as a power of ten: -7 is one bit in ten million."+plainOnly, number,
+		query{portName, "log10(fabric_port_bit_error_ratio" + ports + " > 0)"})
+	b.graph(third, "Receive power", "The light on each lane, in dBm. It needs the inventory."+plainOnly, number,
+		query{portName + " lane {{lane}}", "10 * log10(1000 * (fabric_port_module_receive_power_watts" + ports + " > 0))"})
+
 	b.row("The exporter")
 	b.graph(third, "RDMA objects", "Queue pairs, memory regions and the like, of all programs."+plainOnly, number,
 		query{"{{device}} {{resource}}", "fabric_device_resources" + ports})

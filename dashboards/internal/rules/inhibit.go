@@ -30,6 +30,11 @@ const (
 	portRateLow         = "FabricPortRateLow"
 	pcieWidthLow        = "FabricPCIeWidthLow"
 	physicalErrors      = "FabricPhysicalErrors"
+	linkDegrading       = "FabricLinkDegrading"
+	pcieSpeedLow        = "FabricPCIeSpeedLow"
+	miswired            = "FabricMiswired"
+	settingsDrift       = "FabricSettingsDrift"
+	cableSourceFailing  = "FabricCableSourceFailing"
 	pauseStorm          = "FabricPauseStorm"
 	deviceStuck         = "FabricDeviceStuck"
 	latencyRegression   = "FabricLatencyRegression"
@@ -80,6 +85,7 @@ func Inhibitions() []Inhibition {
 		narrow   = of{bandwidthRegression, bandwidthOutlier}
 		slow     = append(of{latencyRegression, latencyOutlier}, narrow...)
 		rds      = of{rdsDown, rdsFailing, rdsBacklog, rdsResetting}
+		damaged  = of{linkDegrading, physicalErrors}
 		blind    = of{pairsUntested, nothingProbed}
 	)
 	// A rack that has lost one rail explains nothing on its other rails, nor a whole host.
@@ -93,9 +99,13 @@ func Inhibitions() []Inhibition {
 		hide("peer", gone, of{hostUnreachable, portsMissing}, rds, blind),
 		hide("peer", of{portNoAddress}, of{hostUnreachable}, blind),
 		hide("peer", of{hostUnreachable}, of{exporterDown, portBlocked, portSilent, mtuBlackHole, pathsFailing}, lossy, slow, rds, blind),
-		hide(port, gone, of{portFlapping, physicalErrors}, dropping, lossy, slow),
+		hide(port, gone, of{portFlapping}, damaged, dropping, lossy, slow),
 		hide(port, of{pauseStorm}, dropping, lossy, slow),
-		hide(port, of{portFlapping, physicalErrors}, lossy, slow),
+		hide(port, of{portFlapping}, damaged, lossy, slow),
+		// An alert about loss has the physical evidence in its summary.
+		hide(port, slices.Concat(dropping, of{portLoss, portBursts, portLightLoss, portRateLow}), damaged),
+		hide(port, of{linkDegrading}, of{physicalErrors}),
+		hide(port, damaged, slow),
 		hide(port, of{portNoAddress, portBlocked}, of{portSilent}),
 		hide(port, slices.Concat(dropping, of{corruptPayload}), lossy, slow),
 		hide("peer", of{portNoAddress, portBlocked, portSilent, mtuBlackHole}, rds),
@@ -103,7 +113,7 @@ func Inhibitions() []Inhibition {
 		hide(port, of{portLoss}, light, slow),
 		hide(port, of{portRateLow}, of{probesFailing}, slow),
 		hide("peer", of{portRateLow, mtuBlackHole}, of{portsMissing}),
-		hide("peer, device", of{pcieWidthLow}, of{probesFailing}, narrow),
+		hide("peer, device", of{pcieWidthLow, pcieSpeedLow}, of{probesFailing}, narrow),
 		hide("peer, device", of{deviceStuck}, of{portUnjudged}),
 		hide(port, of{latencyRegression}, of{latencyOutlier}),
 		hide(port, of{bandwidthRegression}, of{bandwidthOutlier}),

@@ -23,13 +23,17 @@ var latency = measure{
 	words:  `round trips take {{ printf "%.1f" $value }} times as long as`,
 }
 
+const loaded = "fabric:port:loaded"
+
 // transfers has each pair's bandwidth once, with its source as host.
 var transfers = by("max", "host, "+path, lines(by("max", pair, held("fabric_probe_bandwidth_bytes_per_second")),
 	"* on (instance) group_left (host) "+copied(hostNames, "host", "peer")))
 
 var bandwidth = measure{
 	name: "bandwidth", cause: "bandwidth", limit: "1.3",
-	median: ends("median", "module, scope", transfers),
+	// A port that counts no bytes cannot tell its peers of its load, so their transfers with it are left out here.
+	median: lines(outgoing("median", "module, scope", lines(transfers, notTo("", loaded))),
+		"or "+incoming("median", "module, scope", lines(transfers, notFrom("", loaded)))),
 	tooFew: in(ends("count", "module", transfers)) + " < 3",
 	names:  slowAlerts{bandwidthRegression, bandwidthOutlier, fleetBandwidth},
 	words:  `transfers take {{ printf "%.1f" $value }} times as long as`,
@@ -59,9 +63,9 @@ func load() []Rule {
 		record("fabric:port:load", lines(named("max", "device, port", lines(
 			busier("bytes"), "or on ("+local+") "+busier("packets")+" * on ("+local+") "+by("max", local, held("fabric_port_netdev_mtu_bytes")))),
 			"/ on ("+port+") group_left () "+by("max", port, "fabric:port:rate_bytes_per_second"))),
-		record("fabric:port:loaded", by("group", port, "fabric:port:load > 0.25 or max_over_time(fabric:port:load[<window>]) > 0.25")),
+		record(loaded, by("group", port, "fabric:port:load > 0.25 or max_over_time(fabric:port:load[<window>]) > 0.25")),
 		// An idle port's median is a job's too, once half of its peers are loaded.
-		record("fabric:port:busy", by("group", port, lines("fabric:port:loaded",
+		record("fabric:port:busy", by("group", port, lines(loaded,
 			"or "+named("max", "device, port", "last_over_time(fabric_port_peers_busy[<window>])")))),
 		// Ports are comparable if they agree in these labels.
 		record("fabric:port:class", by("topk", port, by("max", port+", link_layer, model, rate", lines("fabric:port:info",
@@ -121,8 +125,8 @@ func (m measure) alerts(t Timings) []Rule {
 	}
 	summary := "{{ with $labels.module }}In module {{ . }}, {{ else }}Its {{ end }}" + m.words
 	return []Rule{
-		alert(m.names.regression, warning, muted(about("regressed")), thePort+" has slowed. "+summary+" they used to.").after(t.Sustained),
-		alert(m.names.outlier, warning, muted(outliers), thePort+" is slow. "+summary+" on comparable ports.").after(t.Sustained),
+		portAlert(m.names.regression, warning, cabled(about("regressed"), troubledCables), "it has slowed. "+summary+" they used to.", "").after(t.Sustained),
+		portAlert(m.names.outlier, warning, cabled(outliers, troubledCables), "it is slow. "+summary+" on comparable ports.", "").after(t.Sustained),
 		alert(m.names.fleet, warning, by("max", "module, scope", m.series("fleet_slowdown"))+" > "+m.limit,
 			"Most ports have slowed{{ with $labels.scope }} in scope {{ . }}{{ end }}. "+summary+" they used to.").after(t.Lasting),
 	}

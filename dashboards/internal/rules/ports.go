@@ -58,17 +58,22 @@ func portConditions() []Rule {
 // portAlerts are those that need a port's counters, or patience.
 func portAlerts() []Rule {
 	lasting := func(labels, name string) string { return muted(lastedInRack("loss hold", labels, internal(name))) }
-	now := func(name string) string { return muted(by("topk", port, by("max", port+", rack", internal(name)))) }
+	lastingAtPort := func(labels, name string) string {
+		return cabled(lastedInRack("loss hold", labels, internal(name)), troubledCables)
+	}
+	now := func(name string) string {
+		return cabled(by("topk", port, by("max", port+", rack", internal(name))), allCables)
+	}
 	return []Rule{
-		alert(portFlapping, warning, now("flaps"), thePort+" went down {{ $value }} times within <recent>."),
-		alert(pauseStorm, critical, now("pause_storm"), thePort+` is in a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`),
+		portAlert(portFlapping, warning, now("flaps"), "went down {{ $value }} times within <recent>.", ""),
+		portAlert(pauseStorm, critical, now("pause_storm"), `a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`, ""),
 		alert(pcieWidthLow, warning, lasting("peer, device", "pcie_width_low"),
 			"{{ $labels.peer }} {{ $labels.device }} has "+percent+" of the PCIe lanes that it had."),
-		alert(physicalErrors, warning, lasting(port, "errors_a_minute"),
-			thePort+` keeps receiving damaged symbols or packets: {{ printf "%.1f" $value }} a minute.`),
+		portAlert(physicalErrors, warning, lastingAtPort(port, "errors_a_minute"),
+			`damaged symbols or packets keep arriving, {{ printf "%.1f" $value }} a minute.`, ""),
 		alert(deviceStuck, warning, lasting("peer, device", "device_stuck"),
 			"The files of {{ $labels.peer }} {{ $labels.device }} have not been read in time for <loss hold>."),
-		alert(portUnjudged, warning, lasting(port+", rail", "unjudged"), thePort+" has had no verdict for <loss hold>: nothing shows that it passes packets."),
+		portAlert(portUnjudged, warning, lastingAtPort(port+", rail", "unjudged"), "no verdict for <loss hold>, so nothing shows that it passes packets.", ""),
 		alert(portsMissing, warning, lasting("peer", "missing_ports"),
 			"For <loss hold>, {{ $labels.peer }} has lacked {{ $value }} of the ports that its configuration expects, or has had them at a lower rate or MTU."),
 	}

@@ -55,14 +55,15 @@ func New(t Timings) File {
 	// The first two read only what is wrong, and a series or two of each host. The others read more, less often.
 	group("signals", t.Evaluation, signals(), suspects())
 	group("faults", t.Evaluation, faultAlerts())
-	group("hosts", t.hostsInterval(), hosts(), faultyPairs(), rackCutOff())
+	group("hosts", t.hostsInterval(), hosts(), faultyPairs(), rackCutOff(), pickTroubledCables())
 	group("agent_conditions", t.hostsInterval(), agentConditions())
 	group("rds_conditions", t.hostsInterval(), rdsConditions())
 	group("counters", t.countersInterval(), portConditions())
-	group("inventory", t.inventoryInterval(), inventory(), links())
+	group("inventory", t.inventoryInterval(), inventory(), links(), rememberCables(), drift())
 	group("performance", t.speedInterval(), load(), latency.records(), bandwidth.records(), slowAcrossRacks())
 	group("baselines", t.Sample, latency.baseline(), bandwidth.baseline(), linkBaselines())
 	group("warnings", t.hostsInterval(), portAlerts(), pairAlerts(), latency.alerts(t), bandwidth.alerts(t), rdsAlerts())
+	group("cables", t.hostsInterval(), cableAlerts(t))
 	group("agents", t.hostsInterval(), agentAlerts(t))
 	group(Optional, t.inventoryInterval(), compatibility())
 	return f

@@ -2,16 +2,22 @@ package rules
 
 const (
 	// detail is what an alarm says beside its port. It goes into summaries.
-	detail = "direction, since, bursts, shared_with, seen_by"
+	detail = "direction, since, bursts, shared_with, seen_by, evidence"
 	// indirect has the faults of ports whose own daemons do not report them.
 	indirect = "fabric:internal:indirect_fault"
 )
 
 // portFaults reads the ports that are at fault, each once. A daemon's own word comes first.
 func portFaults(labels, matchers string) string {
-	return by("topk", port, by("max", list(placed, labels, detail), lines(
-		copied(held("fabric_alarm_port_fault{"+matchers+"}"), "rack", "peer_rack"),
-		"or on ("+port+") "+indirect+"{"+matchers+"}")))
+	return onePerPort(labels, lines(ownFaults(matchers), "or on ("+port+") "+indirect+"{"+matchers+"}"))
+}
+
+func ownFaults(matchers string) string {
+	return copied(fresh("fabric_alarm_port_fault{"+matchers+"}"), "rack", "peer_rack")
+}
+
+func onePerPort(labels, faults string) string {
+	return by("topk", port, by("max", list(placed, place, labels, detail), faults))
 }
 
 // accusers counts, for each host, the probers that cannot reach it.
@@ -46,7 +52,7 @@ func signals() []Rule {
 
 		record("fabric:host:unreachable", unreachable),
 
-		record(indirect, lines(
+		record(internal("uncabled_fault"), lines(
 			// Peers speak for a host that is not scraped, runs the first release, or only answers.
 			by("topk", port, lines(set(alarm(list(placed, "cause, module, direction, since, bursts"), witnesses), "seen_by", "peers"),
 				// The commonest cause, since one peer may see some flows fail by chance.
@@ -56,6 +62,8 @@ func signals() []Rule {
 			"or on ("+port+") "+remembered("down", "fabric:port:down_seconds"),
 			"or on ("+port+") "+remembered("vanished", "fabric:port:vanished_seconds"),
 			"or on ("+port+") "+remembered("rate", internal("rate_low")))),
+
+		record(indirect, cabled(by("max", list(placed, "cause, module, direction, since, bursts, seen_by"), internal("uncabled_fault")), troubledCables)),
 
 		record(internal("port_fault"), by("max", placed+", cause", portFaults("cause", ""))),
 

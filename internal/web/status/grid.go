@@ -9,6 +9,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -73,7 +74,7 @@ func newColumn(v fabric.PortVerdict, all []fabric.PortVerdict) column {
 			}
 		}
 	}
-	c.Rate, c.Slow = bandwidth(v.Rate), v.Cause == fabric.Rate || 2*faster > alike
+	c.Rate, c.Slow = phrase.Bandwidth(v.Rate), v.Cause == fabric.Rate || 2*faster > alike
 	return c
 }
 
@@ -144,7 +145,7 @@ func newLine(p fabric.Pair, usual norms, now time.Time) line {
 		tip = append(tip, fmt.Sprintf("From %s to %s.", p.Ends.Local, p.Ends.Remote))
 	}
 	if p.State != fabric.Waiting {
-		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", p.State, age(now.Sub(p.Since)), age(now.Sub(p.Updated))))
+		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", p.State, phrase.Age(now.Sub(p.Since)), phrase.Age(now.Sub(p.Updated))))
 	}
 	if norm := usual.oddAgainst(p); norm != "" {
 		l.Odd = true
@@ -187,11 +188,11 @@ func figure(p fabric.Pair) string {
 	case p.State == fabric.Waiting && p.Deferred != nil:
 		return string(p.Deferred.Reason)
 	case p.State == fabric.Failing && f.Reason == spec.Threshold && p.Loss != nil && p.Loss.Lost > 0:
-		return percent(p.Loss.Ratio()) + " lost"
+		return phrase.Percent(p.Loss.Ratio()) + " lost"
 	case last.BytesPerSecond > 0:
-		return bandwidth(last.BytesPerSecond)
+		return phrase.Bandwidth(last.BytesPerSecond)
 	case last.RTT > 0:
-		return roundTrip(last.RTT)
+		return phrase.RoundTrip(last.RTT)
 	case f != nil && (f.Cause == spec.Blocked || f.Cause == spec.NoAddress || f.Cause == spec.Unanswered):
 		return string(f.Cause)
 	case f != nil:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 )
 
 // norms has the median figures of each module's pairs, by scope, where there are at least three.
@@ -40,9 +41,9 @@ func normsOf(pairs []fabric.Pair) norms {
 func (n norms) oddAgainst(p fabric.Pair) string {
 	switch last, usual := latest(p), n[normKey{p.Module, p.Scope}]; {
 	case last.BytesPerSecond > 0 && last.BytesPerSecond < 0.75*usual.BytesPerSecond:
-		return bandwidth(usual.BytesPerSecond)
+		return phrase.Bandwidth(usual.BytesPerSecond)
 	case last.BytesPerSecond == 0 && usual.RTT > 0 && last.RTT >= 3*usual.RTT:
-		return roundTrip(usual.RTT)
+		return phrase.RoundTrip(usual.RTT)
 	}
 	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 )
 
 // The plot's own units, as in the template's viewBox.
@@ -55,5 +56,5 @@ func newPlot(p fabric.Pair, now time.Time) *plot {
 			fmt.Fprintf(&ticks, "M%.1f %dv4", x, ticksAt)
 		}
 	}
-	return &plot{line.String(), ticks.String(), fmt.Sprintf("Median round trips of %s over %s: %s to %s", p.Module, age(span), roundTrip(least), roundTrip(most))}
+	return &plot{line.String(), ticks.String(), fmt.Sprintf("Median round trips of %s over %s: %s to %s", p.Module, phrase.Age(span), phrase.RoundTrip(least), phrase.RoundTrip(most))}
 }

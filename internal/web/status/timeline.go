@@ -7,6 +7,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 )
 
 // timeline is the incidents, with a bar for each on one axis that ends now.
@@ -24,6 +25,7 @@ type incident struct {
 	Host, Port, Link  string
 	Text, With, When  string
 	Advice            string
+	Cable, Evidence   string
 	BarFrom, BarWidth string // in hundredths of the axis
 }
 
@@ -59,7 +61,7 @@ func newTimeline(s mesh.Snapshot) (t timeline) {
 		entries[n].Link = links[i.Host]
 	}
 	first := min(len(entries), shown)
-	return timeline{clock(from, r.Time), entries[:first], entries[first:]}
+	return timeline{phrase.Clock(from, r.Time), entries[:first], entries[first:]}
 }
 
 func newIncident(i fabric.Incident, from, now time.Time) incident {
@@ -67,12 +69,12 @@ func newIncident(i fabric.Incident, from, now time.Time) incident {
 	if i.Device != "" {
 		e.Port = i.PortID().String()
 	}
-	end, when := i.End, past
+	end, when := i.End, phrase.Past
 	if e.Ongoing {
-		end, when = now, present
-		e.When = fmt.Sprintf("since %s (%s)", clock(i.Start, now), age(now.Sub(i.Start)))
+		end, when = now, phrase.Present
+		e.When = fmt.Sprintf("since %s (%s)", phrase.Clock(i.Start, now), phrase.Age(now.Sub(i.Start)))
 	} else {
-		e.When = fmt.Sprintf("%s to %s (%s)", clock(i.Start, now), clock(end, now), age(end.Sub(i.Start).Round(time.Second)))
+		e.When = fmt.Sprintf("%s to %s (%s)", phrase.Clock(i.Start, now), phrase.Clock(end, now), phrase.Age(end.Sub(i.Start).Round(time.Second)))
 	}
 	const thinnest = 0.5
 	axis := now.Sub(from).Seconds()
@@ -80,13 +82,13 @@ func newIncident(i fabric.Incident, from, now time.Time) incident {
 	e.BarFrom, e.BarWidth = fmt.Sprintf("%.1f", start), fmt.Sprintf("%.1f", max(100*end.Sub(i.Start).Seconds()/axis, thinnest))
 
 	if i.Subject == fabric.Exporter {
-		e.look, e.Tag, e.Text = looks[fabric.Untested], string(i.Reason), when.of("cannot", "could not")+" be tested"
+		e.look, e.Tag, e.Text = looks[fabric.Untested], string(i.Reason), when.Of("cannot", "could not")+" be tested"
 		return e
 	}
 	if i.Cause == fabric.LightLoss {
 		e.look = looks[fabric.Untested]
 	}
-	e.Text = symptom(i.Fault, when)
+	e.Text, e.Cable, e.Evidence = phrase.Symptom(i.Fault, when), phrase.Cable(i.Place), phrase.Evidence(i.Clues)
 	others := make([]string, len(i.Others))
 	for n, other := range i.Others {
 		others[n] = other.String()
@@ -98,11 +100,11 @@ func newIncident(i fabric.Incident, from, now time.Time) incident {
 		e.With = fmt.Sprintf("Module %s, to %s with TOS %d.", i.Module, i.Remote, i.TOS)
 	case len(others) == 0:
 	case i.Subject == fabric.OwnPort:
-		e.With = "With " + some(others) + "."
+		e.With = "With " + phrase.Some(others) + "."
 	case i.Subject == fabric.Path:
-		e.With = "Seen from " + some(others) + ". Neither port is known to be at fault."
+		e.With = "Seen from " + phrase.Some(others) + ". Neither port is known to be at fault."
 	default:
-		e.With = "Seen from " + some(others) + "."
+		e.With = "Seen from " + phrase.Some(others) + "."
 	}
 	return e
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -40,29 +41,29 @@ func newVerdict(s mesh.Snapshot) verdict {
 	suspects, tally, passing := fabric.Blame([]fabric.Report{r}), tally(in), in[fabric.Passing]
 	switch {
 	case len(suspects) > 0:
-		return blame(r.Host, suspects, tally)
+		return blame(r, suspects, tally)
 	case len(r.StalledReaders) > 0:
 		return say(fabric.Failing, "Its senders are refused with ENOBUFS until it reads again. "+tally, "%s", stalledReader(r.StalledReaders[0], r))
 	case r.MissingPorts > 0:
 		return say(fabric.Failing, "Run fabric_exporter doctor to see each port. "+tally,
-			`This host has %d of the %s that "expect" calls for.`, r.ExpectedPorts-r.MissingPorts, count(r.ExpectedPorts, "port"))
+			`This host has %d of the %s that "expect" calls for.`, r.ExpectedPorts-r.MissingPorts, phrase.Count(r.ExpectedPorts, "port"))
 	case len(in[fabric.Failing]) > 0:
 		return say(fabric.Failing, "No port is known to be at fault. If it lasts, suspect the path, and compare with those hosts' pages. "+tally,
-			"Probes to %s fail.", some(peersOf(in[fabric.Failing])))
+			"Probes to %s fail.", phrase.Some(peersOf(in[fabric.Failing])))
 	case len(unreached) > 0 && (len(passing) > 0 || len(in[fabric.Untested]) > 0):
 		return say(fabric.Untested, "A rail that was dead before the exporters started looks like this. Put a port that is no part of the fabric in exclude_devices. "+tally,
-			"No peer is reached from %s of this host.", some(unreached))
+			"No peer is reached from %s of this host.", phrase.Some(unreached))
 	case len(in[fabric.Untested]) > 0:
-		return say(fabric.Untested, "That is no verdict on the fabric: the causes are below. "+tally, "Probes to %s cannot be run.", some(peersOf(in[fabric.Untested])))
+		return say(fabric.Untested, "That is no verdict on the fabric: the causes are below. "+tally, "Probes to %s cannot be run.", phrase.Some(peersOf(in[fabric.Untested])))
 	case len(in[fabric.Expired]) > 0:
 		return say(fabric.Expired, "Their runs give way or give no result, so their last verdicts have expired. "+tally,
-			"Probes to %s have no fresh result.", some(peersOf(in[fabric.Expired])))
+			"Probes to %s have no fresh result.", phrase.Some(peersOf(in[fabric.Expired])))
 	case len(passing) > 0 && len(unjudged) > 0:
-		return say(fabric.Waiting, tally, "There is no verdict on %s of this host yet.", some(unjudged))
+		return say(fabric.Waiting, tally, "There is no verdict on %s of this host yet.", phrase.Some(unjudged))
 	case len(passing) > 0 && len(in[fabric.Waiting]) > 0:
 		return say(fabric.Passing, tally, "Every probe that has run so far passes.")
 	case len(passing) > 0:
-		return say(fabric.Passing, tally, "Every probe to %s passes.", count(len(peersOf(passing)), "peer"))
+		return say(fabric.Passing, tally, "Every probe to %s passes.", phrase.Count(len(peersOf(passing)), "peer"))
 	case len(in[fabric.Waiting]) > 0:
 		return say(fabric.Waiting, "Each module starts within its interval.", "The first results are still to come.")
 	case len(s.Pairs) > 0:
@@ -76,23 +77,23 @@ func newVerdict(s mesh.Snapshot) verdict {
 }
 
 // blame names the suspects, whose gravest comes first.
-func blame(host string, suspects []fabric.Suspect, tally string) verdict {
+func blame(r fabric.Report, suspects []fabric.Suspect, tally string) verdict {
 	first, state := suspects[0], fabric.Failing
 	if first.Cause == fabric.LightLoss {
 		state = fabric.Untested // a warning
 	}
 	name := func(port fabric.Endpoint) string {
-		if port.Host == host {
+		if port.Host == r.Host {
 			return port.PortID().String() + " of this host"
 		}
 		return port.PortID().String() + " of " + port.Host
 	}
 	if len(suspects) == 1 && len(first.Ports) > 1 {
 		return say(state, "With one peer on that rail, the two ends cannot be told apart. "+tally,
-			"Port %s or %s is at fault: it %s.", name(first.Ports[0]), name(first.Ports[1]), symptom(first.Fault, present))
+			"Port %s or %s is at fault: it %s.", name(first.Ports[0]), name(first.Ports[1]), phrase.Symptom(first.Fault, phrase.Present))
 	}
 	if len(suspects) == 1 {
-		return say(state, remedies[first.Cause]+" "+tally, "Port %s %s.", name(first.Ports[0]), symptom(first.Fault, present))
+		return say(state, ticket(r, first.Ports[0])+phrase.Remedy(first.Cause)+" "+tally, "Port %s %s.", name(first.Ports[0]), phrase.Symptom(first.Fault, phrase.Present))
 	}
 	names := make([]string, len(suspects))
 	for i, s := range suspects {
@@ -101,7 +102,22 @@ func blame(host string, suspects []fabric.Suspect, tally string) verdict {
 			names[i] += " or " + name(s.Ports[1])
 		}
 	}
-	return say(state, "The incidents below say why. "+tally, "%d ports are at fault: %s.", len(suspects), some(names))
+	return say(state, "The incidents below say why. "+tally, "%d ports are at fault: %s.", len(suspects), phrase.Some(names))
+}
+
+// ticket gives the cable and the evidence for a port of this host, with a space after each.
+func ticket(r fabric.Report, port fabric.Endpoint) (text string) {
+	i := slices.IndexFunc(r.Ports, func(v fabric.PortVerdict) bool { return fabric.EndpointAt(r.Host, v.ID()) == port })
+	if i < 0 {
+		return ""
+	}
+	if cable := phrase.Cable(r.Ports[i].Place); cable != "" {
+		text = "Its link: " + cable + ". "
+	}
+	if evidence := phrase.Evidence(r.Ports[i].Clues); evidence != "" {
+		text += evidence + " "
+	}
+	return text
 }
 
 func tally(in map[fabric.State][]fabric.Pair) string {
@@ -146,6 +162,17 @@ func hints(s mesh.Snapshot) (list []hint) {
 	}
 	for _, reader := range s.Report.StalledReaders {
 		list = append(list, hint{stalledReader(reader, s.Report) + " Find out why its program hangs. To see the socket, run", "fabric_exporter rds-info -k"})
+	}
+	for _, v := range s.Report.Ports {
+		if v.Miswired() {
+			list = append(list, hint{Text: fmt.Sprintf("%s leads to %s Move the cable, or correct the map.", v.ID(), cableOf(v))})
+		}
+		if v.Cause == "" && v.Warnings != nil {
+			list = append(list, hint{Text: fmt.Sprintf("Look at %s before it fails. %s", v.ID(), phrase.Evidence(v.Clues))})
+		}
+	}
+	if c := s.Report.CableSources; c.MapError != "" || c.InventoryError != "" || c.InventoryStale {
+		list = append(list, askDoctor("A cable map or the inventory cannot be used, so alerts may not name their cables."))
 	}
 	for _, source := range s.Sources {
 		if source.Err != nil {

@@ -30,6 +30,22 @@ pauseHostPath: /run/fabric_exporter
 # "fabric_exporter maintenance" on the nodes. The label maintenance=true in the peer list needs none.
 maintenanceHostPath: ""
 
+# A second container that collects each cable's far end, the modules and ACS: see docs/cables.md.
+# It runs as root, and gets only the rights of the details that are on.
+inventory:
+  enabled: false
+  # CAP_NET_ADMIN.
+  modules: true
+  # CAP_SYS_ADMIN.
+  acs: false
+  # The socket of the node's lldpd, such as /run/lldpd.socket. CAP_DAC_OVERRIDE.
+  lldpSocketHostPath: ""
+  # /dev/infiniband/umad*: from rdma.resource, which must then include them, or else from the host, in a privileged container.
+  infiniband: false
+  resources:
+    requests: {cpu: 5m, memory: 24Mi}
+    limits: {memory: 128Mi}
+
 # There is no CPU limit, because a test that is throttled measures the throttle.
 # Keep the memory limit well above limits.max_memory, which is 256MiB by default.
 resources:

@@ -135,7 +135,8 @@ func awaitDelivery(t *testing.T, broken time.Time, want map[string]string, monit
 
 const (
 	since       = `since \d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC\.`
-	inboundLoss = `^gpu002 mlx5_0/1 has lost [\d.]+% of its pings inbound ` + since + `$`
+	place       = ` mlx5_0/1 \([^)]+\): `
+	inboundLoss = `^gpu002` + place + `[\d.]{1,3}% of pings lost inbound ` + since + `$`
 )
 
 func TestFaultsReachTheReceiverWithEitherProfile(t *testing.T) {
@@ -153,10 +154,10 @@ func TestFaultsReachTheReceiverWithEitherProfile(t *testing.T) {
 	f.nodes[2].Host.Port().SetFaults(standin.Out, standin.Faults{DropAll: true})
 	f.nodes[hosts-1].Host.Port().SetFaults(standin.In, standin.Faults{DropShare: 0.2})
 	awaitDelivery(t, broken, map[string]string{
-		"FabricPortDown gpu001":   `^gpu001 mlx5_0/1 has been down ` + since + `$`,
+		"FabricPortDown gpu001":   `^gpu001` + place + `down ` + since,
 		"FabricPortLoss gpu002":   inboundLoss,
-		"FabricPortSilent gpu003": `^gpu003 mlx5_0/1 is active, and has lost all its pings outbound ` + since + `$`,
-		"FabricPortLoss gpu009":   `^gpu009 mlx5_0/1 has lost .* Its peers report this\.$`,
+		"FabricPortSilent gpu003": `^gpu003` + place + `active, but all pings lost outbound ` + since + `$`,
+		"FabricPortLoss gpu009":   `^gpu009` + place + `.* of pings lost .* Its peers report this\.$`,
 	}, monitors)
 	for _, m := range monitors {
 		if err := m.CheckRules(t.Context()); err != nil {

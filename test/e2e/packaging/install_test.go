@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -70,5 +71,19 @@ func TestShippedConfiguration(t *testing.T) {
 	contains(t, examples, "\nmodules:\n", "\n  fanout:")
 	for _, text := range []string{shipped, examples} {
 		sh(t, `"$1" --config.check --config.file "$2"`, product.Path(t), write(t, filepath.Join(t.TempDir(), "config.yml"), text))
+	}
+}
+
+// The lab shows what the kernel makes of the unit. This shows that no line which could widen it has changed.
+func TestTheDaemonsUnitHasTheFirstReleasesRights(t *testing.T) {
+	const unit = "packaging/systemd/fabric_exporter.service"
+	settings := func(text string) []string {
+		_, service, _ := strings.Cut(text, "[Service]")
+		service, _, _ = strings.Cut(service, "[Install]")
+		return regexp.MustCompile(`(?m)^\w+=.*$`).FindAllString(service, -1)
+	}
+	first := settings(sh(t, `git show "$1:$2"`, product.FirstReleaseCommit, unit))
+	if now := settings(read(t, repo(t, unit))); len(first) < 30 || !slices.Equal(first, now) {
+		t.Errorf("it was %q, and is %q", first, now)
 	}
 }

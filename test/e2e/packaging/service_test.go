@@ -118,16 +118,6 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 			[ ! -e /run/refused ]`)
 	})
 
-	t.Run("watchdog", func(t *testing.T) {
-		// The first timestamp is systemd's own, from the start. A later one is the daemon's.
-		a.MustRun(t, `show() { systemctl show -P $1 fabric_exporter; }
-			[ "$(show WatchdogUSec)" = 1min ]
-			for _ in {1..120}; do
-				if (($(show WatchdogTimestampMonotonic) - $(show ActiveEnterTimestampMonotonic) > 1000000)); then [ "$(show NRestarts)" = 0 ]; exit; fi
-				sleep 1
-			done; exit 1`)
-	})
-
 	t.Run("upgrade", func(t *testing.T) {
 		const heavy = "test=write_bw&iterations=5"
 		pid := a.MustRun(t, "SLURM_JOB_ID=1 "+slurm+"prolog; echo ARGS=--host.name=renamed >/etc/default/fabric_exporter; "+mainPID)
@@ -155,9 +145,21 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 		contains(t, output, "scontrol update NodeName=a State=DRAIN Reason=fabric_exporter: no_answer to 2 of 2 peers")
 	})
 
+	t.Run("alerts name the cable", func(t *testing.T) { checkCables(t, l) })
+
+	t.Run("watchdog", func(t *testing.T) {
+		// The first timestamp is systemd's own, from the start. A later one is the daemon's.
+		a.MustRun(t, `show() { systemctl show -P $1 fabric_exporter; }
+			[ "$(show WatchdogUSec)" = 1min ]
+			for _ in {1..120}; do
+				if (($(show WatchdogTimestampMonotonic) - $(show ActiveEnterTimestampMonotonic) > 1000000)); then [ "$(show NRestarts)" = 0 ]; exit; fi
+				sleep 1
+			done; exit 1`)
+	})
+
 	t.Run("removal", func(t *testing.T) {
 		a.MustRun(t, dpkg+"-r fabric-exporter; [ -e "+config+" ]")
-		if left := a.MustRun(t, "ps -o args= -u fabric_exporter || true; ss -Hlnt sport = 19879"); left != "" {
+		if left := a.MustRun(t, "ps -o args= -u fabric_exporter || true; ss -Hlnt sport = 19879; systemctl list-timers --no-legend 'fabric*'"); left != "" {
 			t.Errorf("still running: %s", left)
 		}
 		a.MustRun(t, dpkg+"-P fabric-exporter")

@@ -33,7 +33,7 @@ spec:
       affinity: {{- include "fabric-exporter.affinity" . | nindent 8 }}
       containers:
         - name: fabric-exporter
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          image: {{ include "fabric-exporter.image" . }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           {{- if .Values.rdma.ipcLock }}
           command: [/usr/libexec/ipc-lock/fabric_exporter]
@@ -42,6 +42,9 @@ spec:
             - --config.file=/etc/fabric_exporter/config.yml
             - --host.name=$(NODE_NAME)
             - --web.listen-address=:{{ .Values.port }}
+            {{- if .Values.inventory.enabled }}
+            - --inventory.file=/run/inventory/inventory.json
+            {{- end }}
             {{- with .Values.extraArgs }}{{ toYaml . | nindent 12 }}{{ end }}
           env:
             - name: NODE_NAME
@@ -79,7 +82,11 @@ spec:
             {{- if $hostDevices }}
             - {name: devices, mountPath: /dev/infiniband}
             {{- end }}
+            {{- if .Values.inventory.enabled }}
+            - {name: inventory, mountPath: /run/inventory, readOnly: true}
+            {{- end }}
             {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+        {{- if .Values.inventory.enabled }}{{ include "fabric-exporter.inventory" . | nindent 8 }}{{ end }}
       volumes:
         - name: config
           configMap:
@@ -95,6 +102,14 @@ spec:
         {{- if $hostDevices }}
         - name: devices
           hostPath: {path: /dev/infiniband, type: DirectoryOrCreate}
+        {{- end }}
+        {{- if .Values.inventory.enabled }}
+        - name: inventory
+          emptyDir: {medium: Memory, sizeLimit: 4Mi}
+        {{- with .Values.inventory.lldpSocketHostPath }}
+        - name: lldpd
+          hostPath: {path: {{ quote . }}, type: Socket}
+        {{- end }}
         {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
 {{- end }}

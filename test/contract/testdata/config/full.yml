@@ -154,3 +154,6 @@ http_client:
 
 expect:
   - {ports: 8, rate: 400Gbit/s, mtu: 4096, match: {role: gpu}}
+
+cables: [/etc/fabric_exporter/cables.csv, storage.csv]
+max_bit_error_rate: 1e-6

@@ -2,6 +2,7 @@ package chart_test
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -208,4 +209,44 @@ func TestNoAlertHasTheSeverityInfo(t *testing.T) {
 		"a blind fleet warns":   severities["FabricExporterDown"] == "warning" && severities["FabricNothingProbed"] == "warning",
 		"an outage is critical": severities["FabricPortDown"] == "critical",
 	})
+}
+
+func TestTheInventorySidecarHasOnlyTheRightsThatItNeeds(t *testing.T) {
+	for values, want := range map[string]string{
+		"inventory: {enabled: true}": "[NET_ADMIN] 1 [--no-lldp --no-infiniband --no-acs]",
+		"inventory: {enabled: true, modules: false, acs: true, lldpSocketHostPath: /run/lldpd/lldpd.socket}": "[SYS_ADMIN DAC_OVERRIDE] 2 [--lldp.socket=/run/lldpd.socket --no-infiniband --no-modules]",
+		"inventory: {enabled: true, infiniband: true, modules: false}\nrdma: {resource: rdma/hca}":           "[] 1 [--no-lldp --no-modules --no-acs] rdma/hca",
+		"inventory: {enabled: true, infiniband: true}":                                                       "privileged 2 [--no-lldp --no-acs]",
+	} {
+		r := render(t, values)
+		pod := only(t, r.daemonSets).Spec.Template.Spec
+		daemon, sidecar := pod.Containers[0], only(t, pod.Containers[1:])
+		got := "privileged"
+		if security := sidecar.SecurityContext; security.Privileged == nil && only(t, security.Capabilities.Drop) == "ALL" {
+			got = fmt.Sprint(security.Capabilities.Add)
+		}
+		if got += fmt.Sprint(" ", len(sidecar.VolumeMounts), " ", sidecar.Args[3:]); sidecar.Resources.Limits.Name("rdma/hca", "").Value() == 1 {
+			got += " rdma/hca"
+		}
+		if got != want {
+			t.Errorf("%s: got %s, want %s", values, got, want)
+		}
+		for _, mount := range sidecar.VolumeMounts {
+			if !slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
+				t.Errorf("%s: there is no volume %s", values, mount.Name)
+			}
+		}
+		without := only(t, render(t, strings.Replace(values, "enabled: true", "enabled: false", 1)).daemonSets).Spec.Template.Spec
+		expect(t, map[string]bool{
+			"the daemon reads what the sidecar writes": slices.Contains(daemon.Args, sidecar.Args[2]) &&
+				slices.ContainsFunc(daemon.VolumeMounts, func(m corev1.VolumeMount) bool {
+					return m.Name == sidecar.VolumeMounts[0].Name && m.MountPath == sidecar.VolumeMounts[0].MountPath && m.ReadOnly
+				}),
+			"the daemon gains no right": reflect.DeepEqual(daemon.SecurityContext, only(t, without.Containers).SecurityContext),
+		})
+		// The program takes the flags, on a host without adapters.
+		args := slices.Concat([]string{"run", "./cmd/fabric_exporter", "inventory", "--json", "--path.sysfs", t.TempDir()}, sidecar.Args[2:])
+		_, err := run(cmp.Or(os.Getenv("GO"), "go"), args...)
+		must(t, err)
+	}
 }

@@ -1,0 +1,140 @@
+package cablemap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// Row is one cable.
+type Row struct {
+	File string
+	Line int
+	// Device is an RDMA device, an interface or a PCI address. Port is 0 where the row gives none.
+	Device string
+	Port   int
+	fabric.DeclaredCable
+
+	host string
+}
+
+const longestCell = 128
+
+var (
+	// A spreadsheet turns a port such as 1/17 into a date, and a long number into an exponent.
+	date     = regexp.MustCompile(`(?i)^(\d+[-. ]+(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[-. ]+\d+|\d+[/.]\d+[/.]20\d\d|20\d\d-\d\d-\d\d)$`)
+	exponent = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
+	// A program that writes a column with gaps gives whole numbers a fraction.
+	whole = regexp.MustCompile(`^(\d+)[.,]0$`)
+)
+
+// row returns the zero Row for cells that hold no cable. With an error, only its host is set.
+func (h header) row(cells []string) (Row, error) {
+	var cell [columns]string
+	for c, at := range h.at {
+		if at >= 0 && at < len(cells) {
+			cell[c] = strings.TrimFunc(cells[at], func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
+		}
+	}
+	// Empty rows, headings between racks, spare ports, and the header on each page.
+	if cell[switchColumn]+cell[switchPortColumn] == "" && len(cells) > h.at[switchColumn] ||
+		cell[hostColumn]+cell[deviceColumn] == "" || strings.Join(cell[deviceColumn:], "") == "" || h.repeats(cell) {
+		return Row{}, nil
+	}
+	row := Row{host: cell[hostColumn]}
+	for c := range columns {
+		if err := check(c, cell[c]); err != nil {
+			return row, err
+		}
+	}
+	device, port, _ := strings.Cut(cell[deviceColumn], "/")
+	if port = whole.ReplaceAllString(cmp.Or(port, cell[portColumn]), "$1"); port != "" {
+		n, err := strconv.Atoi(port)
+		if err != nil || n < 1 {
+			return row, fmt.Errorf("the port %q is no number from 1 up: it is the adapter's, as in mlx5_0/1", port)
+		}
+		row.Port = n
+	}
+	row.Device = printable.Text(device)
+	row.DeclaredCable = fabric.DeclaredCable{
+		Switch:     printable.Text(cell[switchColumn]),
+		SwitchPort: printable.Text(whole.ReplaceAllString(cell[switchPortColumn], "$1")),
+		Cable:      printable.Text(whole.ReplaceAllString(cell[cableColumn], "$1")),
+	}
+	return row, nil
+}
+
+func (h header) repeats(cell [columns]string) bool {
+	return plain(cell[switchPortColumn]) == plain(names[switchPortColumn][0])
+}
+
+func check(c column, text string) error {
+	switch name := names[c][0]; {
+	case text == "" && c < required:
+		return fmt.Errorf("the column %s is empty: fill it in on every row, and merge no cells", name)
+	case !utf8.ValidString(text):
+		return fmt.Errorf(`the %s %q is not UTF-8: save the file as "CSV UTF-8"`, name, text[:min(len(text), longestCell)])
+	case len(text) > longestCell:
+		return fmt.Errorf("the %s is over the limit of %d bytes", name, longestCell)
+	case strings.ContainsFunc(text, unicode.IsControl):
+		return fmt.Errorf("the %s %q has a line break or another control character: type it again", name, text)
+	case c == switchPortColumn && date.MatchString(text), exponent.MatchString(text):
+		return fmt.Errorf("the spreadsheet has turned the %s into %q: format the column as text, and type it again", name, text)
+	}
+	return nil
+}
+
+// Port is a port of this host, with the other names that a map may have for it.
+type Port struct {
+	spec.PortID
+	PCIAddress string
+	Netdevs    []string
+	// Cables is how many it can have, which is several for a bond.
+	Cables int
+}
+
+func (r Row) names(p Port) bool {
+	is := func(name string) bool { return name != "" && strings.EqualFold(name, r.Device) }
+	if slices.ContainsFunc(p.Netdevs, is) {
+		return true
+	}
+	return (is(p.Device) || is(p.PCIAddress) || is(strings.TrimPrefix(p.PCIAddress, "0000:"))) && cmp.Or(r.Port, 1) == p.Number
+}
+
+// Match gives each port its cables, and returns the rows that name no port. A port with more rows than it
+// can have cables gets none, and the error says so.
+func (m Map) Match(ports []Port) (cables map[spec.PortID][]fabric.DeclaredCable, unmatched []Row, err error) {
+	cables = map[spec.PortID][]fabric.DeclaredCable{}
+	for _, p := range ports {
+		var first Row
+		for _, row := range m {
+			if !row.names(p) || slices.Contains(cables[p.PortID], row.DeclaredCable) {
+				continue
+			}
+			if len(cables[p.PortID]) == max(p.Cables, 1) {
+				delete(cables, p.PortID)
+				err = errors.Join(err, &config.LineError{File: row.File, Line: row.Line,
+					Err: fmt.Errorf("%s already has a cable, in %s:%d", p.PortID, first.File, first.Line)})
+				break
+			}
+			first, cables[p.PortID] = cmp.Or(first, row), append(cables[p.PortID], row.DeclaredCable)
+		}
+	}
+	for _, row := range m {
+		if !slices.ContainsFunc(ports, row.names) {
+			unmatched = append(unmatched, row)
+		}
+	}
+	return cables, unmatched, err
+}

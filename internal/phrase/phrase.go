@@ -1,0 +1,77 @@
+// Package phrase words what package fabric has concluded, so that alerts, pages and commands say it alike.
+package phrase
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// scaled writes v to three digits, in the largest of some units that are a thousand apart.
+func scaled(v float64, units ...string) string {
+	for len(units) > 1 && v >= 999.5 {
+		v, units = v/1000, units[1:]
+	}
+	decimals := 0
+	for bound := 99.95; v < bound && decimals < 2; bound /= 10 {
+		decimals++
+	}
+	return fmt.Sprintf("%.*f %s", decimals, v, units[0])
+}
+
+// RoundTrip writes a short time to three digits.
+func RoundTrip(d time.Duration) string { return scaled(d.Seconds()*1e6, "µs", "ms", "s") }
+
+// Bandwidth writes a rate in bits.
+func Bandwidth(bytesPerSecond float64) string {
+	return scaled(bytesPerSecond*8, "bit/s", "kbit/s", "Mbit/s", "Gbit/s")
+}
+
+// Percent never rounds a loss to none.
+func Percent(ratio float64) string {
+	if ratio < 0.0995 {
+		return fmt.Sprintf("%.2g%%", ratio*100)
+	}
+	return fmt.Sprintf("%.0f%%", ratio*100)
+}
+
+// Clock writes a time in UTC, with its date unless that is today's.
+func Clock(t, now time.Time) string {
+	if t.UTC().Format(time.DateOnly) == now.UTC().Format(time.DateOnly) {
+		return t.UTC().Format(time.TimeOnly)
+	}
+	return t.UTC().Format(time.DateTime)
+}
+
+// Age writes a long time in one unit.
+func Age(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%d s", max(0, d/time.Second))
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	}
+	return fmt.Sprintf("%d days", d/(24*time.Hour))
+}
+
+// Count adds an s to the noun, unless there is one.
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Some names the first few.
+func Some(names []string) string {
+	const shown = 4
+	switch last := len(names) - 1; {
+	case last >= shown:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown-1], ", "), len(names)-shown+1)
+	case last > 0:
+		return strings.Join(names[:last], ", ") + " and " + names[last]
+	}
+	return strings.Join(names, "")
+}
