@@ -2,7 +2,7 @@ package dashboards_test
 
 import (
 	"fmt"
-	"time"
+	"strings"
 )
 
 // placeOf is where a host's first port leads, as labels.
@@ -46,6 +46,16 @@ func cableScenarios() []scenario {
 			"FabricLinkDegrading "+ticket(1)+"the link is degrading. Receive power is low.",
 			"FabricMiswired "+ticket(2)+"miswired. The map says leaf e9.",
 			"FabricPCIeSpeedLow "+ticket(3)+"the adapter is held back. Its PCIe link is slow.")}},
+		{name: "the targets have a label switch of their own", shape: four, step: minute, play: func(m *moment) {
+			scraped := func(host int) string {
+				return strings.Replace(placeOf(host), "switch=", "switch=management exported_switch=", 1)
+			}
+			m.lose(1, "loss", 0.05)
+			m.port[1][0].alarm += scraped(1)
+			m.gauge(2, "fabric_port_location_info", port(2)+scraped(2), 1)
+			m.counter(2, "fabric_port_receive_errors_total", first, 1)
+		}, checks: []check{fire(6*minute, "FabricPortLoss "+ticket(1)+"5% of pings lost inbound "+since+".",
+			"FabricPhysicalErrors "+railless(2)+"damaged symbols or packets keep arriving, 60.0 a minute.")}},
 		{name: "a port that is down keeps its cable across a reboot", shape: four, step: minute, play: func(m *moment) {
 			rebooted := m.after(8 * minute)
 			if m.unseen[1] = m.now == 7*minute; !rebooted {
@@ -87,6 +97,6 @@ func cableScenarios() []scenario {
 			for h := range m.hosts {
 				settle(m, h, fmt.Sprint("mtu=9000 firmware=28.4", bit(h < 4)))
 			}
-		}, checks: []check{quiet(20 * time.Minute)}},
+		}, checks: []check{quiet(20 * minute)}},
 	}
 }

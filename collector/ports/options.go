@@ -48,7 +48,7 @@ func (f Filter) accepts(name string) bool {
 
 // Selected is for this module's daemon. It lists the devices to read.
 func (o Options) Selected() []string {
-	names, _ := o.selectDevices(o.Inventory.FS()) // the collectors log the failures
+	names, _ := o.selectDevices(sysfs.New(o.Sysfs)) // the collectors log the failures
 	return names
 }
 

@@ -80,7 +80,7 @@ groups:
             topk by (peer, device, port) (
               1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, cause, direction, since, bursts, shared_with, seen_by, evidence) (
                 label_replace(
-                  fabric_alarm_port_fault{} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{}[1m])
+                  label_replace(label_replace(label_replace(fabric_alarm_port_fault{} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 , "rack", "$1", "peer_rack", "(.*)")
                 or on (peer, device, port) fabric:internal:indirect_fault{}
               )
@@ -290,7 +290,7 @@ groups:
             topk by (peer, device, port) (
               1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
                 label_replace(
-                  fabric_alarm_port_fault{cause="down", switch!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down", switch!=""}[1m])
+                  label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="down", switch_port!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down", switch_port!=""}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 , "rack", "$1", "peer_rack", "(.*)")
               )
             )
@@ -299,7 +299,7 @@ groups:
                 topk by (peer, device, port) (
                   1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
                     label_replace(
-                      fabric_alarm_port_fault{cause="down"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down"}[1m])
+                      label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="down"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                     , "rack", "$1", "peer_rack", "(.*)")
                     or on (peer, device, port) fabric:internal:indirect_fault{cause="down"}
                   )
@@ -311,7 +311,7 @@ groups:
                 topk by (peer, device, port) (
                   1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
                     label_replace(
-                      fabric_alarm_port_fault{cause="down"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down"}[1m])
+                      label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="down"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="down"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                     , "rack", "$1", "peer_rack", "(.*)")
                     or on (peer, device, port) fabric:internal:indirect_fault{cause="down"}
                   )
@@ -340,7 +340,7 @@ groups:
             topk by (peer, device, port) (
               1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
                 label_replace(
-                  fabric_alarm_port_fault{cause="vanished", switch!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished", switch!=""}[1m])
+                  label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="vanished", switch_port!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished", switch_port!=""}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 , "rack", "$1", "peer_rack", "(.*)")
               )
             )
@@ -349,7 +349,7 @@ groups:
                 topk by (peer, device, port) (
                   1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
                     label_replace(
-                      fabric_alarm_port_fault{cause="vanished"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m])
+                      label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="vanished"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                     , "rack", "$1", "peer_rack", "(.*)")
                     or on (peer, device, port) fabric:internal:indirect_fault{cause="vanished"}
                   )
@@ -361,7 +361,7 @@ groups:
                 topk by (peer, device, port) (
                   1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
                     label_replace(
-                      fabric_alarm_port_fault{cause="vanished"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m])
+                      label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="vanished"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="vanished"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                     , "rack", "$1", "peer_rack", "(.*)")
                     or on (peer, device, port) fabric:internal:indirect_fault{cause="vanished"}
                   )
@@ -389,7 +389,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="no_address"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="no_address"}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="no_address"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="no_address"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="no_address"}
             )
@@ -414,7 +414,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="blocked"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="blocked"}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="blocked"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="blocked"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="blocked"}
             )
@@ -439,7 +439,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="no_answer"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="no_answer"}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="no_answer"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="no_answer"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="no_answer"}
             )
@@ -464,7 +464,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="mtu"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="mtu"}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="mtu"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="mtu"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="mtu"}
             )
@@ -489,7 +489,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="paths"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="paths"}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="paths"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="paths"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="paths"}
             )
@@ -514,7 +514,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="loss", bursts=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="loss", bursts=""}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="loss", bursts=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="loss", bursts=""}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="loss", bursts=""}
             )
@@ -539,7 +539,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="light_loss", bursts=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="light_loss", bursts=""}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="light_loss", bursts=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="light_loss", bursts=""}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="light_loss", bursts=""}
             )
@@ -564,7 +564,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause=~"loss|light_loss", bursts!=""}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause=~"loss|light_loss", bursts!=""}
             )
@@ -589,7 +589,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, bursts, shared_with, seen_by, evidence) (
               label_replace(
-                fabric_alarm_port_fault{cause="rate"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="rate"}[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="rate"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="rate"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
               or on (peer, device, port) fabric:internal:indirect_fault{cause="rate"}
             )
@@ -614,7 +614,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, direction, since, evidence) (
               label_replace(
-                fabric_alarm_blackout_seconds or on (peer, device, port) last_over_time(fabric_alarm_blackout_seconds[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_blackout_seconds or on (peer, device, port) last_over_time(fabric_alarm_blackout_seconds[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
             )
           ) >= 5
@@ -639,7 +639,12 @@ groups:
               or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
             ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
               1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
-                fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                label_replace(label_replace(label_replace((
+                  fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                ) and on (peer, device, port) (
+                  max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+                  or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
+                ), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 or on (peer, device, port) fabric:internal:troubled_cable
               )
             )
@@ -663,7 +668,7 @@ groups:
             topk by (peer, device, port) (
               1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, module, direction, since, bursts, shared_with, seen_by, evidence) (
                 label_replace(
-                  fabric_alarm_port_fault{cause="failed"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="failed"}[1m])
+                  label_replace(label_replace(label_replace(fabric_alarm_port_fault{cause="failed"} or on (peer, device, port) last_over_time(fabric_alarm_port_fault{cause="failed"}[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 , "rack", "$1", "peer_rack", "(.*)")
                 or on (peer, device, port) fabric:internal:indirect_fault{cause="failed"}
               )
@@ -1176,7 +1181,7 @@ groups:
         expr: |-
           topk by (peer, device, port) (
             1, max by (peer, device, port, switch, switch_port, cable, pci_address) (
-              fabric_port_location_info * time()
+              label_replace(label_replace(label_replace(fabric_port_location_info, "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)") * time()
               or on (peer, device, port) (
                 last_over_time(fabric:internal:last_cable[1h]) > time() - 259200
                 unless on (peer, device, port) fabric:port:up == 1
@@ -1187,7 +1192,9 @@ groups:
         expr: |-
           count by (rail, model, firmware, mtu, pfc, dscp) (
             topk by (peer, device, port) (
-              1, group by (peer, device, port, rail, model, firmware, mtu, pfc, dscp) (last_over_time(fabric_port_settings_info[1m]))
+              1, group by (peer, device, port, rail, model, firmware, mtu, pfc, dscp) (
+                label_replace(label_replace(last_over_time(fabric_port_settings_info[1m]), "mtu", "$1", "exported_mtu", "(.+)"), "pfc", "$1", "exported_pfc", "(.+)")
+              )
             )
           )
       - record: fabric:internal:setting_values
@@ -1215,7 +1222,9 @@ groups:
       - record: fabric:internal:unusual_settings
         expr: |-
           topk by (peer, device, port) (
-            1, group by (peer, device, port, rail, model, firmware, mtu, pfc, dscp) (last_over_time(fabric_port_settings_info[1m]))
+            1, group by (peer, device, port, rail, model, firmware, mtu, pfc, dscp) (
+              label_replace(label_replace(last_over_time(fabric_port_settings_info[1m]), "mtu", "$1", "exported_mtu", "(.+)"), "pfc", "$1", "exported_pfc", "(.+)")
+            )
           )
           unless on (rail, model, firmware, mtu, pfc, dscp) topk by (rail, model) (1, fabric:internal:settings)
       - record: fabric:internal:drift
@@ -1541,7 +1550,11 @@ groups:
               topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
             ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
               1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
-                fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                label_replace(label_replace(label_replace((
+                  fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                ) and on (peer, device, port) (
+                  topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
+                ), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 or on (peer, device, port) fabric:internal:troubled_cable
               )
             )
@@ -1565,7 +1578,11 @@ groups:
               topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
             ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
               1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
-                fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                label_replace(label_replace(label_replace((
+                  fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
+                ) and on (peer, device, port) (
+                  topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
+                ), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 or on (peer, device, port) fabric:internal:troubled_cable
               )
             )
@@ -1890,7 +1907,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, mapped) (
               label_replace(
-                fabric_alarm_port_miswired or on (peer, device, port) last_over_time(fabric_alarm_port_miswired[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_port_miswired or on (peer, device, port) last_over_time(fabric_alarm_port_miswired[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
             )
           )
@@ -1909,7 +1926,7 @@ groups:
           topk by (peer, device, port) (
             1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, evidence) (
               label_replace(
-                fabric_alarm_link_degrading or on (peer, device, port) last_over_time(fabric_alarm_link_degrading[1m])
+                label_replace(label_replace(label_replace(fabric_alarm_link_degrading or on (peer, device, port) last_over_time(fabric_alarm_link_degrading[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
               , "rack", "$1", "peer_rack", "(.*)")
             )
           )
@@ -1929,7 +1946,7 @@ groups:
             1, topk by (peer, device, port) (
               1, max by (peer, rack, rail, device, port, switch, switch_port, cable, pci_address, evidence) (
                 label_replace(
-                  fabric_alarm_pcie_speed_ratio or on (peer, device, port) last_over_time(fabric_alarm_pcie_speed_ratio[1m])
+                  label_replace(label_replace(label_replace(fabric_alarm_pcie_speed_ratio or on (peer, device, port) last_over_time(fabric_alarm_pcie_speed_ratio[1m]), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
                 , "rack", "$1", "peer_rack", "(.*)")
               )
             )

@@ -13,7 +13,10 @@ var directions = map[fabric.Direction]string{fabric.In: " inbound", fabric.Out: 
 type Tense bool
 
 // The tenses.
-const Present, Past Tense = false, true
+const (
+	Present Tense = false
+	Past    Tense = true
+)
 
 // Of chooses the words that fit.
 func (t Tense) Of(lasting, ended string) string {

@@ -4,9 +4,9 @@
 package transceiver
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
-	"strings"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
@@ -56,7 +56,8 @@ func (r *reader) names(m *fabric.Module, vendor, part, serial int) {
 	const length = 16
 	data := r.bytes(0, vendor, serial+length-vendor)
 	text := func(offset int) string {
-		return printable.Text(strings.Trim(string(data[offset-vendor:][:length]), " \x00\xff"))
+		field := bytes.ReplaceAll(data[offset-vendor:][:length], []byte{0xff}, nil) // memory that was never written
+		return printable.Text(string(bytes.Trim(field, " \x00")))
 	}
 	m.Vendor, m.Part, m.Serial = text(vendor), text(part), text(serial)
 }

@@ -16,8 +16,9 @@ const renamedPrefix = "label_"
 // ownLabels are those of the exporter's series, and of what the shipped rules make of them. Prometheus
 // would let a target's label take their place. The label rack is not one, since the rules take it from the same list.
 // Nor are those that only the exporter's build and session counts have, such as role: no rule or dashboard reads them.
-var ownLabels = strings.Fields(`alertname alertstate board bursts cause clock collector device direction driver dscp event firmware
-	host_rack kind le link_layer local local_port model module netdev numa_node path pci_address peer peer_device
+// Nor are those about cables that a site may well use, such as switch: its queries must keep working, and the rules cope with them.
+var ownLabels = strings.Fields(`alertname alertstate board bursts cause clock collector device direction driver dscp event evidence firmware
+	host_rack kind le link_layer local local_port mapped model module netdev numa_node path pci_address peer peer_device
 	peer_port peer_rack pid port priority prober process quantile queue rail reason remote resource scope service_level severity
 	shared_with side since size source stat state table test tos transport`)
 

@@ -159,8 +159,11 @@ func TestNoLabelOfTheContractCanBeReplaced(t *testing.T) {
 	if len(names) < 40 {
 		t.Fatalf("the contract has only %v", names)
 	}
+	const aboutCables = "switch switch_port switch_id cable mtu pfc guid lid vendor part serial lane level mode counter"
 	for name := range names {
-		if !slices.Contains(strings.Fields("rack instance job role version branch revision tags goos goarch goversion"), name) {
+		if slices.Contains(strings.Fields(aboutCables), name) { // the first release passed these on as they are
+			expect(t, listOf(t, map[string]string{name: "x"}), 200, `{"`+name+`":"x"}`)
+		} else if !slices.Contains(strings.Fields("rack instance job role version branch revision tags goos goarch goversion"), name) {
 			expect(t, listOf(t, map[string]string{name: "x"}), 200, `{"label_`+name+`":"x"}`)
 		}
 	}

@@ -1,6 +1,9 @@
 package rules
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 const (
 	// place is the labels that lead a technician to a port. Alerts keep the switch and its port, and have the rest in their summaries.
@@ -15,12 +18,29 @@ const (
 	evidence = `{{ with $labels.evidence }} {{ . }}{{ end }}`
 )
 
-var (
-	// troubledCables is small enough for any rule to read. It has the ports whose hosts cannot name their cables now, and those in trouble.
-	troubledCables = internal("troubled_cable")
-	// allCables has a series for each port of the fleet. It is for the alerts that fire before a port is known as troubled.
-	allCables = fresh(location) + "\nor on (" + port + ") " + troubledCables
-)
+// troubledCables is small enough for any rule to read. It has the ports whose hosts cannot name their cables now, and those in trouble.
+var troubledCables = internal("troubled_cable")
+
+// restored gives the daemon's labels their names back. Sites use some of them for their targets, and Prometheus then renames the daemon's.
+func restored(expr, labels string) string {
+	tail := ""
+	for label := range strings.SplitSeq(labels, ", ") {
+		tail += fmt.Sprintf(`, %q, "$1", "exported_%[1]s", "(.+)")`, label)
+	}
+	return strings.Repeat("label_replace(", strings.Count(labels, ",")+1) + expr + tail
+}
+
+const siteLabels = "switch, switch_port, cable"
+
+// placedAlarm reads one of the daemon's alarms about its own ports.
+func placedAlarm(selector string) string {
+	return copied(restored(fresh(selector), siteLabels), "rack", "peer_rack")
+}
+
+// cabledAtOnce is cabled for the alerts that fire before a port is known as troubled. It reads a series for each port of the fleet.
+func cabledAtOnce(series string) string {
+	return cabled(series, lines(restored(in(fresh(location))+" and on ("+port+") "+in(series), siteLabels), "or on ("+port+") "+troubledCables))
+}
 
 // fresh is held, for a series whose labels change. Its latest form hides the earlier ones.
 func fresh(selector string) string { return selector + " or on (" + port + ") " + held(selector) }
@@ -40,7 +60,7 @@ func portAlert(name string, s severity, expr, summary, hidden string) Rule {
 func rememberCables() []Rule {
 	last := internal("last_cable")
 	return []Rule{
-		record(last, by("topk", port, by("max", list(port, place), lines(location+" * time()",
+		record(last, by("topk", port, by("max", list(port, place), lines(restored(location, siteLabels)+" * time()",
 			"or on ("+port+") "+in(lines("last_over_time("+last+"[<bridge>]) > time() - <memory seconds>", "unless on ("+port+") fabric:port:up == 1")))))),
 	}
 }
@@ -69,7 +89,7 @@ func drift() []Rule {
 		}
 		return strings.Join(parts, "\nor ")
 	}
-	ports := by("topk", port, by("group", list(port, class, settings), held(info)))
+	ports := by("topk", port, by("group", list(port, class, settings), restored(held(info), "mtu, pfc")))
 	combinations, values, usual, unusual := internal("settings"), internal("setting_values"), internal("usual_setting"), internal("unusual_settings")
 	return []Rule{
 		record(combinations, by("count", list(class, settings), ports)),
@@ -87,7 +107,7 @@ func drift() []Rule {
 // cableAlerts are those about links that still pass packets.
 func cableAlerts(t Timings) []Rule {
 	own := func(series, labels string) string {
-		return by("topk", port, by("max", list(placed, place, labels), copied(fresh(series), "rack", "peer_rack")))
+		return by("topk", port, by("max", list(placed, place, labels), placedAlarm(series)))
 	}
 	drifted := port + ", rail, model, setting, value, usual"
 	return []Rule{

@@ -19,7 +19,7 @@ func faultAlerts() []Rule {
 	// A host that has rebooted no longer knows the cable of a port that stayed down.
 	absent := func(name, cause, summary string) Rule {
 		faults := portFaults("", `cause="`+cause+`"`)
-		expr := lines(onePerPort("", ownFaults(`cause="`+cause+`", switch!=""`)), "or on ("+port+") "+in(cabled(faults, troubledCables)))
+		expr := lines(onePerPort("", ownFaults(`cause="`+cause+`", switch_port!=""`)), "or on ("+port+") "+in(cabled(faults, troubledCables)))
 		return portAlert(name, critical, expr, summary+caveat+evidence, detail)
 	}
 	// A fault that only history shows has no start time. Its value is how long it has lasted.
@@ -45,11 +45,11 @@ func faultAlerts() []Rule {
 		about(portBursts, warning, `cause=~"loss|light_loss", bursts!=""`, "pings lost"+direction+" in {{ $labels.bursts }} bursts"+since+", lately "+percent),
 		about(portRateLow, warning, `cause="rate"`, "at "+percent+" of the {{ if $labels.since }}expected rate"+since+"{{ else }}rate that it had{{ end }}"),
 		portAlert(portBlackout, warning, lines(
-			by("topk", port, by("max", list(placed, place, "direction, since, evidence"), copied(fresh("fabric_alarm_blackout_seconds"), "rack", "peer_rack")))+" >= 5",
+			by("topk", port, by("max", list(placed, place, "direction, since, evidence"), placedAlarm("fabric_alarm_blackout_seconds")))+" >= 5",
 			// One that a scrape saw while it lasted has had its alert.
 			"unless on ("+port+`) last_over_time(fabric_alarm_port_fault{cause=~"no_answer|blocked"}[<recent>])`),
 			"all pings lost"+direction+" for {{ $value | humanizeDuration }}, from {{ $labels.since }}."+evidence, "direction, since, evidence"),
-		portAlert(corruptPayload, critical, cabled(racked(port, "fabric:port:corrupt"), allCables),
+		portAlert(corruptPayload, critical, cabledAtOnce(racked(port, "fabric:port:corrupt")),
 			"a payload arrived changed on {{ $value }} of its pairs within <recent>.", ""),
 		portAlert(probesFailing, warning, lines(portFaults("module", `cause="failed"`),
 			"or on (peer, module) "+in(racked("peer, module", lasted("loss hold", "peer, module", internal("portless_failing"))))),

@@ -62,7 +62,7 @@ func portAlerts() []Rule {
 		return cabled(lastedInRack("loss hold", labels, internal(name)), troubledCables)
 	}
 	now := func(name string) string {
-		return cabled(by("topk", port, by("max", port+", rack", internal(name))), allCables)
+		return cabledAtOnce(by("topk", port, by("max", port+", rack", internal(name))))
 	}
 	return []Rule{
 		portAlert(portFlapping, warning, now("flaps"), "went down {{ $value }} times within <recent>.", ""),

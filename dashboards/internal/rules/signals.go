@@ -13,7 +13,7 @@ func portFaults(labels, matchers string) string {
 }
 
 func ownFaults(matchers string) string {
-	return copied(fresh("fabric_alarm_port_fault{"+matchers+"}"), "rack", "peer_rack")
+	return placedAlarm("fabric_alarm_port_fault{" + matchers + "}")
 }
 
 func onePerPort(labels, faults string) string {
