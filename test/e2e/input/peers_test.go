@@ -2,7 +2,6 @@ package input_test
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -15,19 +14,24 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
 
-// fakePeer describes itself with this reply and these headers, and refuses all else.
-func fakePeer(t *testing.T, reply string, header http.Header) (address string) {
+// fakePeer describes itself with this reply, after these lines of headers, and refuses all else.
+// It writes bytes that are ready. Having net/http format a million headers for each caller would starve the test's own clients.
+func fakePeer(t *testing.T, reply, headers string) (address string) {
 	t.Helper()
+	description := fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nFabric-Exporter-Protocol: 1\r\nConnection: close\r\nContent-Length: %d\r\n%s\r\n%s", len(reply), headers, reply)
 	peer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Fabric-Exporter-Protocol", "1")
-		for name, values := range header {
-			w.Header()[name] = values
-		}
 		if r.Method != http.MethodGet {
+			w.Header().Set("Fabric-Exporter-Protocol", "1")
 			w.WriteHeader(http.StatusForbidden)
 			return
 		}
-		_, _ = io.WriteString(w, reply) // the prober may hang up
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = conn.Write(description) // the prober may hang up
 	}))
 	t.Cleanup(peer.Close)
 	return peer.Listener.Addr().String()
@@ -46,17 +50,14 @@ func probeOnce(t *testing.T, d *rig.Daemon, target, options string) rig.Result {
 
 func TestHugeRepliesStayWithinTheBound(t *testing.T) {
 	t.Parallel()
-	for name, c := range map[string]struct {
-		reply  string
-		header http.Header
-	}{
+	for name, c := range map[string]struct{ reply, headers string }{
 		"empty ports": {reply: `{"ports": [` + strings.Repeat("{},", 130_000) + "{}]}"},
 		"valid ports": {reply: `{"ports": [` + strings.Repeat(`{"port":1},`, 130_000) + `{"port":1}]}`},
 		"a long name": {reply: `{"name": "` + strings.Repeat("x", 4_000_000) + `"}`},
-		"headers":     {reply: "{}", header: http.Header{"H": strings.Fields(strings.Repeat("1 ", 1_000_000))}},
+		"headers":     {reply: "{}", headers: strings.Repeat("H: 1\r\n", 1_000_000)},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d, peer := serveCapped(t, nil, idle), fakePeer(t, c.reply, c.header)
+			d, peer := serveCapped(t, nil, idle), fakePeer(t, c.reply, c.headers)
 			atOnce(64, func(int) {
 				if r := probeOnce(t, d, peer, "&timeout=2s"); r.Success {
 					t.Errorf("it passed: %s", r.Line)
@@ -70,7 +71,7 @@ func TestHugeRepliesStayWithinTheBound(t *testing.T) {
 func TestAPortNumberThatCannotBeIsRefused(t *testing.T) {
 	t.Parallel()
 	d := rig.Serve(t, nil, "here", "", idle)
-	probeOnce(t, d, fakePeer(t, `{"name": "b", "ports": [{"device": "mlx5_0", "port": -7}]}`, nil), "").Failed(t, spec.Version, spec.SidePeer, "the number -7")
+	probeOnce(t, d, fakePeer(t, `{"name": "b", "ports": [{"device": "mlx5_0", "port": -7}]}`, ""), "").Failed(t, spec.Version, spec.SidePeer, "the number -7")
 }
 
 // The configuration asks for 16,384 pairs.
