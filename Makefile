@@ -4,6 +4,8 @@
 GO ?= go
 # Empty it where the race detector cannot run: make test RACE=
 RACE ?= -race
+# The simulations use one goroutine, and the contract's tests list names. The race detector would only make them ten times slower.
+WITHOUT_RACE := ./internal/fabric/pairing ./internal/mesh/graph ./test/contract ./test/simfleet
 # Of each package. It includes any wait for another lab on this machine.
 LAB_TIMEOUT ?= 20m
 
@@ -30,7 +32,8 @@ lint: deps-build
 test: deps-build+lab+test test-unit test-lab
 
 test-unit: deps-build+test
-	$(GO) test $(RACE) ./...
+	$(GO) test $(WITHOUT_RACE)
+	$(GO) test $(RACE) $(filter-out $(shell $(GO) list $(WITHOUT_RACE)),$(shell $(GO) list ./...))
 
 test-lab: deps-build+lab+test
 	GO='$(GO)' bash test/lab/run-tests.sh $(RACE) -timeout $(LAB_TIMEOUT)
