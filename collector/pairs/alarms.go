@@ -15,7 +15,7 @@ var (
 		"or for the causes rate and latency the ratio to what is expected.")
 	alarmPeerFault = describe("alarm_peer_port_fault", "The same for a peer's port, as a healthy port of this host sees it.")
 	alarmBlackout  = describe("alarm_blackout_seconds", "The length of a blackout of this host's port that ended in the last 2 minutes.")
-	alarmUnjudged  = describe("alarm_port_unjudged", "1 for a port without a verdict, on a host that probes.")
+	alarmUnjudged  = describe("alarm_port_unjudged", "1 for a port that has had no verdict for 10 s, on a host that probes.")
 	alarmCutOff    = describe("alarm_port_cut_off", "1 for a port whose pairs with other racks are mostly faulty.")
 	alarmLost      = describe("alarm_peer_unreachable", "1 for a peer that nothing reaches, unless all of this host's own ports are down.")
 	alarmHost      = describe("alarm_failing_ports_ratio", "The share of this host's ports that are down or failing, while there are several.")

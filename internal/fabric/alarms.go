@@ -12,6 +12,8 @@ const (
 	alarmAfter = 5 * time.Second
 	// stillSilent is how recent the last lost ping must be for a silence to count as going on.
 	stillSilent = 3 * time.Second
+	// unjudgedAfter is how long a port must be without a verdict. Each start of the daemon, or of all its peers, brings a few such seconds.
+	unjudgedAfter = 10 * time.Second
 	// training is how long a link may take to come up, and get its address, after the daemon has started.
 	training = 3 * time.Minute
 	// peerTraining is how long a peer's link may be down before its witnesses say so.
@@ -45,7 +47,7 @@ type Alarms struct {
 	PeerFaults []Alarm
 	// Blackouts has those that have just ended.
 	Blackouts []Alarm
-	// Unjudged has the ports without a verdict, on a host that probes.
+	// Unjudged has the ports that have stayed without a verdict, on a host that probes.
 	Unjudged []Alarm
 	// CutOff has the ports whose pairs with other racks are mostly faulty.
 	CutOff []Alarm
@@ -74,7 +76,7 @@ func (m *Monitor) Alarms(now time.Time) (a Alarms) {
 		p := m.ports[slices.IndexFunc(m.ports, func(p *port) bool { return p.PortID == v.ID() })]
 		own := Alarm{Endpoint: EndpointAt(m.host.Name, p.PortID), Rack: m.rack, Rail: p.Rail, Place: v.Place}
 		switch {
-		case v.Healthy == nil && probes:
+		case v.Healthy == nil && probes && !p.verdictAt.IsZero() && now.Sub(p.verdictAt) >= unjudgedAfter:
 			a.Unjudged = append(a.Unjudged, own)
 		case v.Healthy != nil && *v.Healthy:
 			healthy[p.PortID] = p

@@ -59,6 +59,9 @@ func (m *Monitor) Judge(now time.Time) Judgement {
 	for _, p := range m.ports {
 		before := p.verdict.Cause
 		m.conclude(p)
+		if p.verdict.Healthy != nil || p.verdictAt.IsZero() {
+			p.verdictAt = now
+		}
 		j.Accounts[p.PortID] = p.account.Pack()
 		if p.verdict.Cause != before {
 			j.Changed = append(j.Changed, p.verdict)

@@ -45,6 +45,8 @@ type port struct {
 	// troubleSeen is the end of the latest trouble behind its verdict. wasHealthy says that some verdict has been good.
 	troubleSeen time.Time
 	wasHealthy  bool
+	// verdictAt is when it last had a verdict, or else the time of its first judgement.
+	verdictAt time.Time
 }
 
 type loadAt struct {

@@ -147,3 +147,36 @@ func TestAPeerThatGoesDownDoesNotDelayTheNameOfASilence(t *testing.T) {
 		t.Errorf("the alarms are %v", seen)
 	}
 }
+
+// The rules sample this alarm, and would take a few restarts in a row for one long wait.
+func TestAPortIsUnjudgedOnlyOnceThatHasLasted(t *testing.T) {
+	const hosts = 6
+	f := New(Options{Hosts: hosts})
+	unjudgedWithin := func(d time.Duration) (seen bool) {
+		for ; d > 0; d -= time.Second {
+			f.Run(time.Second)
+			seen = seen || len(f.Monitor(0).Alarms(f.Now()).Unjudged) > 0
+		}
+		return seen
+	}
+	stopPeers := func(stopped bool) {
+		for host := 1; host < hosts; host++ {
+			f.SetStopped(host, stopped)
+		}
+	}
+	for _, step := range []struct {
+		what           string
+		stopped, alarm bool
+		length         time.Duration
+	}{
+		{"the peers start late", true, false, 6 * time.Second},
+		{"they run", false, false, 30 * time.Second},
+		{"they stop for a while", true, false, 15 * time.Second},
+		{"they stay away", true, true, 15 * time.Second},
+	} {
+		stopPeers(step.stopped)
+		if got := unjudgedWithin(step.length); got != step.alarm {
+			t.Errorf("%s: the alarm is %t", step.what, got)
+		}
+	}
+}
