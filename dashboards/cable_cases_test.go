@@ -78,7 +78,7 @@ func cableScenarios() []scenario {
 			m.counter(3, "fabric_port_receive_errors_total", first, 1)
 			m.gauge(4, "fabric_port_link_downs_total", first, 7+3*bit(m.after(16*minute)))
 			m.gauge(5, "fabric_alarm_cable_source_failing", "peer=h5 source=map", 1)
-		}, checks: []check{fire(16*minute,
+		}, checks: []check{fire(17*minute,
 			"FabricPortLoss "+ticket(2)+"5% of pings lost inbound "+since+". Its peers report this.",
 			"FabricExporterDown instance=i2 peer=h2: The exporter of h2 at i2 has not been scraped for 3m.",
 			"FabricPhysicalErrors "+railless(3)+"damaged symbols or packets keep arriving, 60.0 a minute.",

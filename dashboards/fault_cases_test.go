@@ -133,7 +133,7 @@ func faultScenarios() []scenario {
 					m.gauge(p.from, "fabric_probe_last_corrupt_timestamp_seconds", fmt.Sprint(m.pairLabels(p, "ping"), " prober=h", p.from), onset.Seconds())
 				}
 			}
-		}, checks: []check{quiet(minute), fire(onset, "FabricCorruptPayload "+port(1)+": h1 d0/1: a payload arrived changed on 2 of its pairs within 15m."),
+		}, checks: []check{quiet(minute), fire(onset+minute, "FabricCorruptPayload "+port(1)+": h1 d0/1: a payload arrived changed on 2 of its pairs within 15m."),
 			quiet(18 * minute), quiet(20 * minute)}},
 		{name: "a rack label and a direction change during a fault", shape: four, play: func(m *moment) {
 			m.lose(1, "loss", 0.05)

@@ -14,7 +14,7 @@ func portScenarios() []scenario {
 			m.gauge(1, "fabric_port_link_downs_total", first, 9-6*bit(m.after(16*minute)))
 			m.gauge(2, "fabric_port_events_total", first+" event=down", 4*bit(m.after(16*minute)))
 			m.gauge(3, "fabric_port_events_total", first+" event=down", bit(m.after(16*minute)))
-		}, checks: []check{quiet(15 * minute), fire(16*minute,
+		}, checks: []check{quiet(15 * minute), fire(17*minute,
 			"FabricPortFlapping "+port(0)+": h0 d0/1: went down 3 times within 15m.", "FabricPortFlapping "+port(2)+": h2 d0/1: went down 4 times within 15m."),
 			quiet(32 * minute)}},
 		{name: "links degrade", shape: shape{hosts: 6, ports: 1}, play: func(m *moment) {

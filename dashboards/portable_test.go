@@ -37,6 +37,19 @@ func TestEveryRulerCanRunTheRules(t *testing.T) {
 	}
 }
 
+// Such a read takes seconds at 10,000 hosts, and a few of them every 10 s leave Prometheus no time for the rest.
+func TestNoAlertReadsASeriesOfEveryPort(t *testing.T) {
+	ofEveryPort := regexp.MustCompile(`fabric_port_\w+|fabric:port:(up|info)\b|fabric:internal:last_cable`)
+	for _, group := range rules.New(dashboards.Shipped()).Groups {
+		for _, r := range group.Rules {
+			fast := group.Interval == model.Duration(dashboards.Shipped().Evaluation).String()
+			if series := ofEveryPort.FindString(r.Expr); series != "" && (r.Alert != "" || fast) {
+				t.Errorf("%s%s reads %s every %s", r.Alert, r.Record, series, group.Interval)
+			}
+		}
+	}
+}
+
 func TestTheLastGroupMayBeDropped(t *testing.T) {
 	groups := rules.New(dashboards.Shipped()).Groups
 	last := groups[len(groups)-1]

@@ -128,7 +128,7 @@ var (
 )
 
 // order has the records before what reads them. A server runs the groups side by side, which only makes alerts later.
-var order = strings.Fields("hosts counters inventory performance signals agent_conditions rds_conditions baselines faults warnings cables agents " + rules.Optional)
+var order = strings.Fields("hosts counters inventory performance signals agent_conditions rds_conditions baselines faults warnings cables agents idle_agents " + rules.Optional)
 
 // rulesFile returns the committed rules, or else the same as a ruler runs them that adds a label to all that it records.
 func rulesFile(t *testing.T, labelled bool) string {

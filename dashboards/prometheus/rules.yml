@@ -633,25 +633,8 @@ groups:
           summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: all pings lost{{ if eq $labels.direction "in" }} inbound{{ else if eq $labels.direction "out" }} outbound{{ else if eq $labels.direction "both" }} both ways{{ end }} for {{ $value | humanizeDuration }}, from {{ $labels.since }}.{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricCorruptPayload
         expr: |-
-          (
-            (
-              max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-              or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
-            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
-              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
-                label_replace(label_replace(label_replace((
-                  fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
-                ) and on (peer, device, port) (
-                  max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-                  or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
-                ), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
-                or on (peer, device, port) fabric:internal:troubled_cable
-              )
-            )
-            or on (peer, device, port) (
-              max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
-              or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt)
-            )
+          topk by (peer, device, port) (
+            1, max by (peer, device, port, rack, switch, switch_port, cable, pci_address) (fabric:internal:cabled_event{event="corrupt"})
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
@@ -851,8 +834,32 @@ groups:
             unless on (peer, device, port) (
               fabric_port_location_info and on (peer) fabric_host_probed_peers > 0
               unless on (peer, device, port) (
-                fabric:suspect_port:score or fabric:internal:errors_a_minute or fabric:internal:unjudged or fabric:internal:drift
+                fabric:suspect_port:score or fabric:internal:errors_a_minute or fabric:internal:unjudged or fabric:internal:drift or fabric:port:corrupt or fabric:internal:flaps or fabric:internal:pause_storm
               )
+            )
+          )
+      - record: fabric:internal:cabled_event
+        expr: |-
+          (
+            max by (peer, device, port, rack, event) (
+              label_replace(
+                max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+                or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt), "event", "corrupt", "", ""
+              )
+              or label_replace(fabric:internal:flaps, "event", "flaps", "", "")
+              or label_replace(fabric:internal:pause_storm, "event", "storm", "", "")
+            )
+          ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
+            1, group by (peer, device, port, switch, switch_port, cable, pci_address) (fabric:internal:troubled_cable)
+          )
+          or on (peer, device, port) (
+            max by (peer, device, port, rack, event) (
+              label_replace(
+                max by (peer, device, port) (fabric:port:corrupt) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
+                or on (peer, device, port) max by (peer, device, port) (fabric:port:corrupt), "event", "corrupt", "", ""
+              )
+              or label_replace(fabric:internal:flaps, "event", "flaps", "", "")
+              or label_replace(fabric:internal:pause_storm, "event", "storm", "", "")
             )
           )
   - name: fabric_exporter.agent_conditions
@@ -1545,22 +1552,8 @@ groups:
     rules:
       - alert: FabricPortFlapping
         expr: |-
-          (
-            (
-              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
-            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
-              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
-                label_replace(label_replace(label_replace((
-                  fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
-                ) and on (peer, device, port) (
-                  topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
-                ), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
-                or on (peer, device, port) fabric:internal:troubled_cable
-              )
-            )
-            or on (peer, device, port) (
-              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:flaps))
-            )
+          topk by (peer, device, port) (
+            1, max by (peer, device, port, rack, switch, switch_port, cable, pci_address) (fabric:internal:cabled_event{event="flaps"})
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
@@ -1573,22 +1566,8 @@ groups:
           summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: went down {{ $value }} times within 15m.'
       - alert: FabricPauseStorm
         expr: |-
-          (
-            (
-              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
-            ) * on (peer, device, port) group_left (switch, switch_port, cable, pci_address) topk by (peer, device, port) (
-              1, group by (peer, device, port, switch, switch_port, cable, pci_address) (
-                label_replace(label_replace(label_replace((
-                  fabric_port_location_info or on (peer, device, port) last_over_time(fabric_port_location_info[1m])
-                ) and on (peer, device, port) (
-                  topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
-                ), "switch", "$1", "exported_switch", "(.+)"), "switch_port", "$1", "exported_switch_port", "(.+)"), "cable", "$1", "exported_cable", "(.+)")
-                or on (peer, device, port) fabric:internal:troubled_cable
-              )
-            )
-            or on (peer, device, port) (
-              topk by (peer, device, port) (1, max by (peer, device, port, rack) (fabric:internal:pause_storm))
-            )
+          topk by (peer, device, port) (
+            1, max by (peer, device, port, rack, switch, switch_port, cable, pci_address) (fabric:internal:cabled_event{event="storm"})
           )
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
@@ -2133,6 +2112,9 @@ groups:
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricmaintenanceoverlong
           summary: '{{ $labels.peer }} has been in maintenance for {{ $value | humanizeDuration }}, and raises no other alert.'
+  - name: fabric_exporter.idle_agents
+    interval: 3m
+    rules:
       - alert: FabricDiscoveryFailing
         expr: |-
           max by (peer, rack, kind) (

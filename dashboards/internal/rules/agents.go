@@ -38,7 +38,7 @@ func agentConditions() []Rule {
 	}
 }
 
-func agentAlerts(t Timings) []Rule {
+func agentAlerts() []Rule {
 	// A pair that cannot be tested is tried again at waits of up to two minutes, and has no verdict meanwhile.
 	untested := func(reasons string) string {
 		return in(racked("peer, reason", lasted("loss hold", "peer, reason", untestedHosts+`{reason=~"`+reasons+`"}`)))
@@ -62,6 +62,12 @@ func agentAlerts(t Timings) []Rule {
 			"The exporter of {{ $labels.peer }} is too old for these rules, so only its peers speak for its ports."),
 		alert(maintenanceOverlong, warning, racked("peer", internal("maintenance_overlong")),
 			"{{ $labels.peer }} has been in maintenance for {{ $value | humanizeDuration }}, and raises no other alert."),
+	}
+}
+
+// idleAgentAlerts read series of every host. They wait for 15 minutes or more, so they need not be evaluated often.
+func idleAgentAlerts(t Timings) []Rule {
+	return []Rule{
 		alert(discoveryFailing, agent, muted(named("count", "kind", by("min", "instance, kind, source", "fabric_discovery_success == 0"))),
 			"{{ $labels.peer }} cannot read {{ $value }} of its sources of peers of kind {{ $labels.kind }}.").after(t.Recent),
 		alert(nothingProbed, agent, muted(lines(named("max", "", "fabric_mesh_peers and on (instance) "+in(lines(

@@ -37,9 +37,9 @@ func placedAlarm(selector string) string {
 	return copied(restored(fresh(selector), siteLabels), "rack", "peer_rack")
 }
 
-// cabledAtOnce is cabled for the alerts that fire before a port is known as troubled. It reads a series for each port of the fleet.
-func cabledAtOnce(series string) string {
-	return cabled(series, lines(restored(in(fresh(location))+" and on ("+port+") "+in(series), siteLabels), "or on ("+port+") "+troubledCables))
+// event reads one kind of the troubles that alert as soon as they are seen, with its cable.
+func event(kind string) string {
+	return by("topk", port, by("max", list(port, "rack", place), internal("cabled_event")+`{event="`+kind+`"}`))
 }
 
 // fresh is held, for a series whose labels change. Its latest form hides the earlier ones.
@@ -65,11 +65,16 @@ func rememberCables() []Rule {
 	}
 }
 
+// pickTroubledCables spares the alerts from reading a series for each port of the fleet, which takes seconds at 10,000 hosts.
 func pickTroubledCables() []Rule {
-	troubled := strings.Join([]string{"fabric:suspect_port:score", internal("errors_a_minute"), internal("unjudged"), internal("drift")}, " or ")
+	corrupt, flaps, storm := "fabric:port:corrupt", internal("flaps"), internal("pause_storm")
+	troubled := strings.Join([]string{"fabric:suspect_port:score", internal("errors_a_minute"), internal("unjudged"), internal("drift"), corrupt, flaps, storm}, " or ")
+	events := lines(set(racked(port, corrupt), "event", "corrupt"), "or "+set(flaps, "event", "flaps"), "or "+set(storm, "event", "storm"))
 	return []Rule{
 		record(troubledCables, by("group", list(port, place), lines(internal("last_cable"), "unless on ("+port+") "+in(lines(
 			location+" and on (peer) "+speaking+" > 0", "unless on ("+port+") "+in(troubled)))))),
+		// An alert that joined these itself would fire once without the cable, and again with it.
+		record(internal("cabled_event"), cabled(by("max", port+", rack, event", events), troubledCables)),
 	}
 }
 

@@ -49,7 +49,7 @@ func faultAlerts() []Rule {
 			// One that a scrape saw while it lasted has had its alert.
 			"unless on ("+port+`) last_over_time(fabric_alarm_port_fault{cause=~"no_answer|blocked"}[<recent>])`),
 			"all pings lost"+direction+" for {{ $value | humanizeDuration }}, from {{ $labels.since }}."+evidence, "direction, since, evidence"),
-		portAlert(corruptPayload, critical, cabledAtOnce(racked(port, "fabric:port:corrupt")),
+		portAlert(corruptPayload, critical, event("corrupt"),
 			"a payload arrived changed on {{ $value }} of its pairs within <recent>.", ""),
 		portAlert(probesFailing, warning, lines(portFaults("module", `cause="failed"`),
 			"or on (peer, module) "+in(racked("peer, module", lasted("loss hold", "peer, module", internal("portless_failing"))))),

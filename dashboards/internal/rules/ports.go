@@ -61,12 +61,9 @@ func portAlerts() []Rule {
 	lastingAtPort := func(labels, name string) string {
 		return cabled(lastedInRack("loss hold", labels, internal(name)), troubledCables)
 	}
-	now := func(name string) string {
-		return cabledAtOnce(by("topk", port, by("max", port+", rack", internal(name))))
-	}
 	return []Rule{
-		portAlert(portFlapping, warning, now("flaps"), "went down {{ $value }} times within <recent>.", ""),
-		portAlert(pauseStorm, critical, now("pause_storm"), `a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`, ""),
+		portAlert(portFlapping, warning, event("flaps"), "went down {{ $value }} times within <recent>.", ""),
+		portAlert(pauseStorm, critical, event("storm"), `a pause storm, with {{ printf "%.0f" $value }} pause frames a second.`, ""),
 		alert(pcieWidthLow, warning, lasting("peer, device", "pcie_width_low"),
 			"{{ $labels.peer }} {{ $labels.device }} has "+percent+" of the PCIe lanes that it had."),
 		portAlert(physicalErrors, warning, lastingAtPort(port, "errors_a_minute"),

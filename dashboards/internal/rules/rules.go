@@ -64,7 +64,8 @@ func New(t Timings) File {
 	group("baselines", t.Sample, latency.baseline(), bandwidth.baseline(), linkBaselines())
 	group("warnings", t.hostsInterval(), portAlerts(), pairAlerts(), latency.alerts(t), bandwidth.alerts(t), rdsAlerts())
 	group("cables", t.hostsInterval(), cableAlerts(t))
-	group("agents", t.hostsInterval(), agentAlerts(t))
+	group("agents", t.hostsInterval(), agentAlerts())
+	group("idle_agents", t.inventoryInterval(), idleAgentAlerts(t))
 	group(Optional, t.inventoryInterval(), compatibility())
 	return f
 }
