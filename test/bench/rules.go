@@ -16,8 +16,9 @@ import (
 )
 
 const (
-	// warmUp lets Prometheus create the fleet's series, which takes far longer than any later scrape.
-	warmUp = 3 * time.Minute
+	// warmUp lets Prometheus create the fleet's series, scraped and recorded, which takes far longer than adding to them.
+	// The slowest groups read each other, and have written all theirs after two turns.
+	warmUp = 8 * time.Minute
 	// watched has room for the slowest group that is timed.
 	watched = 5 * time.Minute
 )
