@@ -161,6 +161,13 @@ func rdsScenarios() []scenario {
 			"FabricRDSBacklog address=192.0.2.1 peer=h1: RDS send queues do not empty between 192.0.2.1 (h1) and 3 other addresses.",
 			"FabricRDSReaderStuck peer=h3 local=192.0.2.3 local_port=4000 process=oracle: oracle on h3 has not read its full RDS socket 192.0.2.3:4000 for 1m 30s.",
 			"FabricRDSResetting peer=h3: RDS connections of h3 were reset 5 times within 15m.")}},
+		{name: "setting up an RDS connection counts resets", shape: shape{hosts: 3, ports: 1}, step: minute, play: func(m *moment) {
+			m.gauge(2, "fabric_rds_connection_up", link(2, 0), 1)
+			if m.after(16 * minute) {
+				m.gauge(2, "fabric_rds_connection_up", link(2, 1), 1)
+			}
+			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 4*bit(m.after(16*minute))+4*bit(m.after(17*minute)))
+		}, checks: []check{quiet(20 * minute), quiet(31 * minute), quiet(34 * minute)}},
 		{name: "a silent RDS host resets its peers' connections, which then go down", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {
 				broken := p.from == 2 || p.to == 2

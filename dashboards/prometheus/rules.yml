@@ -1032,6 +1032,9 @@ groups:
               max by (instance) (
                 increase(fabric_rds_stat_total{stat="conn_reset"}[15m]) unless on (instance) min_over_time(fabric_rds_connection_up[15m]) == 0
                 unless on (instance) (
+                  fabric_rds_connection_up unless on (instance, local, remote, tos) last_over_time(fabric_rds_connection_up[1m] offset 15m)
+                )
+                unless on (instance) (
                   last_over_time(fabric:pair:failing[15m])
                   and on (remote) label_replace(last_over_time(fabric:rds_address:blamed{cause="silent"}[15m]), "remote", "$1", "address", "(.*)")
                 )

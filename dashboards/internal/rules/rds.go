@@ -53,6 +53,8 @@ func rdsConditions() []Rule {
 		// Each attempt to reach a host that is away counts as a reset, so the counter tells only while all connections are up.
 		record(internal("rds_resets"), "round"+in(named("max", "", lines(
 			`increase(fabric_rds_stat_total{stat="conn_reset"}[<recent>]) unless on (instance) min_over_time(`+up+"[<recent>]) == 0",
+			// Setting a connection up can take several attempts too, all between two scrapes.
+			"unless on (instance) "+in(up+" unless on (instance, "+connection+") last_over_time("+up+"[<gap>] offset <recent>)"),
 			// Over TCP it also counts the resets of a connection to a host that has gone silent, which has its own alert.
 			"unless on (instance) "+silentAt("remote"), "unless on (instance) "+silentAt("local"),
 			"or resets("+up+"[<recent>])")))+" >= 3"),
