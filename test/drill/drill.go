@@ -107,7 +107,7 @@ func (d *drill) observe(ctx context.Context, fault fault, row []*watch) error {
 		}
 		return d.until(ctx, linger, func() bool { return false })
 	}
-	if err := d.until(ctx, patience, func() bool { return all(row, (*watch).caught) }); err != nil {
+	if err := d.until(ctx, patience+fault.longer, func() bool { return all(row, (*watch).caught) }); err != nil {
 		return err
 	}
 	for _, w := range row {

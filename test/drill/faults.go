@@ -31,6 +31,8 @@ type fault struct {
 
 	// forerunner is a vaguer alert that may reach a person too, but only before the fault's own has fired.
 	forerunner string
+	// longer is how much more than the drill's patience its alert may take.
+	longer time.Duration
 	// fresh restarts the daemons first. They would take a port's third loss in 10 minutes for a recurring burst.
 	fresh bool
 	// brief is a fault that may be over before the rules have a suspect.
@@ -79,7 +81,8 @@ func faults() []fault {
 		// The daemon knows of the loss some seconds before each flow has had enough pings.
 		{name: "one flow dropped", inject: dropFlow, suspect: thePort, alerts: of{"FabricPathsFailing"}, forerunner: "FabricPortLoss"},
 		{name: "loss at a host that cannot be scraped", inject: unscraped(injecting(lab.LossIn(rdma, 20))), suspect: thePort, alerts: of{"FabricPortLoss"}, fleeting: true},
-		{name: "0.3% loss one way", inject: lightLoss, suspect: thePort, alerts: of{"FabricPortLightLoss"}, fresh: true},
+		// The port loses about 7 pings a minute, at random. TestLightLossWithThreePeers in test/simfleet shows how long that can take to stand out.
+		{name: "0.3% loss one way", inject: lightLoss, suspect: thePort, alerts: of{"FabricPortLightLoss"}, fresh: true, longer: 8 * time.Minute},
 		{name: "port down, control on that port", inject: injecting(lab.LinkDown()), suspect: thePort, alerts: of{"FabricPortDown"}},
 		{name: "loss on the eighth day of a maintenance", inject: lossInMaintenance, suspect: thePort, alerts: of{"FabricMaintenanceOverlong"}, fleeting: true},
 		{name: "an RDS reader stops", program: buildDeaf, inject: stopReader, alerts: of{"FabricRDSReaderStuck"}},

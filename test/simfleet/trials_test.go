@@ -1,6 +1,7 @@
 package simfleet
 
 import (
+	"slices"
 	"testing"
 	"time"
 )
@@ -30,6 +31,28 @@ func TestABlackoutOfThreeSecondsHasItsTimes(t *testing.T) {
 		if off, err := RunBlackout(seed, 3*time.Second); err != nil || off > time.Second {
 			t.Errorf("seed %d: off by %s, and %v", seed, off, err)
 		}
+	}
+}
+
+// Few peers mean few lost pings, so the time to a verdict varies widely. The drill pings a third less often,
+// and at 0.3% it thus loses as many pings a minute as this fleet does at 0.2%.
+func TestLightLossWithThreePeers(t *testing.T) {
+	t.Parallel()
+	for loss, limit := range map[float64]time.Duration{0.003: 5 * time.Minute, 0.002: 12 * time.Minute} {
+		var times []time.Duration
+		for seed := range uint64(300) {
+			f := New(Options{Seed: seed, Hosts: 4})
+			f.Run(15 * time.Second)
+			port := f.Port(int(seed%4), 0)
+			port.Fault.In = loss
+			took, named := f.RunUntil(limit, func() bool { return f.Verdict(port).AtFault() })
+			if !named {
+				t.Errorf("seed %d: a loss of %g is not named within %s", seed, loss, limit)
+			}
+			times = append(times, took)
+		}
+		slices.Sort(times)
+		t.Logf("a loss of %g: median %s, 90th percentile %s, longest %s", loss, times[len(times)/2], times[len(times)*9/10], slices.Max(times))
 	}
 }
 
