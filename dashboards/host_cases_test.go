@@ -128,6 +128,10 @@ func rdsScenarios() []scenario {
 			m.counter(h, "fabric_rds_stat_total", "stat=conn_reset", 1)
 		}
 	}
+	// resetThrice counts five resets, in three minutes in a row.
+	resetThrice := func(m *moment, start time.Duration) float64 {
+		return 100 + 3*bit(m.after(start)) + bit(m.after(start+minute)) + bit(m.after(start+2*minute))
+	}
 	silent := "FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 3 other addresses."
 	down := "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 3 other addresses."
 	return []scenario{
@@ -150,9 +154,9 @@ func rdsScenarios() []scenario {
 				m.gauge(p.from, "fabric_rds_queue_messages", link(p.from, p.to)+" queue=retransmit", 40)
 				m.gauge(p.from, "fabric_rds_queue_messages", link(p.from, p.to)+" queue=send", 90*bit(p.to == 1 || m.index%2 == 0))
 			}
-			m.gauge(3, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute)))
-			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // by the silent host
-			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(16*minute))) // and its own
+			m.gauge(3, "fabric_rds_stat_total", "stat=conn_reset", resetThrice(m, 14*minute))
+			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", resetThrice(m, 14*minute)) // by the silent host
+			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", resetThrice(m, 14*minute)) // and its own
 			m.gauge(1, "fabric_rds_stat_total", "stat=conn_reset", 100+bit(m.after(16*minute)))
 			m.gauge(3, "fabric_rds_reader_stalled_seconds", "local=192.0.2.3 local_port=4000 pid=7 process=oracle", 90)
 			m.gauge(2, "fabric_rds_reader_stalled_seconds", "local=192.0.2.2 local_port=4000", 20)
@@ -166,15 +170,19 @@ func rdsScenarios() []scenario {
 			if m.after(16 * minute) {
 				m.gauge(2, "fabric_rds_connection_up", link(2, 1), 1)
 			}
-			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 4*bit(m.after(16*minute))+4*bit(m.after(17*minute)))
-		}, checks: []check{quiet(20 * minute), quiet(31 * minute), quiet(34 * minute)}},
+			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", resetThrice(m, 16*minute))
+		}, checks: []check{quiet(22 * minute), quiet(31 * minute), quiet(34 * minute)}},
+		{name: "one short outage resets several paths of an RDS connection", shape: shape{hosts: 3, ports: 1}, step: minute, play: func(m *moment) {
+			m.gauge(2, "fabric_rds_connection_up", link(2, 0), 1)
+			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 8*bit(m.after(17*minute))+bit(m.after(18*minute)))
+		}, checks: []check{quiet(21 * minute), quiet(25 * minute)}},
 		{name: "a silent RDS host resets its peers' connections, which then go down", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {
 				broken := p.from == 2 || p.to == 2
 				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), bit(!broken || !m.after(10*minute)))
 				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(!broken || !m.after(5*minute)))
 			}
-			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", 100+5*bit(m.after(6*minute)))
+			m.gauge(0, "fabric_rds_stat_total", "stat=conn_reset", resetThrice(m, 5*minute))
 		}, checks: []check{quiet(7 * minute), fire(9*minute, silent), fire(10*minute, silent), fire(11*minute, silent, down)}},
 		{name: "one connection of a silent RDS host goes down first, and comes back last", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {

@@ -1030,7 +1030,8 @@ groups:
           round(
             max by (peer, rack) (
               max by (instance) (
-                increase(fabric_rds_stat_total{stat="conn_reset"}[15m]) unless on (instance) min_over_time(fabric_rds_connection_up[15m]) == 0
+                increase(fabric_rds_stat_total{stat="conn_reset"}[15m]) and on (instance) changes(fabric_rds_stat_total{stat="conn_reset"}[15m]) >= 3
+                unless on (instance) min_over_time(fabric_rds_connection_up[15m]) == 0
                 unless on (instance) (
                   fabric_rds_connection_up unless on (instance, local, remote, tos) last_over_time(fabric_rds_connection_up[1m] offset 15m)
                 )

@@ -9,6 +9,7 @@ func rdsConditions() []Rule {
 		count  = "fabric:rds_address:faults"
 		hubs   = "fabric:rds_address:most"
 		up     = "fabric_rds_connection_up"
+		resets = `fabric_rds_stat_total{stat="conn_reset"}[<recent>]`
 	)
 	explaining := internal("rds_explaining")
 	cause := func(name, expr string) string { return set(by("group", link, expr), "cause", name) }
@@ -52,7 +53,9 @@ func rdsConditions() []Rule {
 			"unless on (remote, cause) "+copied(explaining, "remote", "address"))))),
 		// Each attempt to reach a host that is away counts as a reset, so the counter tells only while all connections are up.
 		record(internal("rds_resets"), "round"+in(named("max", "", lines(
-			`increase(fabric_rds_stat_total{stat="conn_reset"}[<recent>]) unless on (instance) min_over_time(`+up+"[<recent>]) == 0",
+			// One short outage resets each path of a connection, so the counter must have risen at three scrapes.
+			"increase("+resets+") and on (instance) changes("+resets+") >= 3",
+			"unless on (instance) min_over_time("+up+"[<recent>]) == 0",
 			// Setting a connection up can take several attempts too, all between two scrapes.
 			"unless on (instance) "+in(up+" unless on (instance, "+connection+") last_over_time("+up+"[<gap>] offset <recent>)"),
 			// Over TCP it also counts the resets of a connection to a host that has gone silent, which has its own alert.
