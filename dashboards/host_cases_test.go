@@ -171,7 +171,7 @@ func rdsScenarios() []scenario {
 				m.gauge(2, "fabric_rds_connection_up", link(2, 1), 1)
 			}
 			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", resetThrice(m, 16*minute))
-		}, checks: []check{quiet(22 * minute), quiet(31 * minute), quiet(34 * minute)}},
+		}, checks: []check{quiet(20 * minute), quiet(22 * minute), quiet(31 * minute), quiet(34 * minute)}},
 		{name: "one short outage resets several paths of an RDS connection", shape: shape{hosts: 3, ports: 1}, step: minute, play: func(m *moment) {
 			m.gauge(2, "fabric_rds_connection_up", link(2, 0), 1)
 			m.gauge(2, "fabric_rds_stat_total", "stat=conn_reset", 8*bit(m.after(17*minute))+bit(m.after(18*minute)))
