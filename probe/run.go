@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
@@ -33,13 +34,16 @@ type Request struct {
 	Contact Contact
 	// Progress may be nil. A stress test calls it once a second.
 	Progress func(spec.Progress)
+	// WithLine is for this module's commands, which trace the flows of UD pings, and may be nil.
+	// Run calls it after the last ping. Ping calls it whenever the pings start, before their first result.
+	WithLine func(context.Context, paths.Line)
 	// Logger may be nil. It is told each step at the debug level.
 	Logger *slog.Logger
 }
 
 func (a *Agent) request(r Request) session.Request {
 	return session.Request{
-		Target: r.Target, Spec: r.Spec, Progress: r.Progress, Scheduled: r.Origin == FromSchedule,
+		Target: r.Target, Spec: r.Spec, Progress: r.Progress, WithLine: r.WithLine, Scheduled: r.Origin == FromSchedule,
 		Caller: map[Origin]admit.Caller{FromCommand: admit.Sole, FromHTTP: "http", FromSchedule: "schedule"}[r.Origin],
 		Logger: cmp.Or(r.Logger, a.options.Logger).With("target", r.Target.String()),
 	}

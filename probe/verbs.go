@@ -38,7 +38,7 @@ func (a *Agent) addVerbs() {
 	for _, name := range []spec.Transport{spec.RC, spec.UC, spec.UD} {
 		a.env.Transports[name] = transport
 	}
-	service := udping.New(a.env, a.devices, a.client, a.routes, &a.pingsAnswered)
+	service := udping.New(a.env, a.devices, a.client, a.routes, &a.pingsAnswered, a.policy.Load)
 	a.pingers[spec.UD], a.gossip = service, service
 	a.devices.SetTrier(service.Try)
 }

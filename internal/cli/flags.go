@@ -27,7 +27,7 @@ type Command struct {
 	expectRails string
 	expectRate  string
 
-	json, prom, histogram bool
+	json, prom, histogram, trace bool
 }
 
 // Register declares the command's arguments and flags. The Command is filled in when they are parsed.
@@ -38,6 +38,7 @@ func Register(cmd *kingpin.CmdClause) *Command {
 	cmd.Flag("json", "Print one JSON object for each result.").BoolVar(&c.json)
 	cmd.Flag("prom", "Print Prometheus metrics, for node_exporter's textfile collector.").BoolVar(&c.prom)
 	cmd.Flag("histogram", "Print a histogram of the round trips.").Short('H').BoolVar(&c.histogram)
+	cmd.Flag("trace", "Ping over RoCE, and print the routers that each flow crosses beside its loss, in each direction.").BoolVar(&c.trace)
 	cmd.Flag("all", "Sweep the sizes from 2B to 8MiB, or as far as the transport goes.").Short('a').BoolVar(&c.allSizes)
 	cmd.Flag("sizes", "Sweep these sizes: a list, and ranges that double, such as 8,1KiB..1MiB.").PlaceHolder("SIZES").StringVar(&c.sizes)
 	cmd.Flag("expect-rails", "Fail when this host or a target has fewer active ports.").PlaceHolder("N").StringVar(&c.expectRails)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -16,6 +17,7 @@ type plan struct {
 	targets []spec.Target
 	steps   []step // one, or one for each size of a sweep
 	expect  expectations
+	trace   bool
 }
 
 // kind returns the options that all steps share.
@@ -38,13 +40,16 @@ func (c *Command) plan(cfg *config.Config) (p plan, err error) {
 		}
 		asked = asked.Over(module)
 	}
+	if c.trace {
+		p.trace, asked = true, forTracing(asked)
+	}
 	if p.steps, err = c.steps(asked, cfg.Defaults); err != nil {
 		return plan{}, err
 	}
 	if p.expect, err = c.expectations(p.kind()); err != nil {
 		return plan{}, err
 	}
-	return p, c.checkOutput(p.kind())
+	return p, cmp.Or(c.checkTrace(p.kind()), c.checkOutput(p.kind()))
 }
 
 func expandTargets(args []string) ([]spec.Target, error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -60,11 +61,24 @@ func (p *jsonPrinter) add(r row) {
 		// A probe that failed early must still say which of many it was.
 		port := localPort(r.Result)
 		r.Size, r.Route.Device, r.Route.Port = r.size(), port.Device, port.Number
-		err = p.encoder.Encode(r.Result)
+		err = p.encodeResult(r)
 	}
 	if err != nil {
 		p.err = fmt.Errorf("write a result: %w", err)
 	}
+}
+
+// encodeResult adds a row's traces to its result's object, as its last key.
+func (p *jsonPrinter) encodeResult(r row) error {
+	if r.legs == nil {
+		return p.encoder.Encode(r.Result)
+	}
+	object, errResult := json.Marshal(r.Result)
+	traces, errTraces := json.Marshal(r.legs)
+	if err := errors.Join(errResult, errTraces); err != nil {
+		return err
+	}
+	return p.encoder.Encode(json.RawMessage(fmt.Appendf(object[:len(object)-1], `,"traces":%s}`, traces)))
 }
 
 func (p *jsonPrinter) finish([]series) error { return p.err }

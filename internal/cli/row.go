@@ -19,6 +19,8 @@ const (
 type row struct {
 	spec.Result
 	check check
+	// legs is set by --trace.
+	legs []tracedLeg
 }
 
 // series is the rows from one port to one target, by rising size. It is never empty.

@@ -178,9 +178,9 @@ func (r *runner) portsToProbe() []spec.PortID {
 }
 
 // atOnce is how many targets are probed side by side. Heavy tests would share a link, pinned ones
-// a core, and more than the limits allow would only wait for each other.
+// a core, traced ones the port's turns, and more than the limits allow would only wait for each other.
 func (r *runner) atOnce() int {
-	if largest := r.plan.steps[len(r.plan.steps)-1].spec; largest.Heavy() || largest.CPU.Set {
+	if largest := r.plan.steps[len(r.plan.steps)-1].spec; largest.Heavy() || largest.CPU.Set || r.plan.trace {
 		return 1
 	}
 	limits := r.env.Config.Policy.Limits
@@ -198,7 +198,7 @@ func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID
 		if port.Device != "" {
 			s.Device, s.Port = spec.Some(port.Device), spec.Some(port.Number)
 		}
-		result := r.probe(ctx, target, s)
+		result, legs := r.probe(ctx, target, s)
 		if ctx.Err() != nil {
 			break // it was cut short, so it is neither a figure nor a verdict
 		}
@@ -215,7 +215,7 @@ func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID
 		}
 		r.plan.expect.judgeRate(&result, r.ports)
 		r.plan.expect.addCaveats(&result)
-		rows = append(rows, row{Result: result})
+		rows = append(rows, row{Result: result, legs: legs})
 		r.locked(func() {
 			r.printer.add(rows[len(rows)-1])
 			r.progress.done++
@@ -237,7 +237,7 @@ func remaining(steps []step, result spec.Result) (rest []step, note string) {
 	}), ""
 }
 
-func (r *runner) probe(ctx context.Context, target spec.Target, s spec.Spec) spec.Result {
+func (r *runner) probe(ctx context.Context, target spec.Target, s spec.Spec) (spec.Result, []tracedLeg) {
 	request := probe.Request{Target: target, Spec: s, Origin: probe.FromCommand, Contact: r.contacts[target]}
 	if s.Test == spec.Stress {
 		first := true
@@ -249,7 +249,12 @@ func (r *runner) probe(ctx context.Context, target spec.Target, s spec.Spec) spe
 		}
 	}
 	r.locked(func() { r.progress.current = describe(target, s) })
-	return r.env.Agent.Run(ctx, request)
+	var t tracer
+	if r.plan.trace {
+		request.WithLine = t.run
+	}
+	result := r.env.Agent.Run(ctx, request)
+	return result, t.legs(result.Pings)
 }
 
 // check records a shortfall of rails, if there is one.

@@ -32,7 +32,7 @@ func (p *tablePrinter) finish(all []series) error {
 	}
 	w := bufio.NewWriter(p.w)
 	gap := when(p.stressed, "\n")
-	for _, section := range []string{heading(rows), table(rows), stressSummaries(rows), histograms, paths(all), remarks(all), tally(rows)} {
+	for _, section := range []string{heading(rows), table(rows), stressSummaries(rows), histograms, routes(all), traceTables(rows), remarks(all), tally(rows)} {
 		if section != "" {
 			fmt.Fprint(w, gap, section)
 			gap = "\n"
@@ -92,8 +92,8 @@ func table(rows series) string {
 	return b.String()
 }
 
-// paths spells out each route to a single target. With many, the table's own columns must do.
-func paths(all []series) string {
+// routes spells out each route to a single target. With many, the table's own columns must do.
+func routes(all []series) string {
 	var lines []string
 	var target spec.Target
 	for _, r := range slices.Concat(all...) {

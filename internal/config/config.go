@@ -113,6 +113,7 @@ func Parse(path string, data []byte) (*Config, error) {
 		"modules":             func(v value) error { modules = v; return nil },
 		"expect":              c.readExpect,
 		"cables":              list(&c.Cables, pathFrom(dir)),
+		"paths":               func(v value) error { return readPaths(v, &c.Policy.Paths) },
 		"max_bit_error_rate":  scalar(&c.MaxBitErrorRate, parseBitErrorRate),
 		"limits":              func(v value) error { return readLimits(v, &c.Policy.Limits, dir) },
 		"http_client":         func(v value) error { return c.readHTTPClient(v, dir) },

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	promconfig "github.com/prometheus/common/config"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -130,6 +131,23 @@ func readLimits(v value, l *spec.Limits, dir string) error {
 		"cpus":            func(v value) error { return readCPUs(v, &l.CPUs) },
 		"max_memory":      scalar(&l.MaxMemory, atLeast(spec.ParseSize, 4*spec.KiB)),
 		"pause_file":      scalar(&l.PauseFile, func(text string) (string, error) { return promconfig.JoinDir(dir, text), nil }),
+	})
+}
+
+func readPaths(v value, t *spec.Tracing) error {
+	const shortest, longest = 10 * time.Millisecond, 10 * time.Second
+	if !v.absent() && v.node.Kind != yaml.MappingNode {
+		return v.errorf("expected keys, as in paths: {trace: true}")
+	}
+	return v.fields(fields{
+		"trace": scalar(&t.Trace, spec.ParseBool),
+		"interval": scalar(&t.Interval, func(text string) (time.Duration, error) {
+			interval, err := spec.ParseDuration(text)
+			if err == nil && (interval < shortest || interval > longest) {
+				err = fmt.Errorf("%s is not from %s to %s", interval, shortest, longest)
+			}
+			return interval, err
+		}),
 	})
 }
 

@@ -145,6 +145,7 @@ func (c *Config) YAML() ([]byte, error) {
 		sub("modules", modules).
 		put("expect", showExpect(c.Expect)).
 		put("cables", words(c.Cables)).
+		sub("paths", newMapping().put("trace", word(c.Policy.Paths.Trace)).put("interval", word(c.Policy.Paths.Pace()))).
 		put("max_bit_error_rate", word(c.MaxBitErrorRate)).
 		sub("limits", newMapping().
 			put("max_duration", word(limits.MaxDuration)).

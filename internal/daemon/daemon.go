@@ -19,6 +19,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/collector/ports"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
@@ -124,6 +125,9 @@ func (d *daemon) handler() http.Handler {
 		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers, Stalled: d.mesh.Stalled,
 		Collectors: d.collectors(), Process: d.processMetrics(), Home: status.New(d.mesh.Snapshot),
 		Report: func() fabric.Report { return d.mesh.Monitor().Report(time.Now()) },
+		Flows: func(stamp string, endedAfter time.Time) paths.Report {
+			return paths.Report{Verdicts: d.mesh.Monitor().Brief(time.Now(), endedAfter), Flows: d.mesh.Paths().Update(stamp, time.Now())}
+		},
 	}
 	if d.opts.Responder {
 		routes.Responder = d.agent.Handler()

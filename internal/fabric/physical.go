@@ -51,6 +51,11 @@ func (c ErrorCounter) AtSwitch() bool { return strings.HasPrefix(string(c), "swi
 // Errors has some counters' values, or how much they rose. A map that has been passed on is never changed.
 type Errors map[ErrorCounter]float64
 
+// ShowBadSignal reports whether a counter has risen that only a bad signal raises.
+func (e Errors) ShowBadSignal() bool {
+	return slices.ContainsFunc(signalErrors, func(c ErrorCounter) bool { return e[c] > 0 })
+}
+
 func (e Errors) plus(other Errors) Errors {
 	sum := make(Errors, len(e)+len(other))
 	maps.Copy(sum, e)

@@ -209,6 +209,27 @@ func (m *Monitor) Report(now time.Time) Report {
 	return r
 }
 
+// briefIncidents bounds those of a brief report.
+const briefIncidents = 32
+
+// Brief returns a Report that is small enough to gather from every host every few seconds. It lacks the pairs, the outages
+// and the details of the links. Of the incidents it has the latest few that last, or that have ended after a time.
+func (m *Monitor) Brief(now, endedAfter time.Time) Report {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.verdicts(now)
+	r.LeftOut = nil
+	for i := range r.Ports {
+		r.Ports[i].Link = nil
+	}
+	for _, i := range m.log.list() {
+		if i.Subject != Exporter && (i.End.IsZero() || i.End.After(endedAfter)) && len(r.Incidents) < briefIncidents {
+			r.Incidents = append(r.Incidents, i)
+		}
+	}
+	return r
+}
+
 func (p *Pair) report() PairReport {
 	r := PairReport{
 		Module: p.Module, Test: p.Spec.Test, Transport: p.Spec.Transport, Device: p.Port.Device, Port: p.Port.Number,

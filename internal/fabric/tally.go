@@ -30,6 +30,9 @@ func surprise(lost, expected float64) float64 {
 	return lost*math.Log(lost/expected) - (lost - expected)
 }
 
+// SurpriseAt says how unlikely it is to lose so many at a usual loss ratio. It is 0 for no more than usual.
+func (c Count) SurpriseAt(usual float64) float64 { return surprise(c.Lost, c.Sent*usual) }
+
 // Tally sums up settled pings and their replies, as one port sees them.
 type Tally struct {
 	// In and Out count packets. Unknown counts whole exchanges, where nothing tells which way a loss was.

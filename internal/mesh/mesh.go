@@ -5,15 +5,18 @@ package mesh
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
@@ -53,11 +56,14 @@ type Mesh struct {
 	options   Options
 	logger    *slog.Logger
 	monitor   *fabric.Monitor
+	paths     *paths.Book
 	collector *pairs.Collector
 	watcher   *discovery.Watcher
 	changed   chan struct{}
 	runners   sync.WaitGroup
 	progress  progress
+	// tracePace is the time between two traces from a port.
+	tracePace atomic.Int64
 
 	// planning is held from reading the inputs of a plan until it is carried out. Take it before mu.
 	planning sync.Mutex
@@ -81,7 +87,7 @@ type Mesh struct {
 func New(agent Agent, o Options) *Mesh {
 	m := &Mesh{
 		agent: agent, options: o, logger: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		monitor: fabric.NewMonitor(), changed: make(chan struct{}, 1), config: &config.Config{},
+		monitor: fabric.NewMonitor(), paths: paths.NewBook(rand.Text(), time.Now()), changed: make(chan struct{}, 1), config: &config.Config{},
 		listen: slices.Clone(o.Listen), aliases: map[spec.Target]bool{}, pairs: map[pairKey]*pair{}, names: map[spec.Target]string{}, misses: misses{},
 	}
 	m.watcher = discovery.NewWatcher(o.Discovery, m.logger, m.poke)
@@ -96,6 +102,9 @@ func (m *Mesh) Collector() *pairs.Collector { return m.collector }
 
 // Monitor returns what judges the results.
 func (m *Mesh) Monitor() *fabric.Monitor { return m.monitor }
+
+// Paths returns what remembers the flows' paths and losses.
+func (m *Mesh) Paths() *paths.Book { return m.paths }
 
 // Exclude says which devices are about to be closed on purpose, so that their ports do not count as vanished.
 // Call it before the agent is told. [Mesh.Apply] then sets the patterns for good.
@@ -114,6 +123,8 @@ func (m *Mesh) Apply(c *config.Config) {
 	m.config = c
 	m.Exclude(c.Policy.ExcludeDevices)
 	m.watcher.Apply(c.Peers)
+	m.tracePace.Store(int64(c.Policy.Paths.Pace()))
+	m.paths.SetTracing(c.Policy.Paths.Trace)
 	m.replan()
 }
 
@@ -127,6 +138,7 @@ func (m *Mesh) Run(ctx context.Context) {
 	m.runners.Go(func() { m.keepJudging(ctx) })
 	m.runners.Go(func() { m.keepReading(ctx) })
 	m.runners.Go(func() { m.keepSurveying(ctx) })
+	m.runners.Go(func() { m.keepTracing(ctx) })
 	m.runners.Go(func() { m.watchProgress(ctx) })
 	m.keepPlanning(ctx)
 	m.planning.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/collector/pairs"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -47,13 +48,23 @@ func (m *Mesh) run(ctx context.Context, p *pair, j job) {
 		})
 		return
 	}
+	var flows *paths.Pair
+	defer func() { m.paths.Close(flows) }()
+	request.WithLine = func(_ context.Context, line paths.Line) {
+		m.paths.Close(flows)
+		flows = m.paths.Open(line)
+	}
+	reportPings := func(r spec.Result) {
+		m.paths.Observe(flows, r.Pings, time.Now())
+		report(r)
+	}
 	// Ping returns before its context ends only if the agent is closing.
 	for wait := rand.N(pingStagger); ; wait = firstRetry {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(wait):
-			m.agent.Ping(ctx, request, j.interval, report)
+			m.agent.Ping(ctx, request, j.interval, reportPings)
 		}
 	}
 }

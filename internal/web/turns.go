@@ -8,9 +8,10 @@ import (
 )
 
 const (
-	scrapesAtOnce = 4
-	listsAtOnce   = 2
-	viewsAtOnce   = 1
+	scrapesAtOnce    = 4
+	listsAtOnce      = 2
+	viewsAtOnce      = 1
+	gatheringsAtOnce = 2
 	// crowdedWrite is how long a client may leave its reply unread while other requests wait for its turn.
 	crowdedWrite = time.Second
 )

@@ -13,6 +13,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/collector"
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
@@ -42,6 +43,8 @@ type Options struct {
 
 	// Report returns what the host concludes.
 	Report func() fabric.Report
+	// Flows returns its verdicts in brief, with its flows' losses and the paths that have changed since a stamp.
+	Flows func(stamp string, endedAfter time.Time) paths.Report
 
 	// Collectors are those that collect[] chooses from. Process is part of every scrape.
 	Collectors *collector.Set
@@ -60,12 +63,14 @@ func NewHandler(opts Options) http.Handler {
 	s := server{opts}
 	// Each kind has turns of its own, so that open pages do not delay Prometheus.
 	scrapes, lists, views := newTurns(scrapesAtOnce), newTurns(listsAtOnce), newTurns(viewsAtOnce)
+	gatherings := newTurns(gatheringsAtOnce)
 	mux := http.NewServeMux()
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"GET /{$}":           views.of(s.Home.ServeHTTP),
 		"GET /probe":         s.probe,
 		"GET /metrics":       scrapes.of(s.metrics),
 		"GET /api/v1/report": views.of(s.report),
+		"GET /api/v1/flows":  gatherings.of(s.flows),
 		"GET /sd":            lists.of(s.discovery),
 		"GET /config":        views.of(s.config),
 		"POST /-/reload":     s.reload,

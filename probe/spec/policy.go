@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"net/netip"
 	"time"
 )
@@ -16,7 +17,18 @@ type Policy struct {
 	ExcludeDevices []string
 	DataPorts      PortRange
 	Limits         Limits
+	Paths          Tracing
 }
+
+// Tracing says whether a host traces the paths of its pings, and of its replies to its peers' pings.
+type Tracing struct {
+	Trace bool
+	// Interval is the least time between two traces from one port. 0 stands for a second.
+	Interval time.Duration
+}
+
+// Pace returns the interval in effect. A Linux router answers one host once a second by default.
+func (t Tracing) Pace() time.Duration { return cmp.Or(t.Interval, time.Second) }
 
 // Rail names the ports that belong together across hosts: those of the devices, or in the subnets.
 type Rail struct {

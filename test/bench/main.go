@@ -36,6 +36,7 @@ var parts = map[string]func(*bench, context.Context) error{
 	"lab":      (*bench).inLab,
 	"rules":    (*bench).rules,
 	"verdicts": (*bench).verdicts,
+	"links":    (*bench).links,
 	"hosts":    (*bench).betweenHosts,
 	"echo":     (*bench).echo,
 }

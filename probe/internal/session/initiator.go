@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
@@ -25,6 +26,7 @@ type Request struct {
 	Caller    admit.Caller
 	Scheduled bool
 	Progress  func(spec.Progress)
+	WithLine  func(context.Context, paths.Line)
 	Logger    *slog.Logger
 }
 

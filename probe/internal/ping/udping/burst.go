@@ -61,6 +61,9 @@ func (s *Service) Burst(ctx context.Context, r session.Request, result *spec.Res
 		}
 	}
 	silent, _ := l.settle()
+	if r.WithLine != nil {
+		r.WithLine(ctx, l)
+	}
 
 	ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), min(closing, result.Timeout/5))
 	defer cancel()

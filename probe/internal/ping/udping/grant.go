@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/netip"
+	"sync"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
@@ -77,6 +78,7 @@ type grant struct {
 	err     error
 	station *station
 	binding device.Binding
+	tracing sync.Mutex // held for a trace of its replies
 
 	// The station's lock guards these.
 	used       time.Time
@@ -84,6 +86,7 @@ type grant struct {
 	hasEarlier bool
 	arrivals   arrivals
 	claims     claims
+	routers    routerCounts
 	heard      uint64 // the pinger's latest account, until it is asked for
 }
 
@@ -268,6 +271,7 @@ func (g *grant) answer(ping packet, size int, intact bool, stamp uint64, arrived
 			st.service.work.Go(func() { st.service.devices.Heard(st.key.port, g.far.Host) })
 		}
 		g.arrivals.add(ping.seq)
+		g.routers.note(ping.flow, ping.routers)
 		if ping.tells {
 			g.hear(ping.account, ping.totals)
 		}
@@ -278,7 +282,7 @@ func (g *grant) answer(ping packet, size int, intact bool, stamp uint64, arrived
 	}
 	wire := st.compose(packet{kind: kindReply, flow: ping.flow, token: g.token, seq: ping.seq, calm: own, damaged: !intact,
 		earlier: g.earlier, hasEarlier: g.hasEarlier, held: time.Since(arrived),
-		tells: true, account: st.account(), arrived: g.arrivals.before(ping.seq)}, size)
+		tells: true, account: st.account(), arrived: g.arrivals.before(ping.seq), routers: ping.routers}, size)
 	d := departure{from: g, seq: ping.seq}
 	if size <= smallSize {
 		d.arrived, d.timed = stamp, st.stamps

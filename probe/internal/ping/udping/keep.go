@@ -112,6 +112,9 @@ func (p *pair) fail(ctx context.Context, err error) {
 func (p *pair) follow(ctx context.Context, l *line, changed <-chan struct{}) error {
 	defer p.window.Forget()
 	defer l.close()
+	if p.request.WithLine != nil {
+		p.request.WithLine(ctx, l)
+	}
 	defer l.start(p.interval)()
 	ctx, cancel := session.During(ctx, l.station.life)
 	defer cancel()

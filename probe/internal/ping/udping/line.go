@@ -29,6 +29,7 @@ type line struct {
 	destination
 	station *station
 	binding device.Binding
+	target  spec.Target
 	peer    *control.Peer
 	path    string // of its grant
 	request grantRequest
@@ -44,6 +45,8 @@ type line struct {
 	answered bool
 	// refused is how the adapter last failed one of its pings.
 	refused ibverbs.Status
+	// routersOut and routersBack are what its pings and their replies cross.
+	routersOut, routersBack routerCounts
 }
 
 // learn finds the path to a peer. It puts what it learns into result, with an error too.
@@ -104,7 +107,7 @@ func (s *Service) openLine(ctx context.Context, peer *control.Peer, binding devi
 	if err != nil {
 		return nil, err
 	}
-	l := &line{station: st, binding: binding, peer: peer, path: pingsPath + crand.Text(),
+	l := &line{station: st, binding: binding, target: peer.Target, peer: peer, path: pingsPath + crand.Text(),
 		far: fabric.EndpointAt(result.Peer, binding.To.PortID), lasting: !window.Whole,
 		request: grantRequest{Options: asked.PeerValues(), Link: binding.Link, QP: st.listener.Number, Interval: interval}}
 	calling, cancel := session.During(ctx, st.life)

@@ -23,7 +23,7 @@ const (
 
 // packet is a ping or its reply. On the wire it is big-endian, and part of the peer protocol:
 //
-//	 0 kind   1 flags   2 flow   3 unused   4 CRC-32C of all the other bytes
+//	 0 kind   1 flags   2 flow   3 see below   4 CRC-32C of all the other bytes
 //	 8 token          16 sequence number
 //	24 epoch          28 nanoseconds held
 //	32 earlier sequence number          40 nanoseconds that it was held
@@ -31,6 +31,7 @@ const (
 //
 // With flagTells it has more, in bytes that the first release neither sets nor reads:
 //
+//	 3 in a reply: the routers that the ping crossed, plus 1; or 0
 //	44 the sender's account of its own port
 //	52 in a reply: which of the 64 pings before this one have arrived
 //	24 in a ping: the pinger's totals, six counts of 2 bytes
@@ -55,7 +56,19 @@ type packet struct {
 	earlier    holdTime
 	hasEarlier bool
 	arrived    uint64
+	routers    routerCount
 }
+
+// routerCount is how many routers a packet has crossed, plus 1.
+type routerCount uint8
+
+const (
+	unknownRouters routerCount = iota
+	noRouter
+)
+
+// number is 0 also where it is not known.
+func (c routerCount) number() int { return max(0, int(c)-1) }
 
 type holdTime struct {
 	seq  uint64
@@ -106,7 +119,7 @@ func (p packet) encode(wire, tail []byte) {
 		}
 	}
 	nanos := func(d time.Duration) uint32 { return uint32(min(max(d, 0), math.MaxUint32)) }
-	wire[0], wire[1], wire[2], wire[3] = byte(p.kind), flags, byte(p.flow), 0
+	wire[0], wire[1], wire[2], wire[3] = byte(p.kind), flags, byte(p.flow), byte(p.routers)
 	binary.BigEndian.PutUint64(wire[8:], p.token)
 	binary.BigEndian.PutUint64(wire[16:], p.seq)
 	binary.BigEndian.PutUint32(wire[24:], p.calm.Epoch)
@@ -143,7 +156,7 @@ func decode(wire []byte) (p packet, intact, ok bool) {
 		p.earlier = holdTime{binary.BigEndian.Uint64(wire[32:]), time.Duration(binary.BigEndian.Uint32(wire[40:]))}
 		p.hasEarlier = flags&flagEarlier != 0
 		if p.tells {
-			p.arrived = binary.BigEndian.Uint64(wire[52:])
+			p.arrived, p.routers = binary.BigEndian.Uint64(wire[52:]), routerCount(wire[3])
 		}
 	case p.tells:
 		for i, count := range p.totals.fields() {

@@ -23,6 +23,7 @@ type Service struct {
 	devices  *device.Manager
 	client   *control.Client
 	answered *atomic.Uint64
+	policy   func() *spec.Policy
 	born     time.Time
 	accounts atomic.Pointer[map[spec.PortID]uint64]
 
@@ -34,14 +35,16 @@ type Service struct {
 	mu       sync.Mutex
 	stations map[stationKey]*station
 	grants   map[grantKey]*grant
+	turns    map[spec.PortID]*turns
 }
 
 // New returns a Service that answers through routes, and counts its replies in answered.
-func New(env *session.Env, devices *device.Manager, client *control.Client, routes *control.Server, answered *atomic.Uint64) *Service {
-	s := &Service{env: env, devices: devices, client: client, answered: answered, born: time.Now(),
-		recheck: make(chan struct{}, 1), stations: map[stationKey]*station{}, grants: map[grantKey]*grant{}}
+func New(env *session.Env, devices *device.Manager, client *control.Client, routes *control.Server, answered *atomic.Uint64, policy func() *spec.Policy) *Service {
+	s := &Service{env: env, devices: devices, client: client, answered: answered, policy: policy, born: time.Now(),
+		recheck: make(chan struct{}, 1), stations: map[stationKey]*station{}, grants: map[grantKey]*grant{}, turns: map[spec.PortID]*turns{}}
 	s.life, s.stop = context.WithCancel(context.Background())
 	s.route(routes)
+	s.routeTraces(routes)
 	s.work.Go(s.review)
 	return s
 }

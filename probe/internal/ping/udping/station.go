@@ -54,6 +54,8 @@ type station struct {
 	inbox    *ibverbs.CQ
 	listener *ibverbs.QP
 	stamps   bool
+	// senderNumbers has those of the sending QPs, for traces, which may outlast them.
+	senderNumbers [senders]uint32
 
 	draining sync.Mutex // taken before mu
 	batch    []ibverbs.Completion
@@ -125,6 +127,7 @@ func (s *station) buildQueues(lease *device.Lease) (err error) {
 		if s.outbox.qps[i], err = s.newQP(sendSlots, 1); err != nil {
 			return err
 		}
+		s.senderNumbers[i] = s.outbox.qps[i].Number
 	}
 	for slot := range receiveSlots {
 		if err := s.listener.Receive(uint64(slot), s.slot(slot), s.region.LKey); err != nil {
@@ -231,6 +234,7 @@ func (s *station) dispatch(batch []ibverbs.Completion, now time.Time, overrun bo
 		switch p, intact, ok := decode(wire); {
 		case ok && p.kind == kindPing:
 			if g := s.grants[p.token]; g != nil && g.sender.Sent(c, buffer) {
+				p.routers = routersBefore(&g.binding, buffer)
 				g.answer(p, len(wire), intact, c.Stamp, now, own)
 			}
 		case ok && p.kind == kindReply:
@@ -238,6 +242,10 @@ func (s *station) dispatch(batch []ibverbs.Completion, now time.Time, overrun bo
 				l.answered = true
 				if intact && p.tells {
 					l.heard = p.account
+				}
+				if intact {
+					l.routersOut.note(p.flow, p.routers)
+					l.routersBack.note(p.flow, routersBefore(&l.binding, buffer))
 				}
 				l.ledger.receive(arrival{p, intact, now, own, func(stamp uint64) time.Duration { return s.between(stamp, c.Stamp) }})
 			}

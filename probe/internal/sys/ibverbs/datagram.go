@@ -140,3 +140,11 @@ func SourceIn(sender netip.Addr, roceV2 bool) (offset int, raw []byte) {
 	gid := sender.As16()
 	return 8, gid[:]
 }
+
+// HopLimitIn returns what was left of a RoCE v2 packet's hop limit, from a receive's GRHSize bytes.
+func HopLimitIn(header []byte, receiver netip.Addr) int {
+	if receiver.Is4() {
+		return int(header[28])
+	}
+	return int(header[7])
+}

@@ -63,6 +63,8 @@ int fe_take_cq_event(struct ibv_comp_channel *channel)
 	return 0;
 }
 
+bool fe_has_query_gid_ex(void) { return real_query_gid_ex; }
+
 int fe_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *entry)
 {
 	return real_query_gid_ex ? real_query_gid_ex(context, port, index, entry, 0, sizeof *entry) : ENOSYS;

@@ -56,6 +56,7 @@ int fe_take_cq_event(struct ibv_comp_channel *channel);
 
 // fe_query_gid_ex returns 0 or an errno: ENODATA for an empty slot, ENOSYS before rdma-core 32.
 int fe_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *entry);
+bool fe_has_query_gid_ex(void);
 
 // fe_reg_relaxed_mr adds PCIe relaxed ordering to access. It needs rdma-core 28, which fe_has_relaxed_mr tells.
 bool fe_has_relaxed_mr(void);
