@@ -32,6 +32,7 @@ linters:
           allow:
             - github.com/fabric-exporter/fabric_exporter/probe
             - github.com/fabric-exporter/fabric_exporter/rdsinfo
+            - github.com/fabric-exporter/fabric_exporter/internal/allow
             - github.com/fabric-exporter/fabric_exporter/internal/fabric
             - github.com/fabric-exporter/fabric_exporter/internal/glob
             - github.com/fabric-exporter/fabric_exporter/internal/host

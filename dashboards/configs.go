@@ -27,6 +27,17 @@ scrape_configs:
       - url: http://gpu001:19879/sd
 `
 
+// scrapeFleet takes the interval and the timeout.
+const scrapeFleet = `# Copy scrape_configs into your prometheus.yml, with the host that runs "fabric_exporter fleet" for admin1.
+scrape_configs:
+  # The faulty links and switches. List a second copy too, if you run one: the rules take each fault once.
+  - job_name: fabric_fleet
+    scrape_interval: %s
+    scrape_timeout: %s
+    static_configs:
+      - targets: ["admin1:19878"]
+`
+
 const scrapeProbe = `# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
 scrape_configs:
   # One probe at each scrape, from gpu001 to each target.

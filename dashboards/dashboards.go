@@ -22,7 +22,7 @@ type Timings = rules.Timings
 // Shipped returns the timings of the committed files.
 func Shipped() Timings { return rules.Shipped() }
 
-// Files returns the generated files by their paths: grafana/NAME.json, and rules.yml, scrape.yml, scrape-lean.yml, scrape-probe.yml
+// Files returns the generated files by their paths: grafana/NAME.json, and rules.yml, scrape.yml, scrape-lean.yml, scrape-fleet.yml, scrape-probe.yml
 // and alertmanager.yml under prometheus/.
 func Files(t Timings) (map[string][]byte, error) {
 	if err := t.Check(); err != nil {
@@ -31,6 +31,7 @@ func Files(t Timings) (map[string][]byte, error) {
 	files := map[string][]byte{
 		"prometheus/scrape.yml":       fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3), ""),
 		"prometheus/scrape-lean.yml":  fmt.Appendf(nil, header+scrape, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3), leanProfile),
+		"prometheus/scrape-fleet.yml": fmt.Appendf(nil, header+scrapeFleet, model.Duration(t.Scrape), model.Duration(t.Scrape*2/3)),
 		"prometheus/scrape-probe.yml": []byte(header + scrapeProbe),
 	}
 	var err error

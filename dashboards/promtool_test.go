@@ -128,7 +128,7 @@ var (
 )
 
 // order has the records before what reads them. A server runs the groups side by side, which only makes alerts later.
-var order = strings.Fields("hosts counters inventory performance signals agent_conditions rds_conditions baselines faults warnings cables agents idle_agents " + rules.Optional)
+var order = strings.Fields("hosts counters inventory performance signals agent_conditions rds_conditions baselines faults links warnings cables agents idle_agents " + rules.Optional)
 
 // rulesFile returns the committed rules, or else the same as a ruler runs them that adds a label to all that it records.
 func rulesFile(t *testing.T, labelled bool) string {
@@ -198,7 +198,7 @@ func tool(t *testing.T, name string, args ...string) {
 }
 
 func scenarios() []scenario {
-	return slices.Concat(faultScenarios(), portScenarios(), cableScenarios(), speedScenarios(), rdsScenarios(), agentScenarios())
+	return slices.Concat(faultScenarios(), linkScenarios(), portScenarios(), cableScenarios(), speedScenarios(), rdsScenarios(), agentScenarios())
 }
 
 func TestRules(t *testing.T) {
@@ -228,6 +228,6 @@ func TestEachAlertHasAFiringCase(t *testing.T) {
 
 func TestToolsAcceptTheFiles(t *testing.T) {
 	tool(t, "promtool", "check", "rules", "--lint-fatal", "prometheus/rules.yml")
-	tool(t, "promtool", "check", "config", "prometheus/scrape.yml", "prometheus/scrape-lean.yml", "prometheus/scrape-probe.yml")
+	tool(t, "promtool", "check", "config", "prometheus/scrape.yml", "prometheus/scrape-lean.yml", "prometheus/scrape-fleet.yml", "prometheus/scrape-probe.yml")
 	tool(t, "amtool", "check-config", "prometheus/alertmanager.yml")
 }

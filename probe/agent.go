@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/common/config"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/pairing"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
@@ -90,7 +91,7 @@ func New(options Options) *Agent {
 	a := &Agent{options: options, book: pairing.NewBook(options.Name), pingers: map[spec.Transport]pinger{}}
 	a.devices = device.NewManager(options.Logger, options.Inventory, a.book)
 	a.env = &session.Env{
-		Machine: machine{a}, Allow: admit.NewAllow(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
+		Machine: machine{a}, Allow: allow.New(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
 		Transports: map[spec.Transport]session.Transport{},
 	}

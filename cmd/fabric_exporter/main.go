@@ -59,6 +59,7 @@ var subcommands = []struct {
 	{"serve", "Probe the peers, answer their probes, and serve metrics. This is the default.", registerServe},
 	{"probe", "Run a test against other hosts' exporters. It exits 1 on a fault of the fabric, else 2 if anything could not be tested or judged.", registerProbe},
 	{"doctor", "Tell what this host can do and what to fix. It changes nothing, and exits 1 if there is something to fix.", registerDoctor},
+	{"fleet", "Gather all hosts' reports, name the faulty links and switches, and show the whole fabric on one page.", registerFleet},
 	{"inventory", "Collect each cable's far end, the modules and ACS for the daemon, which has no right to. It only reads.", registerInventory},
 	{"maintenance", "Put this host in maintenance, end that, or with no flag tell whether it is.", registerMaintenance},
 	{"rds-info", "Print the kernel's RDS tables. With no flag, all of them.", registerRDSInfo},

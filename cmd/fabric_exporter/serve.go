@@ -29,7 +29,7 @@ func registerServe(cmd *kingpin.CmdClause) action {
 	var opts daemon.Options
 	cmd.Flag("config.file", "Configuration file. Without one, every key has its default.").PlaceHolder("FILE").StringVar(&opts.ConfigFile)
 	check := cmd.Flag("config.check", "Check the configuration, its peer files, its cable maps and the web configuration, and exit.").Bool()
-	cmd.Flag("peer", "A host to probe, or a range such as gpu[001-064], beside those of the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(&opts.Peers)
+	peerFlag(cmd, "A host to probe", &opts.Peers)
 	hostName := hostNameFlag(cmd)
 	cmd.Flag("responder", "Answer peers' probes.").Default("true").BoolVar(&opts.Responder)
 	opts.Web = kingpinflag.AddFlags(cmd, fmt.Sprintf(":%d", spec.DefaultPort))
@@ -43,22 +43,11 @@ func registerServe(cmd *kingpin.CmdClause) action {
 	portFlags(cmd, &opts.Ports)
 	cmd.Flag("collector.ports.physical-layer", "Read each port's FEC, errors, temperature and settings, every 10s.").Default("true").BoolVar(&opts.PhysicalLayer)
 	cmd.Flag("collector.rds.queues", "Walk the message queues of RDS at each scrape.").Default("true").BoolVar(&opts.RDSQueues)
-	cmd.Action(func(*kingpin.ParseContext) error {
-		for _, peer := range opts.Peers {
-			if _, err := hostlist.Targets(peer); err != nil {
-				return fmt.Errorf("--peer: %w", err)
-			}
-		}
-		return nil
-	})
 
 	return func(ctx context.Context, e env) int {
-		// A log that is not read, or whose reader has gone, must not stop or end the daemon.
-		signal.Ignore(syscall.SIGPIPE)
-		log := logqueue.New(e.stderr)
+		log := e.queueLog()
 		defer log.Close(logFlushTimeout)
-		e.stderr, e.logging.Writer = log, log
-		opts.HostName, opts.Logger, opts.DroppedLogLines = *hostName, promslog.New(e.logging), log.Dropped
+		opts.HostName, opts.Logger, opts.DroppedLogLines = *hostName, e.logger, log.Dropped
 		for name, on := range enabled {
 			if !*on {
 				opts.Disabled = append(opts.Disabled, name)
@@ -74,6 +63,27 @@ func registerServe(cmd *kingpin.CmdClause) action {
 		}
 		return 0
 	}
+}
+
+// queueLog is for a command that keeps running. A log that is not read, or whose reader has gone, must not stop or end it.
+func (e *env) queueLog() *logqueue.Queue {
+	signal.Ignore(syscall.SIGPIPE)
+	log := logqueue.New(e.stderr)
+	e.stderr, e.logging.Writer = log, log
+	e.logger = promslog.New(e.logging)
+	return log
+}
+
+func peerFlag(cmd *kingpin.CmdClause, what string, peers *[]string) {
+	cmd.Flag("peer", what+", or a range such as gpu[001-064], beside those of the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(peers)
+	cmd.Action(func(*kingpin.ParseContext) error {
+		for _, peer := range *peers {
+			if _, err := hostlist.Targets(peer); err != nil {
+				return fmt.Errorf("--peer: %w", err)
+			}
+		}
+		return nil
+	})
 }
 
 func portFlags(cmd *kingpin.CmdClause, opts *ports.Options) {

@@ -11,6 +11,22 @@ receivers:
   - name: fabric
 inhibit_rules:
   - source_matchers:
+      - alertname =~ "FabricLinkLoss|FabricSwitchFailing"
+    target_matchers:
+      - alertname =~ "FabricSwitchLoss"
+  - source_matchers:
+      - alertname =~ "FabricSwitchFailing"
+      - failing_switch != ""
+    target_matchers:
+      - alertname =~ "FabricLinkLoss"
+    equal: [failing_switch]
+  - source_matchers:
+      - alertname =~ "FabricSwitchFailing"
+      - rack != ""
+    target_matchers:
+      - alertname =~ "FabricRackFailing"
+    equal: [rack, rail]
+  - source_matchers:
       - alertname =~ "FabricRackFailing"
       - rack != ""
       - extent = "hosts"

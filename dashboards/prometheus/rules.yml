@@ -444,6 +444,7 @@ groups:
               or on (peer, device, port) fabric:internal:indirect_fault{cause="no_answer"}
             )
           )
+          unless on (peer, device, port) last_over_time(fabric_fleet_port_explained[1m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
@@ -469,6 +470,7 @@ groups:
               or on (peer, device, port) fabric:internal:indirect_fault{cause="mtu"}
             )
           )
+          unless on (peer, device, port) last_over_time(fabric_fleet_port_explained[1m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
@@ -494,6 +496,7 @@ groups:
               or on (peer, device, port) fabric:internal:indirect_fault{cause="paths"}
             )
           )
+          unless on (peer, device, port) last_over_time(fabric_fleet_port_explained[1m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
@@ -519,6 +522,7 @@ groups:
               or on (peer, device, port) fabric:internal:indirect_fault{cause="loss", bursts=""}
             )
           )
+          unless on (peer, device, port) last_over_time(fabric_fleet_port_explained[1m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
@@ -544,6 +548,7 @@ groups:
               or on (peer, device, port) fabric:internal:indirect_fault{cause="light_loss", bursts=""}
             )
           )
+          unless on (peer, device, port) last_over_time(fabric_fleet_port_explained[1m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
@@ -569,6 +574,7 @@ groups:
               or on (peer, device, port) fabric:internal:indirect_fault{cause=~"loss|light_loss", bursts!=""}
             )
           )
+          unless on (peer, device, port) last_over_time(fabric_fleet_port_explained[1m])
           unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
         labels:
           bursts: ""
@@ -684,6 +690,46 @@ groups:
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricprobesfailing
           summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: module {{ $labels.module }} has failed with most peers{{ with $labels.since }} since {{ . }}{{ end }}.{{ with $labels.shared_with }} Its only peer, {{ . }}, may be the cause.{{ end }}{{ if eq $labels.seen_by "peers" }} Its peers report this.{{ end }}{{ with $labels.evidence }} {{ . }}{{ end }}'
+  - name: fabric_exporter.links
+    interval: 10s
+    rules:
+      - alert: FabricLinkLoss
+        expr: |-
+          max by (from, from_port, to, to_port) (last_over_time(fabric_link_fault[1m]))
+          * on (from, from_port, to, to_port) group_left (rack, rail, failing_switch, cause, alternatives) group by (from, from_port, to, to_port, rack, rail, failing_switch, cause, alternatives) (
+            topk by (from, from_port, to, to_port) (
+              1, max by (from, from_port, to, to_port, rack, rail, failing_switch, cause, alternatives) (
+                label_replace(
+                  fabric_link_fault_start_timestamp_seconds or on (from, from_port, to, to_port) last_over_time(fabric_link_fault_start_timestamp_seconds[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
+              )
+            )
+          )
+        labels:
+          alternatives: ""
+          cause: ""
+          component: fabric
+          severity: critical
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriclinkloss
+          summary: '{{ or $labels.from "a router that does not answer traces" }}{{ with $labels.from_port }} {{ . }}{{ end }} -> {{ or $labels.to "a router that does not answer traces" }}{{ with $labels.to_port }} {{ . }}{{ end }}: {{ $value | humanizePercentage }} of pings lost.{{ if eq $labels.cause "mtu" }} Only those of a full MTU are lost.{{ end }}{{ with $labels.alternatives }} The same flows cross {{ . }} more, and any may be the cause.{{ end }}'
+      - alert: FabricSwitchFailing
+        expr: |-
+          label_replace(
+            topk by (failing_switch) (
+              1, max by (failing_switch, rack, rail) (
+                label_replace(
+                  fabric_switch_fault_start_timestamp_seconds or on (failing_switch) last_over_time(fabric_switch_fault_start_timestamp_seconds[1m])
+                , "rack", "$1", "peer_rack", "(.*)")
+              )
+            )
+          , "switch", "$1", "failing_switch", "(.*)")
+        labels:
+          component: fabric
+          severity: critical
+        annotations:
+          runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricswitchfailing
+          summary: Most links of the switch {{ $labels.switch }} lose pings, since {{ with $value | humanizeTimestamp }}{{ . | reReplaceAll " \\+0000" "" }}{{ end }}.
   - name: fabric_exporter.hosts
     interval: 30s
     rules:

@@ -1,29 +1,39 @@
-// Package cablemap reads a site's map of its cables: a CSV file, as a spreadsheet saves it.
+// Package cablemap reads a site's map of its cables, and the names of its routers: CSV files, as a spreadsheet saves them.
 package cablemap
 
 import (
-	"bufio"
-	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 )
 
+// mostRows bounds what is kept for one host.
+const mostRows = 1024
+
 const (
-	// largestRow bounds a row, which an unclosed quote would otherwise extend to the end of the file.
-	largestRow = 64 << 10
-	// mostRows bounds what is kept for one host.
-	mostRows = 1024
+	hostColumn column = iota
+	deviceColumn
+	switchColumn
+	switchPortColumn
+	portColumn
+	cableColumn
 )
+
+var cableSheet = sheet{
+	what: "cable map", required: portColumn, example: "host,device,switch,switch_port,cable",
+	names: [][]string{
+		hostColumn:       {"host", "hostname", "node", "server"},
+		deviceColumn:     {"device", "interface", "hca", "nic"},
+		switchColumn:     {"switch", "switch_name"},
+		switchPortColumn: {"switch_port"},
+		portColumn:       {"port"},
+		cableColumn:      {"cable", "cable_id", "cable_label"},
+	},
+}
 
 // Map is the rows of one host.
 type Map []Row
@@ -53,50 +63,22 @@ func Read(paths []string, host string, checkAll bool) (Map, error) {
 }
 
 func parse(path string, file io.Reader, host string, checkAll bool) (rows Map, err error) {
-	text := bufio.NewReaderSize(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), largestRow)
-	start, err := text.Peek(largestRow)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("reading the cable map %s: %w", path, err)
-	}
-	head, err := findHeader(start)
-	if err != nil {
-		return nil, &config.LineError{File: path, Line: head.line, Err: err}
-	}
-	_, _ = text.Discard(head.end) // those bytes are in the buffer
-
-	// The reader may hold the start of the next row, so a row has room for twice its bound.
-	bounded := &io.LimitedReader{R: text}
-	records := csv.NewReader(bounded)
-	records.Comma, records.FieldsPerRecord, records.ReuseRecord = head.comma, -1, true
-	for {
-		bounded.N = 2 * largestRow
-		cells, err := records.Read()
-		syntax, malformed := errors.AsType[*csv.ParseError](err)
-		switch {
-		case errors.Is(err, io.EOF):
-			return rows, nil
-		case malformed:
-			return nil, &config.LineError{File: path, Line: head.lastLine + syntax.StartLine,
-				Err: errors.New(`a quote is out of place or not closed: put a cell that has one in quotes, and double its own, as in "19"" rack"`)}
-		case err != nil:
-			return nil, fmt.Errorf("reading the cable map %s: %w", path, err)
-		}
-		line, _ := records.FieldPos(0)
-		row, err := head.row(cells)
-		row.File, row.Line = path, head.lastLine+line
+	err = cableSheet.read(path, file, func(r record) error {
+		row, err := cableOf(r)
+		row.File, row.Line = path, r.line
 		own := fabric.SameHost(row.host, host)
 		switch {
-		case bounded.N == 0:
-			err = fmt.Errorf("the row is over the limit of %d bytes", largestRow)
 		case err != nil && !own && !checkAll && row.host != "":
-			continue
+			return nil
 		case err == nil && own && len(rows) == mostRows:
-			err = fmt.Errorf("%s has over %d rows", host, mostRows)
+			return fmt.Errorf("%s has over %d rows", host, mostRows)
 		case err == nil && own:
 			rows = append(rows, row)
 		}
-		if err != nil {
-			return nil, &config.LineError{File: path, Line: row.Line, Err: err}
-		}
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return rows, nil
 }

@@ -12,33 +12,10 @@ import (
 
 type column int
 
-const (
-	hostColumn column = iota
-	deviceColumn
-	switchColumn
-	switchPortColumn
-	portColumn
-	cableColumn
-	columns
-)
-
-// The columns before portColumn are required.
-const required = portColumn
-
-// names has each column's name, and then what sites also call it.
-var names = [columns][]string{
-	hostColumn:       {"host", "hostname", "node", "server"},
-	deviceColumn:     {"device", "interface", "hca", "nic"},
-	switchColumn:     {"switch", "switch_name"},
-	switchPortColumn: {"switch_port"},
-	portColumn:       {"port"},
-	cableColumn:      {"cable", "cable_id", "cable_label"},
-}
-
 // header says where the columns are.
 type header struct {
 	comma rune
-	at    [columns]int // -1 for one that is absent
+	at    []int // -1 for one that is absent
 	// line and lastLine are its own, and end is the offset at which the rows start.
 	line, lastLine, end int
 }
@@ -54,16 +31,17 @@ func plain(name string) string {
 }
 
 // place finds the columns in a row, and names the required ones that it lacks.
-func (h *header) place(cells []string) (missing []string) {
-	for c := range columns {
+func (h *header) place(s *sheet, cells []string) (missing []string) {
+	h.at = make([]int, len(s.names))
+	for c := range column(len(s.names)) {
 		h.at[c] = -1
-		for _, name := range names[c] {
+		for _, name := range s.names[c] {
 			if h.at[c] < 0 {
 				h.at[c] = slices.IndexFunc(cells, func(cell string) bool { return plain(cell) == plain(name) })
 			}
 		}
-		if h.at[c] < 0 && c < required {
-			missing = append(missing, names[c][0])
+		if h.at[c] < 0 && c < s.required {
+			missing = append(missing, s.names[c][0])
 		}
 	}
 	return missing
@@ -71,8 +49,8 @@ func (h *header) place(cells []string) (missing []string) {
 
 // findHeader takes the first row that has the required columns, whichever separator it uses. What stands above it is a title.
 // With an error, line is that of the row which came closest.
-func findHeader(start []byte) (header, error) {
-	closest, lacks := header{line: 1}, make([]string, required)
+func (s *sheet) findHeader(start []byte) (header, error) {
+	closest, lacks := header{line: 1}, make([]string, s.required)
 	for _, comma := range ",;\t" {
 		records := csv.NewReader(bytes.NewReader(start))
 		records.Comma, records.FieldsPerRecord, records.LazyQuotes = comma, -1, true
@@ -80,7 +58,7 @@ func findHeader(start []byte) (header, error) {
 			h := header{comma: comma, end: int(records.InputOffset())}
 			h.line, _ = records.FieldPos(0)
 			h.lastLine = bytes.Count(start[:h.end], []byte("\n"))
-			if missing := h.place(cells); len(missing) < len(lacks) {
+			if missing := h.place(s, cells); len(missing) < len(lacks) {
 				closest, lacks = h, missing
 			}
 		}
@@ -92,8 +70,8 @@ func findHeader(start []byte) (header, error) {
 		return closest, nil
 	case bytes.ContainsRune(start, 0):
 		return header{line: 1}, errors.New(`it is a workbook, or text in UTF-16 without a byte-order mark: save it as "CSV UTF-8"`)
-	case len(lacks) == int(required):
-		return closest, errors.New("no row names the columns: start with host,device,switch,switch_port,cable")
+	case len(lacks) == int(s.required):
+		return closest, errors.New("no row names the columns: start with " + s.example)
 	}
-	return closest, fmt.Errorf("the header lacks the column %s: it needs host, device, switch and switch_port", strings.Join(lacks, " and "))
+	return closest, fmt.Errorf("the header lacks the column %s: it needs %s", strings.Join(lacks, " and "), s.needs())
 }

@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
@@ -29,34 +26,17 @@ type Row struct {
 	host string
 }
 
-const longestCell = 128
-
-var (
-	// A spreadsheet turns a port such as 1/17 into a date, and a long number into an exponent.
-	date     = regexp.MustCompile(`(?i)^(\d+[-. ]+(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[-. ]+\d+|\d+[/.]\d+[/.]20\d\d|20\d\d-\d\d-\d\d)$`)
-	exponent = regexp.MustCompile(`^\d[.,]\d+E\+\d+$`)
-	// A program that writes a column with gaps gives whole numbers a fraction.
-	whole = regexp.MustCompile(`^(\d+)[.,]0$`)
-)
-
-// row returns the zero Row for cells that hold no cable. With an error, only its host is set.
-func (h header) row(cells []string) (Row, error) {
-	var cell [columns]string
-	for c, at := range h.at {
-		if at >= 0 && at < len(cells) {
-			cell[c] = strings.TrimFunc(cells[at], func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) })
-		}
-	}
+// cableOf returns the zero Row for a record that holds no cable. With an error, only its host is set.
+func cableOf(r record) (Row, error) {
+	cell := r.cells
 	// Empty rows, headings between racks, spare ports, and the header on each page.
-	if cell[switchColumn]+cell[switchPortColumn] == "" && len(cells) > h.at[switchColumn] ||
-		cell[hostColumn]+cell[deviceColumn] == "" || strings.Join(cell[deviceColumn:], "") == "" || h.repeats(cell) {
+	if cell[switchColumn]+cell[switchPortColumn] == "" && r.reaches(switchColumn) ||
+		cell[hostColumn]+cell[deviceColumn] == "" || strings.Join(cell[deviceColumn:], "") == "" || cableSheet.repeats(cell, switchPortColumn) {
 		return Row{}, nil
 	}
 	row := Row{host: cell[hostColumn]}
-	for c := range columns {
-		if err := check(c, cell[c]); err != nil {
-			return row, err
-		}
+	if err := cableSheet.check(cell); err != nil {
+		return row, err
 	}
 	device, port, _ := strings.Cut(cell[deviceColumn], "/")
 	if port = whole.ReplaceAllString(cmp.Or(port, cell[portColumn]), "$1"); port != "" {
@@ -73,26 +53,6 @@ func (h header) row(cells []string) (Row, error) {
 		Cable:      printable.Text(whole.ReplaceAllString(cell[cableColumn], "$1")),
 	}
 	return row, nil
-}
-
-func (h header) repeats(cell [columns]string) bool {
-	return plain(cell[switchPortColumn]) == plain(names[switchPortColumn][0])
-}
-
-func check(c column, text string) error {
-	switch name := names[c][0]; {
-	case text == "" && c < required:
-		return fmt.Errorf("the column %s is empty: fill it in on every row, and merge no cells", name)
-	case !utf8.ValidString(text):
-		return fmt.Errorf(`the %s %q is not UTF-8: save the file as "CSV UTF-8"`, name, text[:min(len(text), longestCell)])
-	case len(text) > longestCell:
-		return fmt.Errorf("the %s is over the limit of %d bytes", name, longestCell)
-	case strings.ContainsFunc(text, unicode.IsControl):
-		return fmt.Errorf("the %s %q has a line break or another control character: type it again", name, text)
-	case c == switchPortColumn && date.MatchString(text), exponent.MatchString(text):
-		return fmt.Errorf("the spreadsheet has turned the %s into %q: format the column as text, and type it again", name, text)
-	}
-	return nil
 }
 
 // Port is a port of this host, with the other names that a map may have for it.

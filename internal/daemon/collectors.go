@@ -54,13 +54,13 @@ func (d *daemon) collectors() *collector.Set {
 	return collector.NewSet(d.logger, enabled)
 }
 
-func (d *daemon) processMetrics() prometheus.Gatherer {
+func processMetrics(droppedLogLines func() uint64, reloads reloadMetrics) *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name: "fabric_exporter_log_lines_dropped_total", Help: "Log lines that were dropped, because standard error was full or closed."},
-			func() float64 { return float64(d.opts.DroppedLogLines()) }),
+			func() float64 { return float64(droppedLogLines()) }),
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		versioncollector.NewCollector("fabric_exporter"), d.reloads.successful, d.reloads.lastSuccess)
+		versioncollector.NewCollector("fabric_exporter"), reloads.successful, reloads.lastSuccess)
 	return registry
 }

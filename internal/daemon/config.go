@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -74,42 +75,53 @@ func (d *daemon) apply(cfg *config.Config) error {
 	}
 	d.mesh.Apply(cfg)
 	d.config.Store(cfg)
-	d.reloads.successful.Set(1)
-	d.reloads.lastSuccess.SetToCurrentTime()
+	d.reloads.succeed()
 	return nil
 }
 
 func (d *daemon) reload() error {
 	d.reloading.Lock()
 	defer d.reloading.Unlock()
-	notify(d.logger, reloading())
-	defer notify(d.logger, ready)
+	return reload(d.logger, d.reloads, func() (*config.Config, error) {
+		cfg, err := d.config.Load().Reload()
+		if err == nil {
+			err = d.apply(cfg)
+		}
+		return cfg, err
+	})
+}
 
-	cfg, err := d.config.Load().Reload()
-	if err == nil {
-		err = d.apply(cfg)
-	}
+// reload tells systemd, the log and the metrics of an attempt.
+func reload(logger *slog.Logger, metrics reloadMetrics, attempt func() (*config.Config, error)) error {
+	notify(logger, reloading())
+	defer notify(logger, ready)
+	cfg, err := attempt()
 	if err != nil {
-		d.reloads.successful.Set(0)
-		d.logger.Error("Reload failed, and the running configuration stays", "err", err)
+		metrics.successful.Set(0)
+		logger.Error("Reload failed, and the running configuration stays", "err", err)
 		return err
 	}
-	d.logger.Info("Reloaded the configuration", "file", cfg.File)
+	logger.Info("Reloaded the configuration", "file", cfg.File)
 	return nil
 }
 
-func (d *daemon) reloadOn(ctx context.Context, signals <-chan os.Signal) {
+func reloadOn(ctx context.Context, signals <-chan os.Signal, reload func() error) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-signals:
-			_ = d.reload() // it has logged the error, and a signal has no one to answer
+			_ = reload() // it has logged the error, and a signal has no one to answer
 		}
 	}
 }
 
 type reloadMetrics struct{ successful, lastSuccess prometheus.Gauge }
+
+func (m reloadMetrics) succeed() {
+	m.successful.Set(1)
+	m.lastSuccess.SetToCurrentTime()
+}
 
 func newReloadMetrics() reloadMetrics {
 	return reloadMetrics{

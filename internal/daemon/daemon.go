@@ -1,10 +1,11 @@
 // Package daemon is `fabric_exporter serve`: it joins the agent, the schedule, the collectors and
-// the routes, and sees them through start, reloads and the end.
+// the routes, and sees them through start, reloads and the end. It does the same for `fabric_exporter fleet`.
 package daemon
 
 import (
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"os"
 	"os/signal"
@@ -71,7 +72,7 @@ func Run(ctx context.Context, opts Options) error {
 		return err
 	}
 	opts.Logger.Info("Starting fabric_exporter", "version", version.Info(), "host", opts.HostName)
-	stayLean()
+	stayLean(gcPercent, memoryLimit)
 	d := newDaemon(opts, webTLS)
 	ctx, cancel := context.WithCancel(ctx)
 	var workers sync.WaitGroup
@@ -87,7 +88,13 @@ func Run(ctx context.Context, opts Options) error {
 	handler := d.handler()
 
 	listening, failed := make(chan struct{}), make(chan error, 1)
-	workers.Go(func() { failed <- d.serve(ctx, handler, sync.OnceFunc(func() { close(listening) })) })
+	announce := sync.OnceFunc(func() { close(listening) })
+	workers.Go(func() {
+		failed <- serve(ctx, opts.Web, d.logger, handler, func(address net.Addr) {
+			d.listensOn(address)
+			announce()
+		})
+	})
 	select {
 	case <-listening:
 	case err := <-failed:
@@ -100,7 +107,7 @@ func Run(ctx context.Context, opts Options) error {
 	workers.Go(func() { d.watchWiring(ctx) })
 	workers.Go(func() { d.watchPhysicalLayer(ctx) })
 	workers.Go(func() { d.feedWatchdog(ctx) })
-	workers.Go(func() { d.reloadOn(ctx, hangups) })
+	workers.Go(func() { reloadOn(ctx, hangups, d.reload) })
 	select {
 	case <-ctx.Done():
 		d.logger.Info("Stopping")
@@ -123,11 +130,9 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 func (d *daemon) handler() http.Handler {
 	routes := web.Options{
 		Logger: d.logger, Prober: d.agent, Config: d.config.Load, Reload: d.reload, Peers: d.peers, Stalled: d.mesh.Stalled,
-		Collectors: d.collectors(), Process: d.processMetrics(), Home: status.New(d.mesh.Snapshot),
+		Collectors: d.collectors(), Process: processMetrics(d.opts.DroppedLogLines, d.reloads), Home: status.New(d.mesh.Snapshot),
 		Report: func() fabric.Report { return d.mesh.Monitor().Report(time.Now()) },
-		Flows: func(stamp string, endedAfter time.Time) paths.Report {
-			return paths.Report{Verdicts: d.mesh.Monitor().Brief(time.Now(), endedAfter), Flows: d.mesh.Paths().Update(stamp, time.Now())}
-		},
+		Flows:  func(q paths.Query) paths.Report { return d.mesh.Paths().Report(d.mesh.Monitor(), q, time.Now()) },
 	}
 	if d.opts.Responder {
 		routes.Responder = d.agent.Handler()

@@ -15,7 +15,7 @@ const (
 )
 
 // stayLean trades a little of the collector's time for memory, unless the environment says otherwise.
-func stayLean() {
+func stayLean(gcPercent int, memoryLimit int64) {
 	runtime.MemProfileRate = 0 // nothing reads the profile
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

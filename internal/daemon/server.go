@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -36,20 +37,17 @@ func newServer(ctx context.Context, handler http.Handler, listening func(net.Add
 }
 
 // serve returns when ctx has ended and the replies under way are out, or when it cannot serve.
-func (d *daemon) serve(ctx context.Context, handler http.Handler, listening func()) error {
-	listeners, err := listen(d.opts.Web)
+func serve(ctx context.Context, flags *toolkit.FlagConfig, logger *slog.Logger, handler http.Handler, listening func(net.Addr)) error {
+	listeners, err := listen(flags)
 	if err != nil {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	defer closeAll(listeners)
-	open := newConnections(mostConnections(), d.logger)
+	open := newConnections(mostConnections(), logger)
 	for i, l := range listeners {
 		listeners[i] = weighedListener{l, open}
 	}
-	server := newServer(ctx, open.weighStreams(handler), func(address net.Addr) {
-		d.listensOn(address)
-		listening()
-	})
+	server := newServer(ctx, open.weighStreams(handler), listening)
 	server.ConnState, server.ConnContext = open.track, withSocket
 	drained := make(chan struct{})
 	context.AfterFunc(ctx, func() {
@@ -60,7 +58,7 @@ func (d *daemon) serve(ctx context.Context, handler http.Handler, listening func
 			server.Close()
 		}
 	})
-	if err := toolkit.ServeMultiple(listeners, server, d.opts.Web, d.logger); !errors.Is(err, http.ErrServerClosed) {
+	if err := toolkit.ServeMultiple(listeners, server, flags, logger); !errors.Is(err, http.ErrServerClosed) {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	<-drained

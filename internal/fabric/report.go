@@ -213,17 +213,31 @@ func (m *Monitor) Report(now time.Time) Report {
 const briefIncidents = 32
 
 // Brief returns a Report that is small enough to gather from every host every few seconds. It lacks the pairs, the outages
-// and the details of the links. Of the incidents it has the latest few that last, or that have ended after a time.
-func (m *Monitor) Brief(now, endedAfter time.Time) Report {
+// and all details of the links but their GUIDs. Of the incidents it has the latest few that last, or that have ended after a time.
+// With rails, it has only the ports on those.
+func (m *Monitor) Brief(now, endedAfter time.Time, rails []string) Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	r := m.verdicts(now)
+	wanted := func(id spec.PortID) bool {
+		i, known := m.findPort(id)
+		return len(rails) == 0 || (known && slices.Contains(rails, m.ports[i].Rail))
+	}
 	r.LeftOut = nil
-	for i := range r.Ports {
+	r.Ports = slices.DeleteFunc(r.Ports, func(v PortVerdict) bool { return !wanted(v.ID()) })
+	r.PeerFaults = slices.DeleteFunc(r.PeerFaults, func(f PeerFault) bool { return !wanted(f.SeenFrom) })
+	for i, v := range r.Ports {
 		r.Ports[i].Link = nil
+		if v.Link != nil && v.Link.GUID != "" {
+			r.Ports[i].Link = &Link{Physical: Physical{GUID: v.Link.GUID}}
+		}
 	}
 	for _, i := range m.log.list() {
-		if i.Subject != Exporter && (i.End.IsZero() || i.End.After(endedAfter)) && len(r.Incidents) < briefIncidents {
+		own := i.PortID()
+		if i.Subject != OwnPort && len(i.Others) > 0 {
+			own = i.Others[0].PortID()
+		}
+		if i.Subject != Exporter && wanted(own) && (i.End.IsZero() || i.End.After(endedAfter)) && len(r.Incidents) < briefIncidents {
 			r.Incidents = append(r.Incidents, i)
 		}
 	}

@@ -104,10 +104,15 @@ func readErrors(port *umad.Port, number uint8) (fabric.Errors, error) {
 	if err != nil {
 		return nil, err
 	}
+	return switchErrors(c), nil
+}
+
+// switchErrors reads a PortCounters attribute.
+func switchErrors(c umad.Data) fabric.Errors {
 	wide := func(at int) float64 { return float64(binary.BigEndian.Uint16(c[at:])) }
 	return fabric.Errors{
 		fabric.SwitchSymbolErrors: wide(4), fabric.SwitchLinkRecoveries: float64(c[6]), fabric.SwitchLinkDowns: float64(c[7]),
 		fabric.SwitchReceiveErrors: wide(8), fabric.SwitchTransmitDiscards: wide(14),
 		fabric.SwitchIntegrityErrors: float64(c[19] >> 4), fabric.SwitchBufferOverruns: float64(c[19] & 0xf),
-	}, nil
+	}
 }

@@ -33,6 +33,8 @@ type Options struct {
 	// LLDPSocket is lldpd's. The default is lldpcli's own.
 	LLDPSocket string
 	MaxAge     time.Duration
+	// QueryRate is the queries a second with which a subnet is read.
+	QueryRate int
 }
 
 // Taker takes inventories, one at a time.

@@ -56,12 +56,18 @@ func Age(d time.Duration) string {
 	return fmt.Sprintf("%d days", d/(24*time.Hour))
 }
 
-// Count adds an s to the noun, unless there is one.
+// Number writes a count with commas between its thousands.
+func Number(n int) string { return thousands.Sprint(n) }
+
+// Count puts the noun in the plural, unless there is one.
 func Count(n int, noun string) string {
-	if n == 1 {
+	switch {
+	case n == 1:
 		return "1 " + noun
+	case strings.HasSuffix(noun, "ch"):
+		return Number(n) + " " + noun + "es"
 	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return Number(n) + " " + noun + "s"
 }
 
 // Some names the first few.

@@ -102,6 +102,12 @@ func (f FS) Port(device string, number int) (Port, Failures) {
 	return p, failed
 }
 
+// ManagerLID returns that of the subnet manager that a port knows, or 0.
+func (f FS) ManagerLID(device string, port int) uint16 {
+	lid, _ := strconv.ParseUint(hint(f.portPath(device, port, "sm_lid")), 0, 16) // 0 after an error of syntax
+	return uint16(lid)
+}
+
 // InfiniBandAddress returns a port's GUID, as in 0x0002c90300a1b2c1, and its LID. They are zero where sysfs does not tell.
 func (f FS) InfiniBandAddress(device string, port int) (guid string, lid int) {
 	if gid, err := netip.ParseAddr(hint(f.portPath(device, port, "gids/0"))); err == nil && gid.Is6() {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 )
 
 func jsonHeaders(w http.ResponseWriter) {
@@ -25,5 +27,5 @@ func (s server) flows(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	jsonHeaders(w)
-	_ = json.NewEncoder(w).Encode(s.Flows(query.Get("stamp"), endedAfter)) // an error means that the client has gone
+	_ = json.NewEncoder(w).Encode(s.Flows(paths.Query{Stamp: query.Get("stamp"), EndedAfter: endedAfter, Rails: query["rail"]})) // an error means that the client has gone
 }

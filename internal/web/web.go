@@ -1,4 +1,4 @@
-// Package web is the daemon's HTTP routes.
+// Package web is the HTTP routes of the daemon, and of the fleet command.
 package web
 
 import (
@@ -44,7 +44,7 @@ type Options struct {
 	// Report returns what the host concludes.
 	Report func() fabric.Report
 	// Flows returns its verdicts in brief, with its flows' losses and the paths that have changed since a stamp.
-	Flows func(stamp string, endedAfter time.Time) paths.Report
+	Flows func(paths.Query) paths.Report
 
 	// Collectors are those that collect[] chooses from. Process is part of every scrape.
 	Collectors *collector.Set
@@ -64,8 +64,7 @@ func NewHandler(opts Options) http.Handler {
 	// Each kind has turns of its own, so that open pages do not delay Prometheus.
 	scrapes, lists, views := newTurns(scrapesAtOnce), newTurns(listsAtOnce), newTurns(viewsAtOnce)
 	gatherings := newTurns(gatheringsAtOnce)
-	mux := http.NewServeMux()
-	for pattern, handler := range map[string]http.HandlerFunc{
+	routes := map[string]http.HandlerFunc{
 		"GET /{$}":           views.of(s.Home.ServeHTTP),
 		"GET /probe":         s.probe,
 		"GET /metrics":       scrapes.of(s.metrics),
@@ -73,15 +72,21 @@ func NewHandler(opts Options) http.Handler {
 		"GET /api/v1/flows":  gatherings.of(s.flows),
 		"GET /sd":            lists.of(s.discovery),
 		"GET /config":        views.of(s.config),
-		"POST /-/reload":     s.reload,
+		"POST /-/reload":     reloader(s.Reload),
 		"GET /-/healthy":     s.healthy,
 		// The daemon listens only once it is configured, and a host without RDMA is ready too.
 		"GET /-/ready": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Ready") },
-	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(impatientWriter{w}, r) })
 	}
 	if s.Responder != nil {
-		mux.HandleFunc("/peer/v1/", func(w http.ResponseWriter, r *http.Request) { s.Responder.ServeHTTP(impatientWriter{w}, r) })
+		routes["/peer/v1/"] = s.Responder.ServeHTTP
+	}
+	return newMux(routes)
+}
+
+func newMux(routes map[string]http.HandlerFunc) http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handler := range routes {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(impatientWriter{w}, r) })
 	}
 	return mux
 }
@@ -104,12 +109,14 @@ func (s server) config(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write(text) // an error means that the client has gone
 }
 
-func (s server) reload(w http.ResponseWriter, _ *http.Request) {
-	if err := s.Reload(); err != nil {
-		http.Error(w, "The running configuration stays: "+err.Error(), http.StatusInternalServerError)
-		return
+func reloader(reload func() error) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := reload(); err != nil {
+			http.Error(w, "The running configuration stays: "+err.Error(), http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprintln(w, "Reloaded")
 	}
-	fmt.Fprintln(w, "Reloaded")
 }
 
 func plainText(w http.ResponseWriter) {

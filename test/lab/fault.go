@@ -117,10 +117,13 @@ func RateCap(traffic Traffic, bitsPerSecond int64) Fault {
 
 // LossIn loses incoming packets at random. It spares ARP.
 func LossIn(traffic Traffic, percent float64) Fault {
-	// nft refuses a bound that numgen cannot give, so "lt 10000" would fail at 100%.
-	match := fmt.Sprintf("%s numgen random mod 10000 le %.0f", traffic.match(), math.Round(percent*100)-1)
-	return dropped(fmt.Sprintf("%g%% incoming loss of %s", percent, traffic), match).
+	return dropped(fmt.Sprintf("%g%% incoming loss of %s", percent, traffic), traffic.match()+" "+atRandom(percent)).
 		require(percent >= 0.01 && percent <= 100, "loss must be from 0.01 to 100 percent")
+}
+
+// atRandom matches a share of packets. nft refuses a bound that numgen cannot give, so "lt 10000" would fail at 100%.
+func atRandom(percent float64) string {
+	return fmt.Sprintf("numgen random mod 10000 le %.0f", math.Round(percent*100)-1)
 }
 
 // DropRDMA drops all incoming RDMA traffic, and leaves the link up and control traffic alone.

@@ -16,6 +16,9 @@ func faultAlerts() []Rule {
 	about := func(name string, s severity, matchers, summary string) Rule {
 		return portAlert(name, s, portFaults("", matchers), summary+caveat+evidence, detail)
 	}
+	lossy := func(name string, s severity, matchers, summary string) Rule {
+		return portAlert(name, s, unlessExplained(portFaults("", matchers)), summary+caveat+evidence, detail)
+	}
 	// A host that has rebooted no longer knows the cable of a port that stayed down.
 	absent := func(name, cause, summary string) Rule {
 		faults := portFaults("", `cause="`+cause+`"`)
@@ -37,12 +40,12 @@ func faultAlerts() []Rule {
 		absent(portVanished, "vanished", "missing from its host"+began),
 		about(portNoAddress, critical, `cause="no_address"`, "active, but without the address that probes use"+since),
 		about(portBlocked, critical, `cause="blocked"`, "active, but no send has completed"+since),
-		about(portSilent, critical, `cause="no_answer"`, "active, but all pings lost"+direction+since),
-		about(mtuBlackHole, critical, `cause="mtu"`, "{{ if $value }}"+loses+". Only those of a full MTU are lost{{ else }}a smaller MTU than expected"+since+"{{ end }}"),
-		about(pathsFailing, warning, `cause="paths"`, loses+". Some flows are lost, while others pass"),
-		about(portLoss, warning, `cause="loss", bursts=""`, loses),
-		about(portLightLoss, warning, `cause="light_loss", bursts=""`, loses),
-		about(portBursts, warning, `cause=~"loss|light_loss", bursts!=""`, "pings lost"+direction+" in {{ $labels.bursts }} bursts"+since+", lately "+percent),
+		lossy(portSilent, critical, `cause="no_answer"`, "active, but all pings lost"+direction+since),
+		lossy(mtuBlackHole, critical, `cause="mtu"`, "{{ if $value }}"+loses+". Only those of a full MTU are lost{{ else }}a smaller MTU than expected"+since+"{{ end }}"),
+		lossy(pathsFailing, warning, `cause="paths"`, loses+". Some flows are lost, while others pass"),
+		lossy(portLoss, warning, `cause="loss", bursts=""`, loses),
+		lossy(portLightLoss, warning, `cause="light_loss", bursts=""`, loses),
+		lossy(portBursts, warning, `cause=~"loss|light_loss", bursts!=""`, "pings lost"+direction+" in {{ $labels.bursts }} bursts"+since+", lately "+percent),
 		about(portRateLow, warning, `cause="rate"`, "at "+percent+" of the {{ if $labels.since }}expected rate"+since+"{{ else }}rate that it had{{ end }}"),
 		portAlert(portBlackout, warning, lines(
 			by("topk", port, by("max", list(placed, place, "direction, since, evidence"), placedAlarm("fabric_alarm_blackout_seconds")))+" >= 5",

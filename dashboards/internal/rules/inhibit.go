@@ -11,6 +11,8 @@ const (
 	hostFailing         = "FabricHostFailing"
 	rackFailing         = "FabricRackFailing"
 	switchLoss          = "FabricSwitchLoss"
+	linkLoss            = "FabricLinkLoss"
+	switchFailing       = "FabricSwitchFailing"
 	portDown            = "FabricPortDown"
 	portVanished        = "FabricPortVanished"
 	portSilent          = "FabricPortSilent"
@@ -65,7 +67,7 @@ const (
 type Inhibition struct {
 	Source []string `yaml:"source_matchers"`
 	Target []string `yaml:"target_matchers"`
-	Equal  []string `yaml:"equal,flow"`
+	Equal  []string `yaml:"equal,flow,omitempty"`
 }
 
 // Inhibitions has each cause hide its symptoms. Alertmanager lets a hidden alert hide others, so a cycle would hide them all.
@@ -91,7 +93,13 @@ func Inhibitions() []Inhibition {
 	// A rack that has lost one rail explains nothing on its other rails, nor a whole host.
 	wholeRack := hide("rack", of{rackFailing}, of{hostUnreachable, hostFailing}, slow, rds)
 	wholeRack.Source = append(wholeRack.Source, `extent = "hosts"`)
+	// The vague alert is one for the whole fleet, and has no label in common with anything.
+	named := Inhibition{Source: []string{`alertname =~ "` + linkLoss + "|" + switchFailing + `"`}, Target: []string{`alertname =~ "` + switchLoss + `"`}}
 	return []Inhibition{
+		named,
+		hide("failing_switch", of{switchFailing}, of{linkLoss}),
+		// One lossy link does not take a rack's ports down.
+		hide("rack, rail", of{switchFailing}, of{rackFailing}),
 		wholeRack,
 		hide("rack, rail", of{rackFailing}, gone, dropping, lossy),
 		// A host that can still say what is wrong with its ports is not dead.

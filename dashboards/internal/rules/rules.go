@@ -52,9 +52,10 @@ func New(t Timings) File {
 		}
 		f.Groups = append(f.Groups, g)
 	}
-	// The first two read only what is wrong, and a series or two of each host. The others read more, less often.
+	// The first three read only what is wrong, and a series or two of each host. The others read more, less often.
 	group("signals", t.Evaluation, signals(), suspects())
 	group("faults", t.Evaluation, faultAlerts())
+	group("links", t.Evaluation, linkAlerts())
 	group("hosts", t.hostsInterval(), hosts(), faultyPairs(), rackCutOff(), pickTroubledCables())
 	group("agent_conditions", t.hostsInterval(), agentConditions())
 	group("rds_conditions", t.hostsInterval(), rdsConditions())

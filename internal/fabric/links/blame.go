@@ -183,7 +183,7 @@ func (r *round) blame(tied []index, v verdict, flows []*flow) {
 			return
 		case e.isPort():
 			s.Ports = append(s.Ports, r.ports.values[e.at])
-		case e.kind == gap && r.leftBySuspect(e.from): // a router that answers only some traces puts some of that link's flows here
+		case e.isGap() && r.leftBySuspect(e.from): // a router that answers only some traces puts some of that link's flows here
 		default:
 			s.Links = append(s.Links, r.describeLink(e, v.ratio))
 		}

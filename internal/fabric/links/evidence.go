@@ -13,7 +13,7 @@ import (
 // element is one place at which packets can be lost, in one direction.
 type element struct {
 	kind kind
-	// from is a router, for an edge or a gap. at is the hop that a link leads into, or a host's port.
+	// from is a router, for an edge and both kinds of gap. at is the hop that a link leads into, or a host's port.
 	from, at id
 }
 
@@ -26,11 +26,15 @@ const (
 	edge
 	// gap is all the links from one router to routers that do not answer.
 	gap
+	// longGap is the same where the router after that does not answer either, as when a link was dead before it was traced.
+	longGap
 	portOut
 	portIn
 )
 
 func (e element) isPort() bool { return e.kind >= portOut }
+
+func (e element) isGap() bool { return e.kind == gap || e.kind == longGap }
 
 // index numbers an element within one round.
 type index int32
@@ -75,10 +79,12 @@ type evidence struct {
 
 // The links come first in the order of their hops, then the gaps by router, then the ports, and last the edges.
 
-func (e *evidence) gapIndex(router id) index { return index(len(e.hops.values)) + index(router) }
+func (e *evidence) gapIndex(router id, k kind) index {
+	return index(len(e.hops.values)) + 2*index(router) + index(k-gap)
+}
 
 func (e *evidence) portIndex(port id, k kind) index {
-	return index(2*len(e.hops.values)) + 2*index(port) + index(k-portOut)
+	return index(3*len(e.hops.values)) + 2*index(port) + index(k-portOut)
 }
 
 func (e *evidence) edgeIndex(from, to id) index {
@@ -91,12 +97,12 @@ func (e *evidence) edgeIndex(from, to id) index {
 }
 
 func (e *evidence) element(i index) element {
-	firstGap, firstPort, firstEdge := e.gapIndex(0), e.portIndex(0, portOut), index(len(e.totals)-len(e.edges))
+	firstGap, firstPort, firstEdge := e.gapIndex(0, gap), e.portIndex(0, portOut), index(len(e.totals)-len(e.edges))
 	switch {
 	case i < firstGap:
 		return element{kind: link, at: id(i)}
 	case i < firstPort:
-		return element{kind: gap, from: id(i - firstGap)}
+		return element{kind: gap + kind((i-firstGap)%2), from: id((i - firstGap) / 2)}
 	case i < firstEdge:
 		return element{kind: portOut + kind((i-firstPort)%2), at: id((i - firstPort) / 2)}
 	}
@@ -114,8 +120,11 @@ func (e *evidence) crossed(to []index, p *pair, leg paths.Leg) []index {
 			to = append(to, e.edgeIndex(e.routers.of[before], hop))
 		case hop != gapHop:
 			to = append(to, index(hop))
-		case before != gapHop:
-			to = append(to, e.gapIndex(e.routers.of[before]))
+		case before == gapHop:
+		case i+1 < len(hops) && hops[i+1] == gapHop:
+			to = append(to, e.gapIndex(e.routers.of[before], longGap))
+		default:
+			to = append(to, e.gapIndex(e.routers.of[before], gap))
 		}
 	}
 	return to

@@ -24,7 +24,8 @@ const (
 	// gapLinks is how many links a gap may stand for. The faulty one then carries only that part of its flows.
 	gapLinks = 8
 	// leastFlows keeps one flow with a wrong path from naming a link.
-	leastFlows = 2
+	// A gap takes more, because a lossy link leaves gaps in the traces that cross it.
+	leastFlows, leastGapFlows = 2, 4
 )
 
 // verdict is what an element's unexplained flows say about it.
@@ -42,9 +43,12 @@ type verdict struct {
 // judge is more lenient with an element that was named in the last round, so that a suspect does not come and go.
 func (e *evidence) judge(i index) (v verdict) {
 	el, t := e.element(i), e.totals[i]
-	carried := float64(t.flows)
+	carried, least := float64(t.flows), float64(leastFlows)
 	if el.kind == gap {
 		carried /= gapLinks
+	}
+	if el.isGap() {
+		least = leastGapFlows
 	}
 	flows := withoutOutliers(e.unexplained(i), t, carried)
 	var bySlice [paths.Slices]float64
@@ -59,7 +63,7 @@ func (e *evidence) judge(i index) (v verdict) {
 			heavy++
 		}
 	}
-	if len(flows) < leastFlows || carried <= 0 {
+	if float64(len(flows)) < least || carried <= 0 {
 		return v
 	}
 	leniency := 1.0
@@ -67,11 +71,11 @@ func (e *evidence) judge(i index) (v verdict) {
 		leniency = 0.6
 	}
 	rate := float64(t.rate)
-	losesHeavily := heavy >= max(leastFlows, leniency*mostFlows*carried)
+	losesHeavily := heavy >= max(least, leniency*mostFlows*carried)
 	v.explains = losesHeavily || float64(len(flows)) >= leniency*evenly*carried*-math.Expm1(-hits/carried)
-	v.faulty = losesHeavily || (v.explains && lasts(&bySlice, rate*sliceSeconds*e.usual, leniency))
+	v.faulty = losesHeavily || (v.explains && el.kind != longGap && lasts(&bySlice, rate*sliceSeconds*e.usual, leniency))
 
-	if el.kind == gap && losesHeavily {
+	if el.isGap() && losesHeavily {
 		rate = heavy * lossyRate / float64(len(flows)) // the other flows take the gap's sound links
 	}
 	v.estimate(&bySlice, recent, rate, e.usual)
@@ -95,15 +99,21 @@ func withoutOutliers(flows []*flow, t total, carried float64) []*flow {
 
 // lasts reports whether more is lost than usual in most slices, the latest included. usual is the hits of one slice.
 func lasts(bySlice *[paths.Slices]float64, usual, leniency float64) bool {
-	// Some paths are half as long again as the average one.
-	least := max(1, 1.5*usual+2*math.Sqrt(usual))
+	const longerPaths = 1.5 // than the average one
+	least := max(1, longerPaths*usual+2*math.Sqrt(usual))
 	var lossy, hits float64
 	for _, n := range bySlice {
 		if n >= least {
 			lossy, hits = lossy+1, hits+n
 		}
 	}
-	if lossy < leniency*lastingSlices {
+	// Where a link carries few flows, chance and a burst or two can fill as many. So it must also stand out without its worst slices.
+	const worst, standsOut = 8, 7
+	rest := fabric.Count{Sent: paths.Slices - worst}
+	for _, n := range slices.Sorted(slices.Values(bySlice[:]))[:paths.Slices-worst] {
+		rest.Lost += n
+	}
+	if lossy < leniency*lastingSlices || rest.SurpriseAt(longerPaths*usual) < leniency*leniency*standsOut {
 		return false
 	}
 	// The loss is over if the latest slices lack it: as many as would have enough hits to tell.

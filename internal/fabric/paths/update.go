@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 const (
@@ -56,8 +57,30 @@ type PathUpdate struct {
 	version uint32
 }
 
-// Update returns what has changed since an earlier one's Stamp. With any other stamp it returns everything.
+// Query says what a reader wants of a host.
+type Query struct {
+	// Stamp is that of the last Update that it took. With any other, it gets everything.
+	Stamp string
+	// EndedAfter and Rails are as for [fabric.Monitor.Brief].
+	EndedAfter time.Time
+	Rails      []string
+}
+
+// Report puts a host's verdicts and flows together.
+func (b *Book) Report(m *fabric.Monitor, q Query, now time.Time) Report {
+	verdicts := m.Brief(now, q.EndedAfter, q.Rails)
+	wanted := func(port spec.PortID) bool {
+		return len(q.Rails) == 0 || slices.ContainsFunc(verdicts.Ports, func(v fabric.PortVerdict) bool { return v.ID() == port })
+	}
+	return Report{verdicts, b.update(q.Stamp, wanted, now)}
+}
+
+// Update returns what has changed on all ports since an earlier one's Stamp.
 func (b *Book) Update(stamp string, now time.Time) Update {
+	return b.update(stamp, func(spec.PortID) bool { return true }, now)
+}
+
+func (b *Book) update(stamp string, wanted func(spec.PortID) bool, now time.Time) Update {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var known uint32
@@ -68,6 +91,9 @@ func (b *Book) Update(stamp string, now time.Time) Update {
 	u, at := Update{Whole: known == 0, Pairs: make([]PairUpdate, 0, len(b.pairs)), Untraced: map[Untraced]int{}}, b.second(now)
 	legs := 0
 	for _, p := range b.pairs {
+		if !wanted(p.PortID) {
+			continue
+		}
 		if legs += len(p.legs); legs > MostLegs {
 			break
 		}

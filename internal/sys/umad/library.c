@@ -47,37 +47,51 @@ bool fe_umad_load(char *why, size_t room)
 int fe_umad_open(const char *device, int port) { return umad.open_port(device, port); }
 
 // With no methods named, the agent receives only the answers to its own queries.
-int fe_umad_register(int port_id, int class) { return umad.register_agent(port_id, class, 1, 0, NULL); }
+int fe_umad_register(int port_id, int class, int version, bool segmented)
+{
+	return umad.register_agent(port_id, class, version, segmented, NULL);
+}
 
 void fe_umad_close(int port_id) { umad.close_port(port_id); }
 
-static int exchange(int port_id, int agent, void *packet, int timeout_ms)
+static bool make_room(struct fe_umad_answer *answer)
 {
-	int result = umad.send(port_id, agent, packet, MAD_SIZE, timeout_ms, RETRIES);
+	free(answer->packet);
+	answer->packet = calloc(1, umad.size() + answer->length);
+	if (answer->packet)
+		answer->mad = answer->packet + umad.size();
+	return answer->packet;
+}
+
+static int exchange(int port_id, int agent, struct fe_umad_answer *answer, int timeout_ms)
+{
+	int result = umad.send(port_id, agent, answer->packet, MAD_SIZE, timeout_ms, RETRIES);
 	if (result < 0)
 		return -result;
 	// The kernel hands back a query that went unanswered, so this wait ends before its own limit.
-	int length = MAD_SIZE;
-	result = umad.recv(port_id, packet, &length, (RETRIES + 2) * timeout_ms);
-	return result < 0 ? -result : umad.status(packet);
+	result = umad.recv(port_id, answer->packet, &answer->length, (RETRIES + 2) * timeout_ms);
+	if (result == -ENOSPC) { // the answer stays queued, and length says how long it is
+		if (!make_room(answer))
+			return ENOMEM;
+		result = umad.recv(port_id, answer->packet, &answer->length, timeout_ms);
+	}
+	return result < 0 ? -result : umad.status(answer->packet);
 }
 
-int fe_umad_exchange(int port_id, int agent, int lid, bool subnet_management, uint8_t *mad, int timeout_ms)
+int fe_umad_exchange(int port_id, int agent, int lid, bool subnet_management, const uint8_t *mad, int timeout_ms,
+		     struct fe_umad_answer *answer)
 {
-	uint8_t *packet = calloc(1, umad.size() + MAD_SIZE);
-	if (!packet)
+	*answer = (struct fe_umad_answer){.length = MAD_SIZE};
+	if (!make_room(answer))
 		return ENOMEM;
-	memcpy(packet + umad.size(), mad, MAD_SIZE);
-	umad.set_addr(packet, lid, subnet_management ? 0 : 1, 0, subnet_management ? 0 : (int)general_services_qkey);
+	memcpy(answer->mad, mad, MAD_SIZE);
+	umad.set_addr(answer->packet, lid, subnet_management ? 0 : 1, 0, subnet_management ? 0 : (int)general_services_qkey);
 
 	// The library takes a wait that a signal has interrupted for a failure.
 	sigset_t all, before;
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-	int error = exchange(port_id, agent, packet, timeout_ms);
+	int error = exchange(port_id, agent, answer, timeout_ms);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-
-	memcpy(mad, packet + umad.size(), MAD_SIZE);
-	free(packet);
 	return error;
 }

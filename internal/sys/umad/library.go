@@ -49,21 +49,22 @@ func open(device string, number int) (handle, error) {
 // Close frees the port and its agents.
 func (h handle) Close() { C.fe_umad_close(h.id) }
 
-func (h handle) exchange(c class, lid uint16, request *datagram) (datagram, error) {
+func (h handle) exchange(c class, lid uint16, request *datagram) ([]byte, error) {
 	agent, registered := h.agents[c]
 	if !registered {
-		if agent = C.fe_umad_register(h.id, C.int(c)); agent < 0 {
-			return datagram{}, fmt.Errorf("register for class %#02x: %w", uint8(c), unix.Errno(-agent))
+		if agent = C.fe_umad_register(h.id, C.int(c), C.int(c.version()), c == administration); agent < 0 {
+			return nil, fmt.Errorf("register for class %#02x: %w", uint8(c), unix.Errno(-agent))
 		}
 		h.agents[c] = agent
 	}
-	mad := *request
-	switch errno := unix.Errno(C.fe_umad_exchange(h.id, agent, C.int(lid), c == directedRoute, (*C.uint8_t)(&mad[0]), C.int(timeout.Milliseconds()))); {
+	var answer C.struct_fe_umad_answer
+	errno := unix.Errno(C.fe_umad_exchange(h.id, agent, C.int(lid), c == directedRoute, (*C.uint8_t)(&request[0]), C.int(c.timeout().Milliseconds()), &answer))
+	defer C.free(unsafe.Pointer(answer.packet))
+	switch {
 	case errno == 0:
-		return mad, nil
+		return C.GoBytes(unsafe.Pointer(answer.mad), answer.length), nil
 	case errors.Is(errno, unix.ETIMEDOUT):
-		return datagram{}, ErrNoAnswer
-	default:
-		return datagram{}, errno
+		return nil, ErrNoAnswer
 	}
+	return nil, errno
 }

@@ -13,4 +13,4 @@ func open(string, int) (handle, error) {
 // Close has nothing to free.
 func (handle) Close() {}
 
-func (handle) exchange(class, uint16, *datagram) (datagram, error) { return datagram{}, ErrNoLibrary }
+func (handle) exchange(class, uint16, *datagram) ([]byte, error) { return nil, ErrNoLibrary }

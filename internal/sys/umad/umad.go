@@ -1,6 +1,6 @@
 // Package umad asks InfiniBand nodes for their attributes, through libibumad, which it opens at run time.
 //
-// A management datagram can also reconfigure a fabric. This package builds them itself, and can send only Get.
+// A management datagram can also reconfigure a fabric. This package builds them itself, and can send only Get and GetTable.
 package umad
 
 import (
@@ -19,22 +19,36 @@ var (
 
 // From chapters 13, 14 and 16 of the InfiniBand specification.
 const (
-	size        = 256
-	dataAt      = 64
-	methodGet   = 0x01
-	methodReply = 0x81
+	size           = 256
+	dataAt         = 64
+	methodGet      = 0x01
+	methodGetTable = 0x12
+	replyBit       = 0x80
 
-	directedRoute class = 0x81
-	performance   class = 0x04
+	directedRoute  class = 0x81
+	administration class = 0x03
+	performance    class = 0x04
 
 	permissiveLID = 0xffff
 	portCounters  = 0x12
 )
 
-// timeout is how long one query is waited for. It is sent once more if that passes.
-const timeout = 500 * time.Millisecond
-
 type class uint8
+
+func (c class) version() uint8 {
+	if c == administration {
+		return 2
+	}
+	return 1
+}
+
+// timeout is how long one query is waited for. It is sent once more if that passes.
+func (c class) timeout() time.Duration {
+	if c == administration {
+		return 5 * time.Second
+	}
+	return 500 * time.Millisecond
+}
 
 // Attribute is something that a node's subnet management agent tells.
 type Attribute uint16
@@ -86,23 +100,33 @@ func (p *Port) Counters(lid uint16, port uint8) (Data, error) {
 }
 
 func (p *Port) get(c class, attribute, lid uint16, request *datagram) (Data, error) {
+	var data Data
+	reply, err := p.query(c, methodGet, attribute, lid, request)
+	if err == nil {
+		copy(data[:], reply[min(dataAt, len(reply)):])
+	}
+	return data, err
+}
+
+// query returns the whole answer. That to GetTable may be longer or shorter than a datagram.
+func (p *Port) query(c class, method uint8, attribute, lid uint16, request *datagram) ([]byte, error) {
 	const (
 		statusAt, transactionAt, attributeAt = 4, 12, 16 // the kernel takes the upper half of the transaction ID
 		returning                            = 0x8000
 	)
 	p.transaction++
-	copy(request[:], []byte{1, byte(c), 1, methodGet})
+	copy(request[:], []byte{1, byte(c), c.version(), method})
 	binary.BigEndian.PutUint32(request[transactionAt:], p.transaction)
 	binary.BigEndian.PutUint16(request[attributeAt:], attribute)
 	reply, err := p.exchange(c, lid, request)
-	switch status := binary.BigEndian.Uint16(reply[statusAt:]) &^ returning; {
+	switch {
 	case err != nil:
-	case reply[3] != methodReply || binary.BigEndian.Uint32(reply[transactionAt:]) != p.transaction:
+	case len(reply) < attributeAt || reply[3] != method|replyBit || binary.BigEndian.Uint32(reply[transactionAt:]) != p.transaction:
 		err = errors.New("the answer is to another query")
-	case status != 0:
-		err = fmt.Errorf("refused with status %#04x", status)
+	case binary.BigEndian.Uint16(reply[statusAt:])&^returning != 0:
+		err = fmt.Errorf("refused with status %#04x", binary.BigEndian.Uint16(reply[statusAt:])&^returning)
 	default:
-		return Data(reply[dataAt:]), nil
+		return reply, nil
 	}
-	return Data{}, fmt.Errorf("query of attribute %#02x: %w", attribute, err)
+	return nil, fmt.Errorf("query of attribute %#02x: %w", attribute, err)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh"
 	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
+	"github.com/fabric-exporter/fabric_exporter/internal/web/page"
 )
 
 // timeline is the incidents, with a bar for each on one axis that ends now.
@@ -19,14 +20,13 @@ type timeline struct {
 // incident is one entry.
 type incident struct {
 	look
-	Ongoing bool
-	Tag     string
+	page.Span
+	Tag string
 	// Host and Port are its subject. Link is the page of a host that this one probes.
-	Host, Port, Link  string
-	Text, With, When  string
-	Advice            string
-	Cable, Evidence   string
-	BarFrom, BarWidth string // in hundredths of the axis
+	Host, Port, Link string
+	Text, With       string
+	Advice           string
+	Cable, Evidence  string
 }
 
 func newTimeline(s mesh.Snapshot) (t timeline) {
@@ -65,22 +65,11 @@ func newTimeline(s mesh.Snapshot) (t timeline) {
 }
 
 func newIncident(i fabric.Incident, from, now time.Time) incident {
-	e := incident{look: looks[fabric.Failing], Ongoing: i.End.IsZero(), Tag: string(i.Cause), Host: i.Host, Advice: i.Advice}
+	e := incident{look: looks[fabric.Failing], Span: page.NewSpan(i.Start, i.End, from, now), Tag: string(i.Cause), Host: i.Host, Advice: i.Advice}
 	if i.Device != "" {
 		e.Port = i.PortID().String()
 	}
-	end, when := i.End, phrase.Past
-	if e.Ongoing {
-		end, when = now, phrase.Present
-		e.When = fmt.Sprintf("since %s (%s)", phrase.Clock(i.Start, now), phrase.Age(now.Sub(i.Start)))
-	} else {
-		e.When = fmt.Sprintf("%s to %s (%s)", phrase.Clock(i.Start, now), phrase.Clock(end, now), phrase.Age(end.Sub(i.Start).Round(time.Second)))
-	}
-	const thinnest = 0.5
-	axis := now.Sub(from).Seconds()
-	start := min(100*i.Start.Sub(from).Seconds()/axis, 100-thinnest)
-	e.BarFrom, e.BarWidth = fmt.Sprintf("%.1f", start), fmt.Sprintf("%.1f", max(100*end.Sub(i.Start).Seconds()/axis, thinnest))
-
+	when := e.Tense()
 	if i.Subject == fabric.Exporter {
 		e.look, e.Tag, e.Text = looks[fabric.Untested], string(i.Reason), when.Of("cannot", "could not")+" be tested"
 		return e

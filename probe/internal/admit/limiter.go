@@ -1,3 +1,4 @@
+// Package admit decides how much of a host its own probes, and those of its peers, may take.
 package admit
 
 import (

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/common/config"
 	"golang.org/x/sys/unix"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -49,7 +49,7 @@ func call(t *testing.T, c *Client, exporter netip.AddrPort, timeout time.Duratio
 }
 
 func newClient(t *testing.T) *Client {
-	c := NewClient(admit.NewAllow(net.DefaultResolver))
+	c := NewClient(allow.New(net.DefaultResolver))
 	if err := c.Configure(config.HTTPClientConfig{}, false); err != nil {
 		t.Fatal(err)
 	}

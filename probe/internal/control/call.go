@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -25,7 +26,7 @@ import (
 // Peer is one exporter that may be called. After its first answer, calls keep to the address that
 // gave it. It is not safe for concurrent use.
 type Peer struct {
-	admit.Destination
+	allow.Destination
 	// Local and Remote are the addresses of the connection that last answered.
 	Local, Remote netip.Addr
 

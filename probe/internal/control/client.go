@@ -11,7 +11,7 @@ import (
 
 	"github.com/prometheus/common/config"
 
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 
 // Client calls peers.
 type Client struct {
-	allow    *admit.Allow
+	allow    *allow.Rule
 	settings atomic.Pointer[settings]
 	names    atomic.Pointer[string]
 	tethers  tethers
@@ -41,8 +41,8 @@ type settings struct {
 }
 
 // NewClient returns a Client that must be configured before its first call.
-func NewClient(allow *admit.Allow) *Client {
-	c := &Client{allow: allow, replies: newReplies()}
+func NewClient(rule *allow.Rule) *Client {
+	c := &Client{allow: rule, replies: newReplies()}
 	c.names.Store(new(string))
 	return c
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -27,7 +28,7 @@ const (
 
 // Server answers the callers that allow admits.
 type Server struct {
-	allow    *admit.Allow
+	allow    *allow.Rule
 	classify func(error) *spec.Failure
 	mux      *http.ServeMux
 
@@ -46,8 +47,8 @@ type Call struct {
 }
 
 // NewServer returns a Server with no routes. classify turns its handlers' errors into failures.
-func NewServer(allow *admit.Allow, classify func(error) *spec.Failure) *Server {
-	s := &Server{allow: allow, classify: classify, mux: http.NewServeMux(), refused: map[spec.Reason]uint64{}, callers: map[netip.Addr]int{}}
+func NewServer(rule *allow.Rule, classify func(error) *spec.Failure) *Server {
+	s := &Server{allow: rule, classify: classify, mux: http.NewServeMux(), refused: map[spec.Reason]uint64{}, callers: map[netip.Addr]int{}}
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		s.refuse(w, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the call. Upgrade it."))
 	})
@@ -84,7 +85,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer s.leave(call.Remote)
 	if !s.allow.Caller(r.Context(), call.Remote, call.Names) {
-		s.refuse(w, admit.NotAllowed(call.Remote))
+		s.refuse(w, allow.NotAllowed(call.Remote))
 		return
 	}
 	s.mux.ServeHTTP(w, r)

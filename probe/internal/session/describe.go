@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -52,5 +52,5 @@ func (e *Env) CheckPeerAddress(s spec.Spec, peer *control.Peer, host spec.Host) 
 	if _, ok := portWith(host, addr); ok || slices.ContainsFunc(host.RDSAddresses, func(p netip.Prefix) bool { return p.Addr() == addr }) {
 		return nil
 	}
-	return admit.NotAllowed(addr)
+	return allow.NotAllowed(addr)
 }

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/stall"
@@ -32,7 +33,7 @@ type Machine interface {
 type Env struct {
 	Machine    Machine
 	Transports map[spec.Transport]Transport
-	Allow      *admit.Allow
+	Allow      *allow.Rule
 	Limiter    *admit.Limiter
 	Stalls     *stall.Watch
 	CPU        stall.CPUWatch

@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
@@ -33,7 +34,7 @@ type bed struct {
 
 func newBed(t *testing.T) *bed {
 	b := &bed{ended: t.Context().Done(), timeout: 1}
-	b.env = &Env{Machine: b, Transports: map[spec.Transport]Transport{spec.TCP: b}, Allow: admit.NewAllow(nil),
+	b.env = &Env{Machine: b, Transports: map[spec.Transport]Transport{spec.TCP: b}, Allow: allow.New(nil),
 		Limiter: admit.NewLimiter(spec.DefaultPolicy().Limits), Stalls: &stall.Watch{}, Logger: slog.New(slog.DiscardHandler)}
 	b.env.CPU.Threads = func([]int) map[int]stall.ThreadWait { return nil }
 	b.routes = control.NewServer(b.env.Allow, failures.From)

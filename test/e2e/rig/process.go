@@ -142,6 +142,21 @@ func ServeProgram(t testing.TB, program string, env []string, name, address, con
 	}
 	d := &Daemon{Config: ConfigFile(t, config)}
 	d.Process = launch(t, program, env, append([]string{"--host.name", name, "--config.file", d.Config, "--web.listen-address", address}, args...)...)
+	d.awaitListening(name)
+	return d
+}
+
+// ServeFleet starts the fleet command on a free port, and waits until it listens. It asks no name server about routers.
+func ServeFleet(t testing.TB, args ...string) *Daemon {
+	t.Helper()
+	d := &Daemon{Process: Launch(t, nil, append([]string{"fleet", "--web.listen-address", "127.0.0.1:0", "--no-routers.reverse-dns"}, args...)...)}
+	d.awaitListening("fleet")
+	return d
+}
+
+func (d *Daemon) awaitListening(name string) {
+	t := d.t
+	t.Helper()
 	Eventually(t, func() (bool, string) {
 		if d.Ended() {
 			t.Fatalf("%s has ended:\n%s", name, d.Output())
@@ -149,7 +164,6 @@ func ServeProgram(t testing.TB, program string, env []string, name, address, con
 		return listening.MatchString(d.Output()), name + " does not listen"
 	})
 	d.Address = listening.FindStringSubmatch(d.Output())[1]
-	return d
 }
 
 // URL returns the address of a route.

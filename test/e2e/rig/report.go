@@ -9,17 +9,23 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 )
 
-// Report reads that of the daemon at a base URL, and ends the test on an error.
-func Report(t testing.TB, base string) (r fabric.Report) {
+// JSON reads a route's answer, and ends the test on an error.
+func JSON[T any](t testing.TB, url string) (answer T) {
 	t.Helper()
-	status, body, err := Fetch(base + "/api/v1/report")
+	status, body, err := Fetch(url)
 	if err == nil {
-		err = json.Unmarshal([]byte(body), &r)
+		err = json.Unmarshal([]byte(body), &answer)
 	}
 	if err != nil || status != http.StatusOK {
-		t.Fatalf("the report of %s: status %d, %v\n%s", base, status, err, body)
+		t.Fatalf("%s: status %d, %v\n%s", url, status, err, body)
 	}
-	return r
+	return answer
+}
+
+// Report reads that of the daemon at a base URL.
+func Report(t testing.TB, base string) fabric.Report {
+	t.Helper()
+	return JSON[fabric.Report](t, base+"/api/v1/report")
 }
 
 // AwaitReport reads a daemon's report until done, and returns that one.

@@ -1,5 +1,5 @@
-// Package admit decides whom a host probes and answers, and how much of the host their probes may take.
-package admit
+// Package allow decides whom a host calls, probes and answers.
+package allow
 
 import (
 	"context"
@@ -27,8 +27,8 @@ const (
 	missFresh  = time.Second
 )
 
-// Allow is the one rule for whom this host probes and whom it answers.
-type Allow struct {
+// Rule is the one rule for whom this host probes and whom it answers.
+type Rule struct {
 	resolver   Resolver
 	interfaces func() []netip.Prefix
 
@@ -47,20 +47,20 @@ type resolution struct {
 	at    time.Time
 }
 
-// NewAllow returns a rule that allows only loopback, until it is configured.
-func NewAllow(resolver Resolver) *Allow {
-	return &Allow{resolver: resolver, interfaces: interfacePrefixes, resolved: map[string]resolution{}}
+// New returns a rule that allows only loopback, until it is configured.
+func New(resolver Resolver) *Rule {
+	return &Rule{resolver: resolver, interfaces: interfacePrefixes, resolved: map[string]resolution{}}
 }
 
 // Configure sets the subnets that are allowed.
-func (a *Allow) Configure(prefixes []netip.Prefix, localSubnets bool) {
+func (a *Rule) Configure(prefixes []netip.Prefix, localSubnets bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.prefixes, a.localSubnets = slices.Clone(prefixes), localSubnets
 }
 
 // SetPeers sets the listed peers. None is resolved until it calls, or is called.
-func (a *Allow) SetPeers(peers []spec.Target) {
+func (a *Rule) SetPeers(peers []spec.Target) {
 	names, addrs := make(map[string][]string, len(peers)), map[netip.Addr]bool{}
 	for _, peer := range peers {
 		if addr, err := netip.ParseAddr(peer.Host); err == nil {
@@ -88,7 +88,7 @@ type Destination struct {
 }
 
 // Resolve looks a target up, and keeps the addresses that are allowed.
-func (a *Allow) Resolve(ctx context.Context, target spec.Target) (Destination, error) {
+func (a *Rule) Resolve(ctx context.Context, target spec.Target) (Destination, error) {
 	addrs, err := a.lookup(ctx, target.Host)
 	if err != nil {
 		return Destination{}, spec.Fail(spec.Resolve, spec.SideLocal, "%s has no address: %v.", target.Host, err).
@@ -115,7 +115,7 @@ func NotAllowed(addr netip.Addr) *spec.Failure {
 }
 
 // Address reports whether addr is allowed for its own sake, whatever its name.
-func (a *Allow) Address(addr netip.Addr) bool {
+func (a *Rule) Address(addr netip.Addr) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.allows(addr)
@@ -123,10 +123,10 @@ func (a *Allow) Address(addr netip.Addr) bool {
 
 // Vouched reports whether addr is allowed, given that an admitted peer has named it as its own.
 // Link-local addresses are not: a cloud's metadata service has one.
-func (a *Allow) Vouched(addr netip.Addr) bool { return routable(addr) || a.Address(addr) }
+func (a *Rule) Vouched(addr netip.Addr) bool { return routable(addr) || a.Address(addr) }
 
 // Own reports whether addr belongs to this host.
-func (a *Allow) Own(addr netip.Addr) bool {
+func (a *Rule) Own(addr netip.Addr) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	addr = plain(addr)
@@ -135,7 +135,7 @@ func (a *Allow) Own(addr netip.Addr) bool {
 
 // Caller reports whether a call from addr is answered. The names that it gives only say which
 // listed peers to look up.
-func (a *Allow) Caller(ctx context.Context, addr netip.Addr, names []string) bool {
+func (a *Rule) Caller(ctx context.Context, addr netip.Addr, names []string) bool {
 	addr = plain(addr)
 	a.mu.Lock()
 	allowed := a.allows(addr)
@@ -147,7 +147,7 @@ func (a *Allow) Caller(ctx context.Context, addr netip.Addr, names []string) boo
 	return allowed || (routable(addr) && slices.ContainsFunc(candidates, func(name string) bool { return a.resolvesTo(ctx, name, addr) }))
 }
 
-func (a *Allow) resolvesTo(ctx context.Context, name string, addr netip.Addr) bool {
+func (a *Rule) resolvesTo(ctx context.Context, name string, addr netip.Addr) bool {
 	a.mu.Lock()
 	known := a.resolved[name]
 	a.mu.Unlock()
@@ -166,7 +166,7 @@ func (a *Allow) resolvesTo(ctx context.Context, name string, addr netip.Addr) bo
 	return slices.Contains(addrs, addr)
 }
 
-func (a *Allow) lookup(ctx context.Context, host string) ([]netip.Addr, error) {
+func (a *Rule) lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return []netip.Addr{addr.Unmap()}, nil
 	}
@@ -181,14 +181,14 @@ func (a *Allow) lookup(ctx context.Context, host string) ([]netip.Addr, error) {
 	return addrs, err
 }
 
-func (a *Allow) listed(host string) bool {
+func (a *Rule) listed(host string) bool {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		return a.addrs[plain(addr)]
 	}
 	return slices.Contains(a.names[firstLabel(host)], host)
 }
 
-func (a *Allow) allows(addr netip.Addr) bool {
+func (a *Rule) allows(addr netip.Addr) bool {
 	addr = plain(addr)
 	contains := func(p netip.Prefix) bool { return p.Contains(addr) }
 	switch {
@@ -200,7 +200,7 @@ func (a *Allow) allows(addr netip.Addr) bool {
 	return a.localSubnets && routable(addr) && slices.ContainsFunc(a.ownPrefixes(), contains)
 }
 
-func (a *Allow) ownPrefixes() []netip.Prefix {
+func (a *Rule) ownPrefixes() []netip.Prefix {
 	if time.Since(a.ownAt) > ownFresh {
 		a.own, a.ownAt = a.interfaces(), time.Now()
 	}

@@ -1,4 +1,4 @@
-package admit
+package allow
 
 import (
 	"context"
@@ -29,8 +29,8 @@ func (n *names) LookupNetIP(_ context.Context, _, host string) (found []netip.Ad
 	return found, err
 }
 
-func newAllow(resolver *names, localSubnets bool) *Allow {
-	a := NewAllow(resolver)
+func newAllow(resolver *names, localSubnets bool) *Rule {
+	a := New(resolver)
 	a.interfaces = func() []netip.Prefix {
 		return []netip.Prefix{netip.MustParsePrefix("192.0.2.1/24"), netip.MustParsePrefix("169.254.0.1/16"), netip.MustParsePrefix("fe80::1/64")}
 	}
