@@ -21,12 +21,6 @@ inhibit_rules:
       - alertname =~ "FabricLinkLoss"
     equal: [failing_switch]
   - source_matchers:
-      - alertname =~ "FabricSwitchFailing"
-      - rack != ""
-    target_matchers:
-      - alertname =~ "FabricRackFailing"
-    equal: [rack, rail]
-  - source_matchers:
       - alertname =~ "FabricRackFailing"
       - rack != ""
       - extent = "hosts"

@@ -696,13 +696,9 @@ groups:
       - alert: FabricLinkLoss
         expr: |-
           max by (from, from_port, to, to_port) (last_over_time(fabric_link_fault[1m]))
-          * on (from, from_port, to, to_port) group_left (rack, rail, failing_switch, cause, alternatives) group by (from, from_port, to, to_port, rack, rail, failing_switch, cause, alternatives) (
-            topk by (from, from_port, to, to_port) (
-              1, max by (from, from_port, to, to_port, rack, rail, failing_switch, cause, alternatives) (
-                label_replace(
-                  fabric_link_fault_start_timestamp_seconds or on (from, from_port, to, to_port) last_over_time(fabric_link_fault_start_timestamp_seconds[1m])
-                , "rack", "$1", "peer_rack", "(.*)")
-              )
+          * on (from, from_port, to, to_port) group_left (failing_switch, cause, alternatives) topk by (from, from_port, to, to_port) (
+            1, group by (from, from_port, to, to_port, failing_switch, cause, alternatives) (
+              fabric_link_fault_start_timestamp_seconds or on (from, from_port, to, to_port) last_over_time(fabric_link_fault_start_timestamp_seconds[1m])
             )
           )
         labels:
@@ -716,20 +712,14 @@ groups:
       - alert: FabricSwitchFailing
         expr: |-
           label_replace(
-            topk by (failing_switch) (
-              1, max by (failing_switch, rack, rail) (
-                label_replace(
-                  fabric_switch_fault_start_timestamp_seconds or on (failing_switch) last_over_time(fabric_switch_fault_start_timestamp_seconds[1m])
-                , "rack", "$1", "peer_rack", "(.*)")
-              )
-            )
+            min by (failing_switch) (last_over_time(fabric_switch_fault_start_timestamp_seconds[1m]))
           , "switch", "$1", "failing_switch", "(.*)")
         labels:
           component: fabric
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricswitchfailing
-          summary: Most links of the switch {{ $labels.switch }} lose pings, since {{ with $value | humanizeTimestamp }}{{ . | reReplaceAll " \\+0000" "" }}{{ end }}.
+          summary: Most links of the switch {{ $labels.switch }} lose pings, since {{ $value | humanizeTimestamp | reReplaceAll " \\+0000" "" }}.
   - name: fabric_exporter.hosts
     interval: 30s
     rules:
@@ -869,6 +859,7 @@ groups:
                   or fabric:internal:slow_across_racks
                 )
                 unless on (peer) (fabric:internal:maintenance or fabric_alarm_maintenance)
+                unless on (rack, rail) label_replace(last_over_time(fabric_link_fault_start_timestamp_seconds{peer_rack!=""}[1m]), "rack", "$1", "peer_rack", "(.*)")
               ) > 1.5
             )
             / on (rack, rail) max by (rack, rail) (fabric:internal:rack_ports) > 0.5, 1

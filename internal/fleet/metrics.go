@@ -16,15 +16,15 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	linkLabels = []string{"from", "from_port", "to", "to_port"}
-	// The rack is not called rack, nor the switch switch, because sites give their targets those labels.
-	detailLabels = []string{"cause", "peer_rack", "rail"}
+	// Sites give their targets the labels rack and switch, so these have other names.
+	detailLabels = []string{"cause", "peer_rack", "rail", "failing_switch", "alternatives"}
 
 	linkFault = describe("link_fault", "The estimated loss ratio of a blamed link between switches, in that direction.", linkLabels...)
 	linkStart = describe("link_fault_start_timestamp_seconds",
 		"When a blamed link began to lose packets. alternatives counts the other places that the evidence cannot tell from it.",
-		slices.Concat(linkLabels, detailLabels, []string{"failing_switch", "alternatives"})...)
+		slices.Concat(linkLabels, detailLabels)...)
 	switchFault = describe("switch_fault", "1 where most of a switch's links are blamed.", "switch")
-	switchStart = describe("switch_fault_start_timestamp_seconds", "When a blamed switch began to lose packets.", slices.Concat([]string{"failing_switch"}, detailLabels)...)
+	switchStart = describe("switch_fault_start_timestamp_seconds", "When a blamed switch began to lose packets.", "failing_switch")
 	explained   = describe("fleet_port_explained", "1 for a host's port that looks lossy, where a blamed link or switch is the cause.", "peer", "device", "port")
 
 	hostsByState = describe("fleet_hosts", "Listed hosts, by whether they give their reports.", "state")
@@ -68,17 +68,17 @@ func (c Collector) Collect(ch chan<- prometheus.Metric) {
 		}
 	}
 	for _, s := range v.Suspects {
-		detail, alternatives := []string{string(s.Cause), s.Rack, s.Rail}, ""
+		alternatives := ""
 		if others := len(s.Links) + len(s.Ports) - 1; s.Kind == OfSwitch {
 			gauge(switchFault, 1, s.Switch)
-			gauge(switchStart, float64(s.Since.Unix()), slices.Concat([]string{s.Switch}, detail)...)
+			gauge(switchStart, float64(s.Since.Unix()), s.Switch)
 		} else if others > 0 {
 			alternatives = strconv.Itoa(others)
 		}
 		for _, l := range s.Links {
 			ends := []string{l.From, l.FromPort, l.To, l.ToPort}
 			gauge(linkFault, l.LossRatio, ends...)
-			gauge(linkStart, float64(s.Since.Unix()), slices.Concat(ends, detail, []string{s.Switch, alternatives})...)
+			gauge(linkStart, float64(s.Since.Unix()), append(ends, string(s.Cause), s.Rack, s.Rail, s.Switch, alternatives)...)
 		}
 	}
 	for _, port := range v.Explained {

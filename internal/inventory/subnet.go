@@ -3,13 +3,11 @@ package inventory
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -21,12 +19,8 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-const (
-	// DefaultQueryRate is the queries a second with which a subnet is read.
-	DefaultQueryRate = 200
-	// tableCost is how many queries a table counts as. The subnet manager does more for one than a switch does for a counter.
-	tableCost = 10
-)
+// DefaultQueryRate is the queries a second with which a subnet is read.
+const DefaultQueryRate = 200
 
 // TakeSubnets reads each InfiniBand subnet that the host has an active port on. One that cannot be read
 // stays as it was in earlier, until that expires. It also returns how many it has read, which may be some despite an error.
@@ -41,7 +35,8 @@ func (t *Taker) TakeSubnets(ctx context.Context, earlier subnet.File) (subnet.Fi
 			if port.LinkLayer != sysfs.InfiniBand || port.State != sysfs.StateActive || hasHost(subnets, guid) {
 				continue
 			}
-			r := subnetReader{pace: pace, manager: t.host.FS().ManagerLID(name, port.Number), Subnet: subnet.Subnet{Via: spec.PortID{Device: name, Number: port.Number}}}
+			r := subnetReader{administrator: administrator{pace: pace, lid: t.host.FS().ManagerLID(name, port.Number)}}
+			r.Via = spec.PortID{Device: name, Number: port.Number}
 			r.Time = time.Now().UTC().Truncate(time.Millisecond)
 			if err := r.read(ctx); err != nil {
 				problems = append(problems, fmt.Errorf("the subnet of %s cannot be read: %w", r.Via, err))
@@ -82,9 +77,7 @@ func sameSubnet(a, b subnet.Subnet) bool {
 // subnetReader is one reading under way.
 type subnetReader struct {
 	subnet.Subnet
-	port    *umad.Port
-	manager uint16
-	pace    *rate.Limiter
+	administrator
 	// noTable and noCounters name the switches for which those could not be read.
 	noTable, noCounters []string
 }
@@ -100,7 +93,7 @@ func (r *subnetReader) read(ctx context.Context) (err error) {
 		return fmt.Errorf("%w. Run `modprobe ib_umad`. A container needs /dev/infiniband/umad*", err)
 	}
 	defer r.port.Close()
-	if err := r.readCables(ctx); err != nil {
+	if r.Switches, err = r.readCables(ctx, r.Time); err != nil {
 		return fmt.Errorf("%w. See whether `saquery LinkRecord` works: the subnet manager may answer only hosts that it trusts", err)
 	}
 	// The tables come first, so that they are close in time.
@@ -116,66 +109,6 @@ func (r *subnetReader) read(ctx context.Context) (err error) {
 		}
 	}
 	return ctx.Err()
-}
-
-// records leaves out those that are shorter than their kind.
-func (r *subnetReader) records(ctx context.Context, kind umad.Record, of uint16, size int) ([][]byte, error) {
-	if err := r.pace.WaitN(ctx, tableCost); err != nil {
-		return nil, err
-	}
-	records, err := r.port.Records(r.manager, kind, of)
-	return slices.DeleteFunc(records, func(record []byte) bool { return len(record) < size }), err
-}
-
-func (r *subnetReader) readCables(ctx context.Context) error {
-	const (
-		typeAt, nodeGUIDAt, portGUIDAt, descriptionAt, nodeSize = 6, 16, 24, 44, 108
-		fromPortAt, toPortAt, toLIDAt, linkSize                 = 2, 3, 4, 6
-		switchType                                              = 2
-	)
-	nodes, err := r.records(ctx, umad.NodeRecord, 0, nodeSize)
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(nodes, func(a, b []byte) int { return slices.Compare(a[nodeGUIDAt:][:8], b[nodeGUIDAt:][:8]) })
-	switches, hosts := map[uint16]int{}, map[uint16]string{}
-	for _, node := range nodes {
-		lid := binary.BigEndian.Uint16(node)
-		if node[typeAt] != switchType {
-			hosts[lid] = fmt.Sprintf("%#x", node[portGUIDAt:][:8])
-			continue
-		}
-		description, _, _ := strings.Cut(string(node[descriptionAt:nodeSize]), "\x00")
-		switches[lid] = len(r.Switches)
-		r.Switches = append(r.Switches, subnet.Switch{GUID: fmt.Sprintf("%#x", node[nodeGUIDAt:][:8]), Name: name(switchName(description)), LID: lid})
-	}
-	cables, err := r.records(ctx, umad.LinkRecord, 0, linkSize)
-	slices.SortFunc(cables, slices.Compare)
-	for _, c := range cables {
-		from, known := switches[binary.BigEndian.Uint16(c)]
-		if !known {
-			continue
-		}
-		sw, lid := &r.Switches[from], binary.BigEndian.Uint16(c[toLIDAt:])
-		if to, isSwitch := switches[lid]; isSwitch {
-			sw.Links = append(sw.Links, subnet.Link{Port: c[fromPortAt], Peer: r.Switches[to].GUID, PeerPort: c[toPortAt]})
-		} else if hosts[lid] != "" {
-			sw.Hosts = append(sw.Hosts, subnet.HostLink{Port: c[fromPortAt], GUID: hosts[lid], LID: lid, Seen: r.Time})
-		}
-	}
-	return err
-}
-
-func (r *subnetReader) readTable(ctx context.Context, sw *subnet.Switch) error {
-	const blockAt, portsAt, blockSize, mostBlocks, noPort = 2, 8, 64, 768, 0xff
-	blocks, err := r.records(ctx, umad.LFTRecord, sw.LID, portsAt+blockSize)
-	for _, block := range blocks {
-		if number := int(binary.BigEndian.Uint16(block[blockAt:])); number < mostBlocks {
-			sw.Table = append(sw.Table, slices.Repeat([]byte{noPort}, max(0, (number+1)*blockSize-len(sw.Table)))...)
-			copy(sw.Table[number*blockSize:], block[portsAt:][:blockSize])
-		}
-	}
-	return err
 }
 
 // readCounters gives up on a switch at its first silence.

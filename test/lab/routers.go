@@ -73,7 +73,7 @@ func RouterScript() string {
 	routers := []string{"leaf1", "leaf2", "spine1", "spine2"}
 	for i, router := range routers {
 		// Each needs a seed of its own, or half of the paths go unused.
-		fmt.Fprintf(&b, `ip netns add %s; ip netns exec %[1]s sysctl -qw net.ipv4.{ip_forward,fib_multipath_hash_policy,icmp_errors_use_inbound_ifaddr}=1 \
+		fmt.Fprintf(&b, `ip netns add %s; ip netns exec %[1]s sysctl -qew net.ipv4.{ip_forward,fib_multipath_hash_policy,icmp_errors_use_inbound_ifaddr}=1 \
 			net.ipv6.{conf.all.forwarding,fib_multipath_hash_policy}=1 net.ipv4.{icmp_ratemask,conf.{all,default}.rp_filter}=0 \
 			net.ipv6.{icmp.ratelimit,conf.default.accept_dad}=0 net.ipv4.fib_multipath_hash_seed=%d`+"\n", router, 7919*(i+1))
 	}

@@ -25,6 +25,8 @@ const (
 type Faults struct {
 	// After spares this many messages first.
 	After int
+	// OnlyFrom, In, spares the messages of all other LIDs, as a bad link between two switches does. It ends at the first 0.
+	OnlyFrom [mostSenders]uint16
 
 	DropAll       bool
 	DropShare     float64
@@ -53,6 +55,8 @@ type Faults struct {
 	HoldReceives time.Duration
 }
 
+const mostSenders = 12
+
 // Priorities has a bit for each of the eight.
 type Priorities uint8
 
@@ -79,7 +83,7 @@ func (l *Link) SetFaults(direction Direction, faults Faults) {
 		dropLabel: faults.DropFlowLabel, dropQP: faults.DropSourceQP, dropUDPPort: uint32(faults.DropUDPPort), dropNotECT: flag(faults.DropNotECT),
 		duplicatePPM: perMillion(faults.DuplicateShare), latePPM: perMillion(faults.LateShare),
 		corruptPPM: perMillion(faults.CorruptShare), corruptAt: int32(faults.CorruptAt),
-		status: uint32(faults.Status), skip: uint32(faults.After), paused: uint32(faults.Paused),
+		status: uint32(faults.Status), skip: uint32(faults.After), paused: uint32(faults.Paused), onlyFrom: faults.OnlyFrom,
 	}
 	lane.delay, lane.lateBy, lane.hold = picoseconds(faults.Delay), picoseconds(faults.LateBy), picoseconds(faults.HoldReceives)
 	lane.active.Store(flag(faults != Faults{}))

@@ -33,6 +33,7 @@ type faultSettings struct {
 	duplicatePPM, latePPM, corruptPPM                uint32
 	corruptAt                                        int32
 	status, skip, paused, dropUDPPort, dropNotECT, _ uint32
+	onlyFrom                                         [mostSenders]uint16
 }
 
 type sharedLane struct {
@@ -40,7 +41,7 @@ type sharedLane struct {
 	faultSettings
 	delay, lateBy, hold int64
 	seen, dropped       atomic.Uint64
-	_                   [11]uint64
+	_                   [8]uint64
 }
 
 type sharedPort struct {

@@ -98,8 +98,6 @@ func Inhibitions() []Inhibition {
 	return []Inhibition{
 		named,
 		hide("failing_switch", of{switchFailing}, of{linkLoss}),
-		// One lossy link does not take a rack's ports down.
-		hide("rack, rail", of{switchFailing}, of{rackFailing}),
 		wholeRack,
 		hide("rack, rail", of{rackFailing}, gone, dropping, lossy),
 		// A host that can still say what is wrong with its ports is not dead.

@@ -53,7 +53,7 @@ var failingHosts = by("topk", "peer", alarm("peer, rack", "fabric_alarm_failing_
 // rackCutOff finds the racks whose ports fail, or are slow, only with other racks.
 func rackCutOff() []Rule {
 	return []Rule{
-		record("fabric:rack_ports:cut_off", most(by("count", "rack, rail", muted(by("group", placed, lines(
-			copied(held("fabric_alarm_port_cut_off"), "rack", "peer_rack"), "or "+internal("slow_across_racks"))))))),
+		record("fabric:rack_ports:cut_off", most(by("count", "rack, rail", unlessLinkNamed(muted(by("group", placed, lines(
+			copied(held("fabric_alarm_port_cut_off"), "rack", "peer_rack"), "or "+internal("slow_across_racks")))))))),
 	}
 }

@@ -72,9 +72,11 @@ type evidence struct {
 	// The flows of element e are crossing[starts[e]:starts[e+1]].
 	starts   []int32
 	crossing []int32
-	// usual is the loss ratio of an ordinary path.
-	usual float64
-	sight Sight
+	// linkFlows and linkRate add up the legs that cross any link. usual is the loss ratio of an ordinary one.
+	linkFlows int
+	linkRate  float64
+	usual     float64
+	sight     Sight
 }
 
 // The links come first in the order of their hops, then the gaps by router, then the ports, and last the edges.
@@ -190,9 +192,13 @@ func (e *evidence) addPaths(h *host) {
 			if p.rate == 0 {
 				continue
 			}
-			for _, i := range e.crossed(room[:0], p, leg) {
+			crossed := e.crossed(room[:0], p, leg)
+			for _, i := range crossed {
 				e.totals[i].flows++
 				e.totals[i].rate += p.rate
+			}
+			if len(crossed) > portsOfFlow {
+				e.linkFlows, e.linkRate = e.linkFlows+1, e.linkRate+float64(p.rate)
 			}
 		}
 		e.sight.Legs += int(p.legs)
@@ -246,21 +252,18 @@ func (e *evidence) sortFlows() {
 const windowSeconds = paths.Slices * float64(paths.Slice/time.Second)
 
 // measureUsual goes by the share of flows that have lost anything, which a few dead links hardly move.
+// It leaves out those that stay within one switch, which lose less.
 func (e *evidence) measureUsual() {
 	const leastUsual, nearlyAll = 0.0003, 0.95
-	var flows, lossy, rate float64
-	for port := range id(len(e.ports.values)) {
-		i := e.portIndex(port, portOut)
-		flows, rate = flows+float64(e.totals[i].flows), rate+float64(e.totals[i].rate)
-	}
+	lossy := 0.0
 	for n := range e.flows {
-		if e.flows[n].Slices != 0 {
+		if f := &e.flows[n]; f.Slices != 0 && f.count > portsOfFlow {
 			lossy++
 		}
 	}
 	e.usual = leastUsual
-	if flows > 0 {
-		e.usual = max(leastUsual, -math.Log(1-min(lossy/flows, nearlyAll))/(rate/flows*windowSeconds))
+	if flows := float64(e.linkFlows); flows > 0 {
+		e.usual = max(leastUsual, -math.Log(1-min(lossy/flows, nearlyAll))/(e.linkRate/flows*windowSeconds))
 	}
 }
 

@@ -99,8 +99,7 @@ func withoutOutliers(flows []*flow, t total, carried float64) []*flow {
 
 // lasts reports whether more is lost than usual in most slices, the latest included. usual is the hits of one slice.
 func lasts(bySlice *[paths.Slices]float64, usual, leniency float64) bool {
-	const longerPaths = 1.5 // than the average one
-	least := max(1, longerPaths*usual+2*math.Sqrt(usual))
+	least := max(1, usual+1.5*math.Sqrt(usual))
 	var lossy, hits float64
 	for _, n := range bySlice {
 		if n >= least {
@@ -108,12 +107,12 @@ func lasts(bySlice *[paths.Slices]float64, usual, leniency float64) bool {
 		}
 	}
 	// Where a link carries few flows, chance and a burst or two can fill as many. So it must also stand out without its worst slices.
-	const worst, standsOut = 8, 7
+	const worst, leastExcess, standsOut = 8, 2, 7
 	rest := fabric.Count{Sent: paths.Slices - worst}
 	for _, n := range slices.Sorted(slices.Values(bySlice[:]))[:paths.Slices-worst] {
 		rest.Lost += n
 	}
-	if lossy < leniency*lastingSlices || rest.SurpriseAt(longerPaths*usual) < leniency*leniency*standsOut {
+	if lossy < leniency*lastingSlices || rest.SurpriseAt(leastExcess*usual) < leniency*leniency*standsOut {
 		return false
 	}
 	// The loss is over if the latest slices lack it: as many as would have enough hits to tell.

@@ -6,40 +6,52 @@ import (
 	"slices"
 )
 
-// Record is a kind that the subnet administrator keeps.
-type Record uint16
+// Query asks the subnet administrator for records, as chapter 15 of the InfiniBand specification describes.
+type Query struct {
+	attribute uint16
+	// mask has a bit for each of a record's first components that key gives.
+	mask uint64
+	key  []byte
+}
 
-// The kinds, from chapter 15 of the InfiniBand specification.
-const (
-	NodeRecord Record = 0x11
-	LFTRecord  Record = 0x15
-	LinkRecord Record = 0x20
+// NodeRecords, LinkRecords and LFTRecords ask for all of their kind.
+var (
+	NodeRecords = Query{attribute: 0x11}
+	LFTRecords  = Query{attribute: 0x15}
+	LinkRecords = Query{attribute: 0x20}
 )
 
-// Records asks the subnet administrator at one LID for a table: all records of a kind, or with of those of one LID.
-// Each may have padding at its end.
-func (p *Port) Records(administrator uint16, kind Record, of uint16) ([][]byte, error) {
-	const (
-		strideAt, maskAt, recordsAt = 44, 48, 56
-		// The LID is the first component of all three kinds.
-		byLID = 1
-	)
+// OfLID narrows a query to one node, or to the links from it.
+func (q Query) OfLID(lid uint16) Query { return q.with(binary.BigEndian.AppendUint16(nil, lid)) }
+
+// OfPort narrows the links from one LID further.
+func (q Query) OfPort(port uint8) Query { return q.with([]byte{port}) }
+
+// OfBlock narrows the forwarding table of one LID further.
+func (q Query) OfBlock(block uint16) Query { return q.with(binary.BigEndian.AppendUint16(nil, block)) }
+
+func (q Query) with(component []byte) Query {
+	return Query{q.attribute, q.mask<<1 | 1, slices.Concat(q.key, component)}
+}
+
+// Records sends GetTable to the subnet administrator at a LID. Each record may have padding at its end.
+//
+// whole is false for an answer that fills exactly one datagram. A transport that cannot join the segments of a longer one cuts it off there.
+func (p *Port) Records(administrator uint16, q Query) (records [][]byte, whole bool, err error) {
+	const strideAt, maskAt, recordsAt = 44, 48, 56
 	var request datagram
-	if of != 0 {
-		binary.BigEndian.PutUint64(request[maskAt:], byLID)
-		binary.BigEndian.PutUint16(request[recordsAt:], of)
-	}
-	reply, err := p.query(administration, methodGetTable, uint16(kind), administrator, &request)
+	binary.BigEndian.PutUint64(request[maskAt:], q.mask)
+	copy(request[recordsAt:], q.key)
+	reply, err := p.query(administration, methodGetTable, q.attribute, administrator, &request)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if len(reply) < recordsAt {
-		return nil, fmt.Errorf("query of attribute %#02x: the answer is cut short", uint16(kind))
+		return nil, false, fmt.Errorf("query of attribute %#02x: the answer is too short", q.attribute)
 	}
-	stride := 8 * int(binary.BigEndian.Uint16(reply[strideAt:]))
+	table, stride := reply[recordsAt:], 8*int(binary.BigEndian.Uint16(reply[strideAt:]))
 	if stride == 0 {
-		return nil, nil
+		return nil, true, nil
 	}
-	records := reply[recordsAt:]
-	return slices.Collect(slices.Chunk(records[:len(records)-len(records)%stride], stride)), nil
+	return slices.Collect(slices.Chunk(table[:len(table)-len(table)%stride], stride)), len(reply) != size, nil
 }

@@ -43,7 +43,7 @@ type subnet struct {
 	console    io.Writer
 }
 
-func startSubnet(t *testing.T) *subnet {
+func startSubnet(t *testing.T, topology string) *subnet {
 	shims, _ := filepath.Glob("/usr/lib/*/umad2sim/libumad2sim.so")
 	if len(shims) == 0 {
 		t.Fatal("libumad2sim is missing: run make deps-test")
@@ -172,7 +172,7 @@ var switchCounters = map[fabric.ErrorCounter]struct {
 
 func TestTheInfiniBandNeighbour(t *testing.T) {
 	t.Parallel()
-	s := startSubnet(t)
+	s := startSubnet(t, topology)
 	for _, c := range switchCounters {
 		s.tell(fmt.Sprintf(`PerformanceSet "leaf-1"[17] PortCounters.%s=%d`, c.name, c.injected))
 	}

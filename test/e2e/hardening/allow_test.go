@@ -6,11 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"os/exec"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
@@ -31,35 +28,11 @@ const (
 		ip route add local 203.0.113.0/24 dev lo
 		mount --bind "$0" /etc/hosts`
 	names = foreign + " both outside listed\n" + allowed + " both\n" + linkLocal + " near\n"
-	// outside holds, inside the namespace, the name of the one that the test came from.
-	outside = "HARDENING_OUTER_NETWORK"
 )
 
-// isolated reports whether the test is in namespaces of its own. If not, it has run the test there.
 func isolated(t *testing.T) bool {
-	here, err := os.Readlink("/proc/self/ns/net")
-	must(t, err)
-	if outer := os.Getenv(outside); outer != "" && outer != here {
-		if output, err := exec.Command("sh", "-ec", network, file(t, names)).CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
-		return true
-	}
 	product.Path(t) // building may need the network
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=5m")
-	cmd.Env = append(os.Environ(), outside+"="+here, "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	output, err := cmd.CombinedOutput()
-	if cmd.Process == nil && os.Getenv("CI") == "" {
-		t.Skipf("this user may make no namespaces: %v", err)
-	}
-	if err != nil {
-		t.Errorf("%v\n%s", err, output)
-	}
-	return false
+	return rig.Isolated(t, network, file(t, names))
 }
 
 // service is no peer. It listens on every address, and notes which were called, and with what credentials.

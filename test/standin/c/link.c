@@ -89,6 +89,14 @@ static bool picked(u64 n, u64 ppm, u64 salt)
 	return n == first + (hash >> 32) % (end - first);
 }
 
+static bool applies_to(const struct faults *faults, const struct port *sender)
+{
+	bool listed = !faults->only_from[0];
+	for (size_t i = 0; sender && i < sizeof(faults->only_from) / sizeof(u16) && faults->only_from[i]; i++)
+		listed |= faults->only_from[i] == sender->lid;
+	return listed;
+}
+
 static void judge_lane(struct verdict *verdict, struct lane *lane, const struct packet *packet, u32 bytes, bool is_ack,
 		       u64 salt)
 {
@@ -125,7 +133,8 @@ void judge(struct verdict *verdict, struct port *from, struct port *to, const st
 		judge_lane(verdict, &from->out, packet, bytes, is_ack, 1);
 	if (!to)
 		return;
-	judge_lane(verdict, &to->in, packet, bytes, is_ack, 5000011);
+	if (applies_to(&to->in.faults, from))
+		judge_lane(verdict, &to->in, packet, bytes, is_ack, 5000011);
 	verdict->drop |= bytes > mtu_bytes(to->mtu);
 	if (to->in.faults.active && to->in.seen > to->in.faults.skip) {
 		verdict->status = to->in.faults.status;

@@ -39,6 +39,7 @@ struct faults {
 	u32 duplicate_ppm, late_ppm, corrupt_ppm;
 	int32_t corrupt_at;
 	u32 status, skip, paused, drop_udp_port, drop_not_ect, pad;
+	u16 only_from[12]; /* LIDs; all 0 for any sender */
 	ps delay, late_by, hold;
 };
 
@@ -46,7 +47,6 @@ struct faults {
 struct lane {
 	struct faults faults;
 	_Atomic u64 seen, dropped;
-	u64 pad0[3];
 	_Atomic ps free_at, bulk_until;
 	u64 pad1[6];
 };
