@@ -21,6 +21,7 @@ import (
 type bench struct {
 	fleetSize int
 	profile   string
+	picture   string
 	*table
 	program string // the product
 	scratch string
@@ -37,6 +38,7 @@ var parts = map[string]func(*bench, context.Context) error{
 	"rules":    (*bench).rules,
 	"verdicts": (*bench).verdicts,
 	"links":    (*bench).links,
+	"fleet":    (*bench).fleet,
 	"hosts":    (*bench).betweenHosts,
 	"echo":     (*bench).echo,
 }
@@ -51,10 +53,11 @@ func main() {
 func run() error {
 	b := &bench{table: &table{out: os.Stdout}}
 	flag.IntVar(&b.pairs, "pairs", 20, "alternating runs of each comparison")
-	flag.IntVar(&b.seeds, "seeds", 100, "for verdicts: the seeds of each trial")
-	flag.IntVar(&b.fleetSize, "hosts", 10_000, "for rules: the simulated hosts")
+	flag.IntVar(&b.seeds, "seeds", 100, "for verdicts and links: the seeds of each trial")
+	flag.IntVar(&b.fleetSize, "hosts", 10_000, "for rules, links and fleet: the simulated hosts")
 	flag.StringVar(&b.profile, "profile", "lean", "for rules: lean or full")
 	only := flag.String("only", "", "run only the rows that match this regular expression")
+	flag.StringVar(&b.picture, "picture", "", "for fleet: a file to write a screenshot to")
 	flag.BoolVar(&b.yield, "yield", false, "for lab: have both tools give way to the emulated network")
 	flag.StringVar(&b.peer, "peer", "", "for hosts: the other host, where the daemon runs and perftest is installed")
 	flag.StringVar(&b.remoteShell, "rsh", "ssh", "for hosts: how to run a command there")

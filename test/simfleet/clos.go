@@ -1,7 +1,9 @@
 package simfleet
 
 import (
+	"fmt"
 	"net/netip"
+	"strings"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 )
@@ -11,6 +13,8 @@ const uplinks = 32
 
 // Router is a switch of a routed fabric.
 type Router struct {
+	// Name is for a file of router names. The hosts do not know it.
+	Name string
 	// Silent says that it answers no trace.
 	Silent bool
 	// In and Out are its links with other routers.
@@ -66,9 +70,11 @@ func newClos(n *network, tiers int, silent float64) clos {
 		c.owner[hop], address = r, address.Next()
 		return paths.Hop(hop)
 	}
-	routers := func(count int) (made []*Router) {
+	counted := map[string]int{}
+	routers := func(kind string, count int) (made []*Router) {
 		for range count {
-			made = append(made, &Router{Silent: n.random.Float64() < silent})
+			counted[kind]++
+			made = append(made, &Router{Name: fmt.Sprint(kind, counted[kind]), Silent: n.random.Float64() < silent})
 		}
 		c.routers = append(c.routers, made...)
 		return made
@@ -84,18 +90,18 @@ func newClos(n *network, tiers int, silent float64) clos {
 		var spines, cores []*Router
 		var above *[uplinks][]int32
 		if tiers == 2 {
-			spines = routers(uplinks / 2)
+			spines = routers("spine", uplinks/2)
 		} else {
-			cores = routers(uplinks * c.racksInPod)
+			cores = routers("core", uplinks*c.racksInPod)
 		}
 		for rack := range racks {
 			if tiers == 3 && rack%c.racksInPod == 0 {
-				spines, above = routers(uplinks), new([uplinks][]int32)
+				spines, above = routers("spine", uplinks), new([uplinks][]int32)
 				for i, core := range cores {
 					above[i%uplinks] = append(above[i%uplinks], cable(spines[i%uplinks], core))
 				}
 			}
-			l := leaf{Router: routers(1)[0], above: above}
+			l := leaf{Router: routers("leaf", 1)[0], above: above}
 			if tiers == 3 {
 				l.pod = rack / c.racksInPod
 			}
@@ -131,3 +137,15 @@ func (c *clos) Links() []*Link { return c.links[2:] }
 
 // Routers returns all.
 func (c *clos) Routers() []*Router { return c.routers }
+
+// RouterNames returns a file for the flag --routers.file.
+func (c *clos) RouterNames() string {
+	var b strings.Builder
+	b.WriteString("address,switch,switch_port\n")
+	for _, r := range c.routers {
+		for i, link := range r.In {
+			fmt.Fprintf(&b, "%s,%s,swp%d\n", link.Ingress, r.Name, i+1)
+		}
+	}
+	return b.String()
+}

@@ -94,6 +94,9 @@ func newNetwork(o Options) network {
 	for host := range o.Hosts {
 		// The graph follows from the names, so each seed has its own.
 		name := fmt.Sprintf("s%d-gpu%05d", o.Seed, host)
+		if o.Seed == 0 {
+			name = fmt.Sprintf("gpu%03d", host)
+		}
 		nodes[host] = graph.NewNode(name, n.rackLabel(host))
 		for rail := range o.Rails {
 			if host%o.RackSize == 0 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/links"
 	"github.com/fabric-exporter/fabric_exporter/internal/fleet"
@@ -16,6 +17,7 @@ const (
 	// A drawing has only some of its sound cables beyond mostCables, and names its sound switches up to mostLabels in a tier.
 	mostCables, mostLabels = 900, 8
 	width, margin, height  = 600, 30, 210
+	letterWidth            = 6
 )
 
 // drawing is one network, with the hosts' switches at the bottom.
@@ -59,7 +61,7 @@ func drawings(v *fleet.View) (all []drawing, omitted int) {
 	networks := slices.DeleteFunc(slices.Clone(v.Networks), func(n links.Network) bool { return len(n.Cables) == 0 })
 	slices.SortStableFunc(networks, func(a, b links.Network) int { return cmp.Or(sound(a)-sound(b), slices.Compare(a.Rails, b.Rails)) })
 	for _, n := range networks[:min(len(networks), mostDrawings)] {
-		all = append(all, draw(n, v))
+		all = append(all, draw(n, v, suspected))
 	}
 	return all, len(networks) - len(all)
 }
@@ -99,12 +101,9 @@ func layOut(n links.Network) (places []point, crowd []int) {
 	return places, crowd
 }
 
-func draw(n links.Network, v *fleet.View) drawing {
+func draw(n links.Network, v *fleet.View, suspected map[string]bool) drawing {
 	places, crowd := layOut(n)
-	d := drawing{Title: "Rail " + phrase.Some(n.Rails), Caption: phrase.Count(len(n.Switches), "switch"), Dense: len(n.Switches) > 4*mostLabels}
-	if len(n.Rails) > 1 {
-		d.Title = "Rails " + phrase.Some(n.Rails)
-	}
+	d := drawing{Title: phrase.Some(n.Rails), Caption: phrase.Count(len(n.Switches), "switch"), Dense: len(n.Switches) > 4*mostLabels}
 	var cables, dots strings.Builder
 	// An odd stride does not fall into step with the switches' numbers of ports.
 	stride := len(n.Cables)/mostCables | 1
@@ -119,8 +118,8 @@ func draw(n links.Network, v *fleet.View) drawing {
 	for i, s := range n.Switches {
 		at[s.ID] = places[i]
 		fmt.Fprintf(&dots, "M%d %dh0", places[i].X, places[i].Y)
-		if name := cmp.Or(s.Name, v.SwitchNames[s.ID], s.ID); crowd[i] <= mostLabels {
-			d.Labels = append(d.Labels, label{point: beside(places[i]), Text: shorten(name, width/crowd[i]/6), Tip: name})
+		if name := cmp.Or(s.Name, v.SwitchNames[s.ID], s.ID); crowd[i] <= mostLabels || suspected[s.ID] {
+			d.addLabel(label{point: beside(places[i]), Text: shorten(name, width/min(crowd[i], mostLabels)/letterWidth), Tip: name})
 		}
 	}
 	d.Cables, d.Dots = cables.String(), dots.String()
@@ -128,6 +127,16 @@ func draw(n links.Network, v *fleet.View) drawing {
 		d.addSuspect(i+1, s, at)
 	}
 	return d
+}
+
+// addLabel leaves out one that would overlap another.
+func (d *drawing) addLabel(l label) {
+	overlaps := func(other label) bool {
+		return other.Y == l.Y && 2*max(other.X-l.X, l.X-other.X) < letterWidth*utf8.RuneCountInString(other.Text+l.Text)
+	}
+	if !slices.ContainsFunc(d.Labels, overlaps) {
+		d.Labels = append(d.Labels, l)
+	}
 }
 
 // beside is where a switch's name goes: under the bottom tier, and above the others.

@@ -66,7 +66,11 @@ func newGrid(v *fleet.View) grid {
 	}
 	painter := painter{g.Rails, rows, map[fabric.Endpoint]look{}}
 	painter.mark(v)
-	for _, name := range slices.SortedFunc(maps.Keys(byRack), naturally) {
+	names := slices.SortedFunc(maps.Keys(byRack), naturally)
+	if len(names) > 0 && names[0] == "" {
+		names = append(names[1:], "")
+	}
+	for _, name := range names {
 		hosts := byRack[name]
 		slices.SortFunc(hosts, func(a, b *fleet.Host) int { return naturally(a.Name, b.Name) })
 		if name != "" {
@@ -78,7 +82,8 @@ func newGrid(v *fleet.View) grid {
 			for _, h := range group {
 				targets = append(targets, h.Target)
 			}
-			g.Racks = append(g.Racks, painter.rack(group[0].Name+" to "+group[len(group)-1].Name, url.Values{"hosts": {strings.Join(targets, ",")}}, group, g.ByRack))
+			ends := slices.Compact([]string{group[0].Name, group[len(group)-1].Name})
+			g.Racks = append(g.Racks, painter.rack(strings.Join(ends, " to "), url.Values{"hosts": {strings.Join(targets, ",")}}, group, g.ByRack))
 		}
 	}
 	return g

@@ -52,8 +52,8 @@ func portDetails(s fleet.Suspect) (lines []string) {
 
 func linkDetails(s fleet.Suspect) []string {
 	e, places := s.Evidence, []string{}
-	evidence := fmt.Sprintf("%s of the flows across it lose packets, and %s lose none: %s lost among %s.",
-		phrase.Number(e.Flows), phrase.Number(e.CleanFlows), phrase.Count(e.Lost, "packet"), phrase.Count(e.Hosts, "host"))
+	evidence := fmt.Sprintf("%s of the %s flows across it lose packets: %s lost, among %s.",
+		phrase.Number(e.Flows), phrase.Number(e.Flows+e.CleanFlows), phrase.Count(e.Lost, "packet"), phrase.Count(e.Hosts, "host"))
 	for _, l := range s.Links {
 		places = append(places, l.String())
 	}

@@ -1,4 +1,4 @@
-// Package status_test drives the status page in Chromium.
+// Package status_test drives the status page and the fleet page in Chromium.
 package status_test
 
 import (
