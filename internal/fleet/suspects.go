@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -121,14 +120,28 @@ func (f *Fleet) linkSuspect(found links.Suspect, hosts map[string]*Host) Suspect
 		described, _ := describePort(port, hosts)
 		s.Ports = append(s.Ports, described)
 	}
-	s.Where = s.Links[0].String()
-	if others := len(s.Links) + len(s.Ports) - 1; found.Switch.ID != "" {
+	const mostNamed = 3
+	switch places := s.Places(); {
+	case found.Switch.ID != "":
 		s.Kind, s.Switch, s.SwitchID = OfSwitch, f.names.ofSwitch(found.Switch), found.Switch.ID
 		s.Where = s.Switch
-	} else if others > 0 {
-		s.Where += fmt.Sprintf(", or %s", phrase.Count(others, "other place"))
+	case len(places) > mostNamed:
+		s.Where = places[0] + " or " + phrase.Count(len(places)-1, "other place")
+	default:
+		s.Where = strings.Join(places, " or ")
 	}
 	return s
+}
+
+// Places names the suspect's links and ports.
+func (s Suspect) Places() (places []string) {
+	for _, l := range s.Links {
+		places = append(places, l.String())
+	}
+	for _, p := range s.Ports {
+		places = append(places, p.Endpoint.String())
+	}
+	return places
 }
 
 func describePort(e fabric.Endpoint, hosts map[string]*Host) (p Port, rail string) {
@@ -144,10 +157,9 @@ func describePort(e fabric.Endpoint, hosts map[string]*Host) (p Port, rail strin
 
 func portSuspect(found fabric.Suspect, hosts map[string]*Host) Suspect {
 	s := Suspect{Kind: OfPort, Fault: found.Fault, Since: found.Since, Witnesses: found.Witnesses}
-	var names []string
 	for i, e := range found.Ports {
 		port, rail := describePort(e, hosts)
-		s.Ports, s.hosts, names = append(s.Ports, port), append(s.hosts, e.Host), append(names, e.String())
+		s.Ports, s.hosts = append(s.Ports, port), append(s.hosts, e.Host)
 		if h := hosts[e.Host]; h != nil {
 			s.Maintenance = s.Maintenance || h.Maintenance
 			if i == 0 {
@@ -155,6 +167,6 @@ func portSuspect(found fabric.Suspect, hosts map[string]*Host) Suspect {
 			}
 		}
 	}
-	s.Where = strings.Join(names, " or ")
+	s.Where = strings.Join(s.Places(), " or ")
 	return s
 }

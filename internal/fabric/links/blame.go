@@ -98,7 +98,10 @@ func (m *Map) Blame(now time.Time) Findings {
 	}
 	ports := fabric.Blame(r.withProbers())
 	r.excuse(ports)
-	r.search()
+	// Heavy loss is placed first, by the last seconds alone. Loss from earlier in the window may have had another cause.
+	for _, r.lately = range []bool{true, false} {
+		r.search()
+	}
 	m.named = r.nowNamed
 
 	slices.SortStableFunc(r.suspects, func(a, b Suspect) int {
@@ -158,7 +161,7 @@ func (r *round) alike(best index, flows []*flow) (tied []index) {
 	shared := map[index]int32{}
 	for _, f := range flows {
 		for _, i := range r.elementsOf(f) {
-			shared[i] += f.hits()
+			shared[i] += r.weight(f)
 		}
 	}
 	for i, hits := range shared {

@@ -53,10 +53,18 @@ type flow struct {
 // hits counts the slices in which it lost a packet. A dead flow thus weighs no more than thirty others.
 func (f *flow) hits() int32 { return int32(bits.OnesCount32(f.Slices)) }
 
+// surge weighs a flow by the recent past alone. At three, each clean flow counts against an element about as much as a path is sure to be right.
+func (f *flow) surge() int32 {
+	if f.losesHeavily() || f.mayLoseHeavily() {
+		return 3
+	}
+	return 0
+}
+
 // total is all the flows that cross an element, without those that are explained.
 type total struct {
-	flows, hits int32
-	rate        float32 // packets a second
+	flows, hits, surge int32
+	rate               float32 // packets a second
 }
 
 // evidence is one round's flows, by the elements that they cross.
@@ -76,7 +84,9 @@ type evidence struct {
 	linkFlows int
 	linkRate  float64
 	usual     float64
-	sight     Sight
+	// lately has scores go by the recent past, and not by the whole window.
+	lately bool
+	sight  Sight
 }
 
 // The links come first in the order of their hops, then the gaps by router, then the ports, and last the edges.
@@ -220,7 +230,7 @@ func (e *evidence) addLosses(h *host) {
 		f.count = uint8(len(e.elements) - int(f.first))
 		for n, i := range e.allElementsOf(&f) {
 			if t := &e.totals[i]; n < portsOfFlow || !f.Unconfirmed {
-				t.hits += f.hits()
+				t.hits, t.surge = t.hits+f.hits(), t.surge+f.surge()
 			} else { // it speaks neither for its links nor against them
 				t.flows, t.rate = t.flows-1, t.rate-p.rate
 			}
@@ -273,7 +283,25 @@ func (e *evidence) score(i index) float64 {
 	if t.flows <= 0 || t.rate <= 0 {
 		return 0
 	}
+	if e.lately {
+		return fabric.Count{Sent: float64(t.rate) * recentSeconds, Lost: float64(t.surge)}.SurpriseAt(e.usual)
+	}
 	return fabric.Count{Sent: float64(t.rate) * windowSeconds, Lost: float64(t.hits)}.SurpriseAt(e.usual)
+}
+
+// weight is what a flow adds to the scores, and weightAt the sum of that at an element.
+func (e *evidence) weight(f *flow) int32 {
+	if e.lately {
+		return f.surge()
+	}
+	return f.hits()
+}
+
+func (e *evidence) weightAt(i index) int32 {
+	if e.lately {
+		return e.totals[i].surge
+	}
+	return e.totals[i].hits
 }
 
 // setExplained takes flows out of the totals of all their elements, or puts them back.
@@ -289,7 +317,8 @@ func (e *evidence) setExplained(flows []*flow, explained bool) {
 		f.explained = explained
 		for _, i := range e.elementsOf(f) {
 			t := &e.totals[i]
-			t.flows, t.hits, t.rate = t.flows+sign, t.hits+sign*f.hits(), t.rate+float32(sign)*f.pair.rate
+			t.flows, t.rate = t.flows+sign, t.rate+float32(sign)*f.pair.rate
+			t.hits, t.surge = t.hits+sign*f.hits(), t.surge+sign*f.surge()
 		}
 	}
 }

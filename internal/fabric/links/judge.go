@@ -34,58 +34,81 @@ type verdict struct {
 	explains bool
 	// faulty says that this loss is also heavy or lasting, and is not over.
 	faulty bool
-	// sent and lost count the packets since the loss began, and full those of the lost that filled an MTU.
-	sent, lost, full float64
-	ratio            float64
-	age              time.Duration
+	// sent and lost count the packets since the loss began. recent and full are as in a [paths.Loss].
+	sent, lost, recent, full float64
+	ratio                    float64
+	age                      time.Duration
+}
+
+// sum adds up an element's lossy flows.
+type sum struct {
+	bySlice            [paths.Slices]float64
+	flows, hits        float64
+	lost, recent, full float64
+	heavy, maybeHeavy  float64
+	heavyRate          float64
+}
+
+func sumOf(flows []*flow) (s sum) {
+	for _, f := range flows {
+		for n := range s.bySlice {
+			s.bySlice[n] += float64(f.Slices >> n & 1)
+		}
+		s.flows, s.hits = s.flows+1, s.hits+float64(f.hits())
+		s.lost, s.recent, s.full = s.lost+float64(f.Lost), s.recent+float64(f.Recent), s.full+float64(f.Full)
+		if f.losesHeavily() {
+			s.heavy, s.heavyRate = s.heavy+1, s.heavyRate+float64(f.pair.rate)
+		} else if f.mayLoseHeavily() {
+			s.maybeHeavy++
+		}
+	}
+	return s
 }
 
 // judge is more lenient with an element that was named in the last round, so that a suspect does not come and go.
 func (e *evidence) judge(i index) (v verdict) {
 	el, t := e.element(i), e.totals[i]
-	carried, least := float64(t.flows), float64(leastFlows)
+	carried, least, leniency := float64(t.flows), float64(leastFlows), 1.0
 	if el.kind == gap {
 		carried /= gapLinks
 	}
 	if el.isGap() {
 		least = leastGapFlows
 	}
-	flows := withoutOutliers(e.unexplained(i), t, carried)
-	var bySlice [paths.Slices]float64
-	var hits, recent, heavy, lossyRate float64
-	for _, f := range flows {
-		for s := range bySlice {
-			bySlice[s] += float64(f.Slices >> s & 1)
-		}
-		hits, recent, lossyRate = hits+float64(f.hits()), recent+float64(f.Recent), lossyRate+float64(f.pair.rate)
-		v.lost, v.full = v.lost+float64(f.Lost), v.full+float64(f.Full)
-		if f.losesHeavily() {
-			heavy++
-		}
-	}
-	if float64(len(flows)) < least || carried <= 0 {
-		return v
-	}
-	leniency := 1.0
 	if _, named := e.named[el]; named {
 		leniency = 0.6
 	}
-	rate := float64(t.rate)
-	losesHeavily := heavy >= max(least, leniency*mostFlows*carried)
-	v.explains = losesHeavily || float64(len(flows)) >= leniency*evenly*carried*-math.Expm1(-hits/carried)
-	v.faulty = losesHeavily || (v.explains && el.kind != longGap && lasts(&bySlice, rate*sliceSeconds*e.usual, leniency))
-
-	if el.isGap() && losesHeavily {
-		rate = heavy * lossyRate / float64(len(flows)) // the other flows take the gap's sound links
+	flows := e.unexplained(i)
+	if !e.lately {
+		flows = withoutOutliers(flows, t, carried)
 	}
-	v.estimate(&bySlice, recent, rate, e.usual)
+	s, rate := sumOf(flows), float64(t.rate)
+	if s.flows < least || carried <= 0 {
+		return v
+	}
+	if most := max(least, leniency*mostFlows*carried); e.lately {
+		v.explains, v.faulty = s.heavy+s.maybeHeavy >= most, s.heavy >= most
+	} else {
+		v.explains = s.flows >= leniency*evenly*carried*-math.Expm1(-s.hits/carried)
+		v.faulty = v.explains && el.kind != longGap && lasts(&s.bySlice, rate*sliceSeconds*e.usual, leniency)
+	}
+	if el.isGap() && e.lately && v.faulty {
+		rate = s.heavyRate // the other flows take the gap's sound links
+	}
+	v.estimate(&s, rate, e.usual)
 	return v
 }
 
+// heavyAfter is the seconds for which a flow must have been losing, before its recent loss says how much it loses.
+const heavyAfter = 6
+
 func (f *flow) losesHeavily() bool {
 	const recent = 1<<paths.RecentSlices - 1
-	return f.Slices&recent == recent && float64(f.Recent) >= heavyLoss*float64(f.pair.rate)*recentSeconds
+	return f.Slices&recent == recent && f.Seconds >= heavyAfter && float64(f.Recent) >= heavyLoss*float64(f.pair.rate)*recentSeconds
 }
+
+// mayLoseHeavily reports whether a flow has only just started losing.
+func (f *flow) mayLoseHeavily() bool { return f.Slices&1 != 0 && f.Seconds < heavyAfter }
 
 // withoutOutliers drops a few flows that lose far more than the others. Their paths are probably out of date.
 func withoutOutliers(flows []*flow, t total, carried float64) []*flow {
@@ -122,13 +145,15 @@ func lasts(bySlice *[paths.Slices]float64, usual, leniency float64) bool {
 	for _, n := range bySlice[:latest] {
 		seen += n
 	}
-	return seen > float64(latest)*mean/4
+	return seen > leniency*0.4*float64(latest)*mean
 }
 
 // estimate finds when the loss began, and the share of packets that has been lost since.
-func (v *verdict) estimate(bySlice *[paths.Slices]float64, recent, rate, usual float64) {
+func (v *verdict) estimate(of *sum, rate, usual float64) {
+	v.lost, v.recent, v.full = of.lost, of.recent, of.full
+	recent := of.recent
 	span, best, hits := 1, 0.0, 0.0
-	for s, n := range bySlice {
+	for s, n := range of.bySlice {
 		hits += n
 		if score := (fabric.Count{Sent: rate * sliceSeconds * float64(s+1), Lost: hits}).SurpriseAt(usual); score > best {
 			span, best = s+1, score
@@ -149,7 +174,7 @@ func (v *verdict) estimate(bySlice *[paths.Slices]float64, recent, rate, usual f
 func (v *verdict) cause() fabric.Cause {
 	const nearlyAll, enough = 0.9, 10
 	switch {
-	case v.lost >= enough && v.full >= nearlyAll*v.lost && v.ratio >= heavyLoss:
+	case v.recent >= enough && v.full >= nearlyAll*v.recent && v.ratio >= heavyLoss:
 		return fabric.MTU
 	case v.ratio >= 0.8:
 		return fabric.NoAnswer

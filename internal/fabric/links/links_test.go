@@ -3,6 +3,7 @@ package links
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -178,6 +179,25 @@ func TestBlame(t *testing.T) {
 }
 
 var oneDeadLink = net{strings.Fields("a1 a2 b1 b2 c1 c2"), numbered(4), across("1<a"), nil}
+
+func TestAMendedLinkIsNotNamedAgainForAnothersLoss(t *testing.T) {
+	n := net{hosts: strings.Fields("a1 a2 b1 b2 c1 c2"), path: numbered(4), dead: across("1<a", "b<1")}
+	n.edit = func(r *paths.Report) {
+		for i := range r.Flows.Losses {
+			l := &r.Flows.Losses[i]
+			path := r.Flows.Paths[slices.IndexFunc(r.Flows.Paths, func(p paths.PathUpdate) bool { return p.Pair == l.Pair && p.Leg == l.Leg })].Path
+			if !across("b<1")("", "", path) {
+				l.Slices, l.Recent = 0, 0
+			}
+			if across("1<a")("", "", path) {
+				l.Slices, l.Seconds = l.Slices|(1<<paths.Slices-1<<5), 120
+			}
+		}
+	}
+	if got, want := describe(n.fill(t, NewMap()).Blame(now)), "1[1<b]>b[b<1]"; got != want {
+		t.Errorf("the findings are %q, want %q", got, want)
+	}
+}
 
 func TestASuspectsEvidence(t *testing.T) {
 	m := oneDeadLink.fill(t, NewMap())

@@ -65,13 +65,12 @@ func (m *Map) route(p *pair) {
 // adjust does for a leg on InfiniBand what a daemon does for one that it traces. It drops the loss from before
 // the path changed, and takes the rest as evidence only if the tables have been read since the leg started losing.
 func (t *tableRoute) adjust(l paths.Loss, now time.Time) paths.Loss {
-	if kept := now.Sub(t.reroutedAt[l.Leg%2]) / paths.Slice; kept < paths.Slices && l.Slices != 0 {
+	kept := now.Sub(t.reroutedAt[l.Leg%2]) / paths.Slice
+	if kept < paths.Slices && l.Slices != 0 {
 		before := bits.OnesCount32(l.Slices)
 		l.Slices &= 1<<max(kept, 0) - 1
-		scale := func(n uint16) uint16 { return uint16(int(n) * bits.OnesCount32(l.Slices) / before) }
-		l.Lost, l.Full = scale(l.Lost), scale(l.Full)
-		l.Recent = min(l.Recent, l.Lost)
+		l.Lost = uint16(int(l.Lost) * bits.OnesCount32(l.Slices) / before)
 	}
-	l.Unconfirmed = l.Unconfirmed || t.read.Before(now.Add(-time.Duration(l.Seconds)*time.Second))
+	l.Unconfirmed = l.Unconfirmed || kept < paths.RecentSlices || t.read.Before(now.Add(-time.Duration(l.Seconds)*time.Second))
 	return l
 }

@@ -5,7 +5,8 @@ import "slices"
 // sides is the elements by which packets enter and leave one switch.
 type sides struct {
 	portsIn, linksIn, linksOut, portsOut []index
-	tried                                bool
+	// tried is by whether the round looks at the recent past.
+	tried map[bool]bool
 }
 
 // routersOf returns those that an element leaves and enters. Either may be noHop or gapHop.
@@ -29,7 +30,7 @@ func (r *round) sidesOf(router id) *sides {
 	r.sides = map[id]*sides{}
 	at := func(router id) *sides {
 		if r.sides[router] == nil {
-			r.sides[router] = &sides{}
+			r.sides[router] = &sides{tried: map[bool]bool{}}
 		}
 		return r.sides[router]
 	}
@@ -52,11 +53,11 @@ func (r *round) sidesOf(router id) *sides {
 func (r *round) blameSwitchAt(i index) bool {
 	from, to := r.routersOf(r.element(i))
 	for _, router := range []id{from, to} {
-		if router <= gapHop || r.sidesOf(router).tried {
+		if router <= gapHop || r.sidesOf(router).tried[r.lately] {
 			continue
 		}
 		s := r.sidesOf(router)
-		s.tried = true
+		s.tried[r.lately] = true
 		if lossy := r.failingLinks(s); len(lossy) > 0 {
 			r.blameSwitch(router, lossy)
 			return len(r.unexplained(i)) == 0 || r.score(i) < significant
@@ -74,7 +75,7 @@ func (r *round) failingLinks(s *sides) []index {
 	if len(in) == 0 || len(out) == 0 {
 		return nil
 	}
-	byHits := func(a, b index) int { return int(r.totals[a].hits - r.totals[b].hits) }
+	byHits := func(a, b index) int { return int(r.weightAt(a) - r.weightAt(b)) }
 	worst := slices.Concat(r.unexplained(slices.MaxFunc(in, byHits)), r.unexplained(slices.MaxFunc(out, byHits)))
 	r.setExplained(worst, true)
 	linksIn, linksOut := r.spreadOver(s.linksIn), r.spreadOver(s.linksOut)
@@ -91,10 +92,10 @@ func (r *round) failingLinks(s *sides) []index {
 func (r *round) spreadOver(side []index) (lossy []index) {
 	var hits, rate float32
 	for _, i := range side {
-		hits, rate = hits+float32(r.totals[i].hits), rate+r.totals[i].rate
+		hits, rate = hits+float32(r.weightAt(i)), rate+r.totals[i].rate
 	}
 	for _, i := range side {
-		if t := r.totals[i]; r.score(i) >= significant/2 && 3*float32(t.hits)*rate >= hits*t.rate {
+		if r.score(i) >= significant/2 && 3*float32(r.weightAt(i))*rate >= hits*r.totals[i].rate {
 			lossy = append(lossy, i)
 		}
 	}
@@ -112,17 +113,18 @@ func (r *round) blameSwitch(router id, lossy []index) {
 		verdicts[n] = r.judge(i)
 		s.Links = append(s.Links, r.describeLink(r.element(i), verdicts[n].ratio))
 	}
-	var sum verdict
+	var whole verdict
 	for n, i := range lossy {
 		// A flow that comes in by one lossy link and leaves by another counts once.
 		if own := r.unexplained(i); len(own) > 0 {
 			v := verdicts[n]
-			sum.sent, sum.lost, sum.full, sum.age = sum.sent+v.sent, sum.lost+v.lost, sum.full+v.full, max(sum.age, v.age)
-			sum.ratio += v.ratio * v.sent
+			whole.sent, whole.age = whole.sent+v.sent, max(whole.age, v.age)
+			whole.recent, whole.full = whole.recent+v.recent, whole.full+v.full
+			whole.ratio += v.ratio * v.sent
 			flows = append(flows, own...)
 			r.setExplained(own, true)
 		}
 	}
-	sum.ratio /= max(sum.sent, 1)
-	r.add(s, lossy, sum, flows)
+	whole.ratio /= max(whole.sent, 1)
+	r.add(s, lossy, whole, flows)
 }

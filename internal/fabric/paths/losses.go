@@ -24,12 +24,13 @@ type Loss struct {
 	// Slices has bit n set if a packet was lost between n and n+1 slices ago.
 	Slices uint32 `json:"slices"`
 	Lost   uint16 `json:"lost"`
-	// Recent and Full are the parts of Lost that fell in the recent past, and that filled an MTU.
+	// Recent is the part of Lost that fell in the recent past, and Full the part of that which filled an MTU.
 	Recent uint16 `json:"recent,omitempty"`
 	Full   uint16 `json:"full,omitempty"`
 	// Seconds is for how long the leg has been losing.
 	Seconds int32 `json:"seconds"`
-	// Unconfirmed says that the leg is no evidence about its path: it is yet to be traced again, or it carries no replies because no ping arrives.
+	// Unconfirmed says that the leg is no evidence about its path: it is yet to be traced again,
+	// its path has only just changed, or it carries no replies because no ping arrives.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
@@ -132,10 +133,16 @@ func (p *Pair) addLosses(all []Loss, now second) []Loss {
 		if slice < RecentSlices {
 			l.Recent = saturate(uint64(l.Recent) + uint64(e.count))
 		}
-		if e.full {
+		if slice < RecentSlices && e.full {
 			l.Full = saturate(uint64(l.Full) + uint64(e.count))
 		}
-		l.Seconds, l.Unconfirmed = int32(now-held.losingSince), held.path() != "" && !p.port.confirms(held)
+		l.Seconds, l.Unconfirmed = int32(now-max(held.losingSince, held.heldSince)), held.path() != "" && !p.port.confirms(held)
+	}
+	// A leg that has only just changed its path has not yet shown whether it loses there.
+	for i := range p.legs {
+		if since := p.legs[i].heldSince; since != 0 && now-since <= settling+sliceSeconds {
+			of(Leg(i)).Unconfirmed = true
+		}
 	}
 	const nearlyAll = 0.75
 	recentlySent := p.rate.perSecond(now) / float64(p.Flows) * RecentSlices * sliceSeconds

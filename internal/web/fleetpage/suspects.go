@@ -51,15 +51,9 @@ func portDetails(s fleet.Suspect) (lines []string) {
 }
 
 func linkDetails(s fleet.Suspect) []string {
-	e, places := s.Evidence, []string{}
+	e, places := s.Evidence, s.Places()
 	evidence := fmt.Sprintf("%s of the %s flows across it lose packets: %s lost, among %s.",
 		phrase.Number(e.Flows), phrase.Number(e.Flows+e.CleanFlows), phrase.Count(e.Lost, "packet"), phrase.Count(e.Hosts, "host"))
-	for _, l := range s.Links {
-		places = append(places, l.String())
-	}
-	for _, p := range s.Ports {
-		places = append(places, "the port "+p.Endpoint.String())
-	}
 	switch {
 	case s.Kind == fleet.OfSwitch:
 		evidence = fmt.Sprintf("%s flows through it lose packets, on %s: %s.", phrase.Number(e.Flows), phrase.Count(len(places), "link"), phrase.Some(places))

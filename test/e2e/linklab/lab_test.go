@@ -74,7 +74,7 @@ func TestLinksBetweenRealRouters(t *testing.T) {
 
 	// Every round counts, and not only those that a wait happened to see.
 	for _, match := range regexp.MustCompile(`msg="A (?:link|switch) is at fault" \w+=("[^"]*"|\S+)`).FindAllStringSubmatch(b.fleet.Output(), -1) {
-		if !slices.ContainsFunc(b.broken, func(l lab.RouterLink) bool { return `"`+l.String()+`"` == match[1] }) {
+		if !slices.ContainsFunc(b.broken, func(l lab.RouterLink) bool { return strings.Contains(match[1], l.String()) }) {
 			t.Errorf("%s was named, and only %v were broken", match[1], b.broken)
 		}
 	}
