@@ -73,7 +73,7 @@ linters:
             - pkg: github.com/fabric-exporter/fabric_exporter/probe/internal/ping/
               desc: *transports
         no-metrics:
-          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{cablemap,cables,config,fabric,host,inventory,netif,nic,rdmares,sysfs}/**"]
+          files: ["${base-path}/probe/**", "${base-path}/rdsinfo/**", "${base-path}/internal/{allow,cablemap,cables,config,fabric,host,inventory,netif,nic,rdmares,subnet,sysfs}/**"]
           deny:
             - pkg: github.com/prometheus/client_golang
               desc: values become metrics in collector

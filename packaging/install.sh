@@ -49,7 +49,7 @@ put_once 644 "$packaging/etc/config.yml" "$etc/fabric_exporter/config.yml"
 put_once 644 "$packaging/etc/environment" "$etc/default/fabric_exporter"
 mkdir -p "$root$etc/fabric_exporter/peers"
 
-for unit in fabric_exporter.service fabric_exporter-inventory.{service,timer}; do
+for unit in fabric_exporter{,-fleet,-subnet}.service fabric_exporter-inventory.{service,timer}; do
 	put 644 "$packaging/systemd/$unit" "$prefix/lib/systemd/system/$unit"
 done
 put 644 "$packaging/systemd/sysusers.conf" "$prefix/lib/sysusers.d/fabric_exporter.conf"

@@ -18,6 +18,8 @@ func repeated(n int, format string) string {
 var refusals = []struct{ text, want string }{
 	{"\npeer: {}", `:2: unknown key "peer" (did you mean peers?): choose from allow, allow_local_subnets, cables, data_ports,`},
 	{"max_bit_error_rate: 1e7", `:1: max_bit_error_rate: "1e7" is not a share of bits`},
+	{"paths: true", `:1: paths: expected keys, as in paths: {trace: true}`},
+	{"paths: {trace: true, interval: 1ms}", `:1: paths.interval: 1ms is not from 10ms to 10s`},
 	{"cables: ['']", `:1: cables: the path is empty`},
 	{"peers:\n  Fanout: 2", `:2: peers: unknown key "Fanout" (did you mean fanout?)`},
 	{"peers: {fanout:2}", `:1: peers: put a space after the colon of "fanout"`},

@@ -31,8 +31,8 @@ func NewFleetHandler(opts FleetOptions) http.Handler {
 	return newMux(map[string]http.HandlerFunc{
 		"GET /{$}":             views.of(opts.Home.ServeHTTP),
 		"GET /metrics":         scrapes.of(func(w http.ResponseWriter, r *http.Request) { exposer.expose(w, r, opts.Metrics, true) }),
-		"GET /api/v1/suspects": views.of(viewAsJSON(opts.View, NewSuspects)),
-		"GET /api/v1/hosts":    views.of(viewAsJSON(opts.View, NewHosts)),
+		"GET /api/v1/suspects": views.of(opts.suspects),
+		"GET /api/v1/hosts":    views.of(opts.hosts),
 		"POST /-/reload":       reloader(opts.Reload),
 		"GET /-/healthy":       func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "Healthy") },
 		"GET /-/ready": func(w http.ResponseWriter, _ *http.Request) {
@@ -61,8 +61,11 @@ type Suspects struct {
 	Problems []string `json:"problems,omitempty"`
 }
 
-// NewSuspects sums a view up.
-func NewSuspects(v *fleet.View) Suspects {
+func (o FleetOptions) suspects(w http.ResponseWriter, r *http.Request) {
+	v := o.narrowed(w, r)
+	if v == nil {
+		return
+	}
 	s := Suspects{
 		Time: v.Time, Health: v.Tally().Health(), Suspects: append([]fleet.Suspect{}, v.Suspects...), Hosts: map[fleet.HostState]int{},
 		TracedFlows: v.Sight.Traced(), UntracedFlows: v.Sight.Untraced, Unlisted: v.Unlisted, Problems: v.Problems,
@@ -70,7 +73,7 @@ func NewSuspects(v *fleet.View) Suspects {
 	for _, state := range fleet.HostStates() {
 		s.Hosts[state] = v.Count(state)
 	}
-	return s
+	_ = json.NewEncoder(w).Encode(s) // an error means that the client has gone
 }
 
 // Hosts is the answer of GET /api/v1/hosts.
@@ -80,24 +83,24 @@ type Hosts struct {
 	Unlisted []string     `json:"unlisted,omitempty"`
 }
 
-// NewHosts lists those of a view.
-func NewHosts(v *fleet.View) Hosts {
-	return Hosts{v.Time, append([]fleet.Host{}, v.Hosts...), v.Unlisted}
+func (o FleetOptions) hosts(w http.ResponseWriter, r *http.Request) {
+	if v := o.narrowed(w, r); v != nil {
+		_ = json.NewEncoder(w).Encode(Hosts{v.Time, append([]fleet.Host{}, v.Hosts...), v.Unlisted}) // an error means that the client has gone
+	}
 }
 
-func viewAsJSON[T Suspects | Hosts](view func() *fleet.View, answer func(*fleet.View) T) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		v := view()
-		if v == nil {
-			http.Error(w, noView, http.StatusServiceUnavailable)
-			return
-		}
-		v, err := v.Narrow(fleet.FilterOf(r.URL.Query()))
-		if err != nil {
-			http.Error(w, "hosts: "+err.Error(), http.StatusBadRequest)
-			return
-		}
-		jsonHeaders(w)
-		_ = json.NewEncoder(w).Encode(answer(v)) // an error means that the client has gone
+// narrowed returns the view that a request asks for, and starts an answer in JSON. Otherwise it answers with the error, and returns nil.
+func (o FleetOptions) narrowed(w http.ResponseWriter, r *http.Request) *fleet.View {
+	v := o.View()
+	if v == nil {
+		http.Error(w, noView, http.StatusServiceUnavailable)
+		return nil
 	}
+	v, err := v.Narrow(fleet.FilterOf(r.URL.Query()))
+	if err != nil {
+		http.Error(w, "hosts: "+err.Error(), http.StatusBadRequest)
+		return nil
+	}
+	jsonHeaders(w)
+	return v
 }

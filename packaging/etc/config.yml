@@ -27,6 +27,9 @@ peers:
 ## The site's cable maps: CSV files with the columns host, device, switch and switch_port. See cables.md.
 #cables: [/etc/fabric_exporter/cables.csv]
 
+## On routed RoCE, trace each flow's path, so that "fabric_exporter fleet" can name a link between switches. See links.md.
+#paths: {trace: true}
+
 ## Devices that are never probed from or to.
 #exclude_devices: [mlx5_bond_0, mlx5_4/2]
 

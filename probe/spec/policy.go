@@ -60,6 +60,7 @@ type Limits struct {
 func DefaultPolicy() Policy {
 	return Policy{
 		AllowLocalSubnets: true,
+		Paths:             Tracing{Interval: time.Second},
 		Limits: Limits{
 			MaxDuration:    30 * time.Second,
 			BandwidthDuty:  0.01,

@@ -62,6 +62,10 @@ func TestContractOfExitCodes(t *testing.T) {
 		{"it has written or printed the inventory, even one that lacks a detail", []string{"inventory", "--path.sysfs", t.TempDir(), "--inventory.file", filepath.Join(t.TempDir(), "file")}},
 		{"the file cannot be written", []string{"inventory", "--path.sysfs", t.TempDir(), "--inventory.file", filepath.Join(bad, "file")}},
 		{"the command line is wrong", []string{"inventory", "--every=1h"}},
+		{"--subnet can read no subnet", []string{"inventory", "--subnet", "--json", "--path.sysfs", t.TempDir()}},
+		{"--config.check finds the files valid", []string{"fleet", "--config.check", "--peer", peer.Address}},
+		{"it cannot start", []string{"fleet", "--config.file", bad, "--web.listen-address=127.0.0.1:0"}},
+		{"the command line is wrong", []string{"fleet", wrong}},
 		{"RDS is not loaded", []string{"rds-info", "--path.sysfs", t.TempDir()}},
 		{"the command line is wrong", []string{"rds-info", wrong}},
 	} {

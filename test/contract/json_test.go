@@ -17,15 +17,20 @@ import (
 
 // documents names, by package or function, the JSON that it writes. That of any other goes by its folder.
 var documents = map[string]string{
-	"probe/spec":             "probe",
-	"internal/cli":           "probe",
-	"internal/doctor":        "doctor",
-	"internal/rdsprint":      "rds-info",
-	"internal/maintenance":   "maintenance file",
-	"internal/inventory":     "inventory file",
-	"internal/web.report":    "/api/v1/report",
-	"internal/web":           "/sd",
-	"probe/internal/control": "peer refusal",
+	"probe/spec":                "probe",
+	"internal/cli":              "probe",
+	"internal/doctor":           "doctor",
+	"internal/rdsprint":         "rds-info",
+	"internal/maintenance":      "maintenance file",
+	"internal/inventory":        "inventory file",
+	"internal/web.report":       "/api/v1/report",
+	"internal/web.flows":        "/api/v1/flows",
+	"internal/web.suspects":     "fleet /api/v1/suspects",
+	"internal/web.hosts":        "fleet /api/v1/hosts",
+	"internal/subnet":           "subnet file",
+	"internal/cli.encodeResult": "probe traces",
+	"internal/web":              "/sd",
+	"probe/internal/control":    "peer refusal",
 }
 
 func TestContractOfJSON(t *testing.T) {
@@ -105,6 +110,9 @@ func (w *walker) walk(at string, t types.Type, quoted bool) []string {
 	}
 	switch u := t.Underlying().(type) {
 	case *types.Slice:
+		if types.Identical(u.Elem(), types.Typ[types.Byte]) {
+			return []string{at + " string"} // in base64
+		}
 		return w.walk(at+"[]", u.Elem(), false)
 	case *types.Array:
 		return w.walk(at+"[]", u.Elem(), false)

@@ -68,6 +68,7 @@ func TestContractOfMetrics(t *testing.T) {
 	list("/metrics", uncabled)
 	list("/metrics", append(uncabled, everyKindOfLink(t)...))
 	list("/probe", probeFamilies(t))
+	list("fleet /metrics", fleetFamilies(t))
 	slices.Sort(lines)
 	lines = slices.Compact(lines)
 	for _, help := range helpTexts(t) {

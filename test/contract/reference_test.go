@@ -40,11 +40,13 @@ and ~event~ is ~down~, ~up~ or ~readdressed~.`},
 	{"RDS", `^fabric_rds_`, `[Host statistics](host-statistics.md#rds) says which of these only Oracle's kernel has.`},
 	{"The exporter", `^fabric_(exporter|collector)_`, `Sessions, pollers, memory and the budget show its use of [the limits](configure.md#limits). ~role~ is ~initiator~ or ~responder~.
 A collector that could not read everything still gives what it could.`},
+	{"The fleet command", `^fabric_(link|switch|fleet)_`, `These are on the ~/metrics~ of [~fabric_exporter fleet~](links.md), and absent while it has no fresh round.
+~from~ and ~to~ are a name where one is known, and otherwise an address. They are empty for a router that does not answer traces.`},
 	{"One probe", `^probe_`, `These are the reply of [~/probe~](probe.md#probe). ~fabric_exporter probe --prom~ prints them too, with labels that tell its results apart.`},
 }
 
 func TestReferenceOfMetrics(t *testing.T) {
-	left := summarise(slices.Concat(daemonFamilies(t), everyKindOfLink(t), probeFamilies(t)))
+	left := summarise(slices.Concat(daemonFamilies(t), everyKindOfLink(t), probeFamilies(t), fleetFamilies(t)))
 	pair := left[slices.IndexFunc(left, func(m metric) bool { return m.name == "fabric_probe_success" })].labels
 	page := code(metricsIntro)
 	for _, group := range metricGroups {

@@ -3,6 +3,7 @@ package monitor_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -57,6 +58,9 @@ fabric_alarm_peer_unreachable{peer="z",prober="b"} 1
 		{"FabricPCIeWidthLow device=d0", "FabricBandwidthRegression device=d0 port=1", true},
 		{"FabricLatencyRegression device=d0 port=1", "FabricLatencyOutlier device=d0 port=1", true},
 		{"FabricExporterDown", "FabricPortDown device=d0 port=1", false},
+		{"FabricLinkLoss from=leaf1", "FabricSwitchLoss", true},
+		{"FabricSwitchFailing failing_switch=spine1", "FabricLinkLoss failing_switch=spine1", true},
+		{"FabricSwitchFailing failing_switch=spine1", "FabricLinkLoss", false},
 	}
 	type posted struct {
 		Labels map[string]string `json:"labels"`
@@ -65,7 +69,7 @@ fabric_alarm_peer_unreachable{peer="z",prober="b"} 1
 	for i, c := range cases {
 		for role, text := range map[string]string{"cause": c.cause, "symptom": c.symptom} {
 			words := strings.Fields(text)
-			labels := map[string]string{"alertname": words[0], "peer": string(rune('A' + i)), "role": role}
+			labels := map[string]string{"alertname": words[0], "peer": fmt.Sprint("h", i), "role": role}
 			for _, word := range words[1:] {
 				key, value, _ := strings.Cut(word, "=")
 				labels[key] = value
@@ -92,7 +96,7 @@ fabric_alarm_peer_unreachable{peer="z",prober="b"} 1
 	}
 	for i, c := range cases {
 		at := slices.IndexFunc(held, func(a monitor.Alert) bool {
-			return a.Labels["role"] == "symptom" && a.Labels["peer"] == string(rune('A'+i))
+			return a.Labels["role"] == "symptom" && a.Labels["peer"] == fmt.Sprint("h", i)
 		})
 		if at < 0 || held[at].Inhibited() != c.hidden {
 			t.Errorf("%q beside %q: found at %d, want hidden %t", c.symptom, c.cause, at, c.hidden)

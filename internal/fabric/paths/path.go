@@ -113,6 +113,7 @@ const (
 	NotRouted   Untraced = "not_routed"          // it crosses no router
 	UnknownPort Untraced = "unknown_source_port" // the adapter does not say which UDP port it sends from
 	NoAnswer    Untraced = "no_answer"           // no router answers
+	NoPing      Untraced = "no_ping"             // no ping has arrived, so there are no replies
 	Unstable    Untraced = "unstable"            // its traces disagree
 	Failed      Untraced = "failed"              // a trace could not be sent
 	NoTable     Untraced = "no_table"            // no subnet file has its route
@@ -126,6 +127,7 @@ var explanations = map[Untraced]string{
 	NotRouted:   "no router lies between the two ports",
 	UnknownPort: "it is not known which UDP port the adapter sends from",
 	NoAnswer:    "no router answers traces",
+	NoPing:      "no ping has reached the peer, so it sends no replies",
 	Unstable:    "its traces disagree, as with packet spraying or adaptive routing",
 	Failed:      "the trace could not be sent",
 	NoTable:     "no subnet file has the route. Run inventory --subnet on one host of the InfiniBand subnet",

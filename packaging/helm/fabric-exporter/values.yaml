@@ -88,6 +88,33 @@ extraVolumeMounts: []
 # The labels of another chart's pods that run the daemon as a sidecar. With any, this chart makes no DaemonSet.
 sidecarOf: {}
 
+# A Deployment that names the faulty links between switches, and serves the fleet page: see docs/links.md.
+# On routed RoCE it needs config.paths.trace. With podMonitor.enabled it is scraped too.
+fleet:
+  enabled: false
+  replicas: 1
+  port: 19878
+  # The rows of a CSV file that names the routers, with the columns address, switch and switch_port.
+  routers: ""
+  # Such as --client.cert-file and --subnet.file, with the volumes that hold those files.
+  extraArgs: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  # With TLS or passwords in a web configuration, set httpGet: null and tcpSocket: {port: fleet}.
+  readinessProbe:
+    httpGet: {path: /-/ready, port: fleet}
+    timeoutSeconds: 5
+  # Merged into its PodMonitor's endpoint.
+  endpoint:
+    interval: 15s
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  # The limit is enough for 10,000 hosts with 8 rails.
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1536Mi}
+
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects by.
 podMonitor:
   enabled: false

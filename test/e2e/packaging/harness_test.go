@@ -106,6 +106,7 @@ func shipped(t *testing.T) []string {
 	files := []string{
 		"bin/fabric_exporter", "lib/systemd/system/fabric_exporter.service", "lib/sysusers.d/fabric_exporter.conf",
 		"lib/systemd/system/fabric_exporter-inventory.service", "lib/systemd/system/fabric_exporter-inventory.timer",
+		"lib/systemd/system/fabric_exporter-fleet.service", "lib/systemd/system/fabric_exporter-subnet.service",
 		"lib/tmpfiles.d/fabric_exporter.conf", "lib/udev/rules.d/90-fabric_exporter.rules",
 		"share/bash-completion/completions/fabric_exporter", "share/doc/fabric_exporter/LICENSE", "share/doc/fabric_exporter/configure.md",
 		"share/fabric_exporter/slurm/prolog", "share/fabric_exporter/slurm/epilog", "share/fabric_exporter/slurm/healthcheck",

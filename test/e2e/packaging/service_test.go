@@ -97,6 +97,16 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 		checkNames(t, metrics)
 	})
 
+	t.Run("the units of fleet and of the subnet", func(t *testing.T) {
+		contains(t, a.MustRun(t, `systemctl is-enabled fabric_exporter-{fleet,subnet} || true
+			echo 'FLEET_ARGS="--peer a --peer b"' >/run/fleet.env; mkdir -p /run/systemd/system/fabric_exporter-fleet.service.d
+			printf '[Service]\nEnvironmentFile=/run/fleet.env\n' >/run/systemd/system/fabric_exporter-fleet.service.d/peers.conf
+			systemctl daemon-reload; systemctl start fabric_exporter-{fleet,subnet}; systemctl reload fabric_exporter-fleet
+			timeout 120 sh -c 'until curl -s localhost:19878/metrics | grep "fabric_fleet_hosts.*reporting.* 2$"; do sleep 1; done'
+			timeout 120 sh -c 'until journalctl -u fabric_exporter-subnet | grep "no active InfiniBand port"; do sleep 1; done'
+			systemctl stop fabric_exporter-{fleet,subnet}; systemctl show -P Result fabric_exporter-{fleet,subnet}`), "disabled\ndisabled\n", "success\n\nsuccess")
+	})
+
 	edited := "modules: {edited: {test: send_lat, iterations: 5}}\n"
 	t.Run("reload", func(t *testing.T) {
 		pid := a.MustRun(t, mainPID)

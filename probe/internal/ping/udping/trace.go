@@ -119,10 +119,17 @@ func (g *grant) trace(ctx context.Context, r traceRequest) (paths.Trace, error) 
 	}
 	g.station.mu.Lock()
 	g.used = time.Now()
-	flows, inbound := len(g.handles), g.routers.most()
+	flows, inbound, pinged := len(g.handles), g.routers.most(), !g.arrivals.empty()
 	g.station.mu.Unlock()
 	if r.Flow < 0 || r.Flow >= flows || r.Routers.number() > paths.MostHops {
 		return paths.Trace{}, failures.Malformed("request")
+	}
+	// As with a reply, nothing goes to the address that the caller gave before a ping has come from there.
+	switch {
+	case !pinged && r.Blind:
+		return paths.Trace{Untraced: paths.NoPing}, nil
+	case !pinged:
+		return paths.Trace{}, nil
 	}
 	r.Routers = cmp.Or(r.Routers, inbound)
 	ctx, cancel := context.WithTimeout(ctx, traceTimeout)

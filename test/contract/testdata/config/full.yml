@@ -157,3 +157,4 @@ expect:
 
 cables: [/etc/fabric_exporter/cables.csv, storage.csv]
 max_bit_error_rate: 1e-6
+paths: {trace: true, interval: 2s}

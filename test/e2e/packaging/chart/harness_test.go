@@ -80,11 +80,12 @@ func decode[T any](t *testing.T, document string) T {
 }
 
 type release struct {
-	daemonSets []appsv1.DaemonSet
-	services   []corev1.Service
-	configMaps map[string]corev1.ConfigMap
-	monitors   []monitoringv1.PodMonitor
-	rules      []monitoringv1.PrometheusRule
+	daemonSets  []appsv1.DaemonSet
+	deployments []appsv1.Deployment
+	services    []corev1.Service
+	configMaps  map[string]corev1.ConfigMap
+	monitors    []monitoringv1.PodMonitor
+	rules       []monitoringv1.PrometheusRule
 }
 
 // render lints and renders the chart as the release "fabric-exporter".
@@ -101,6 +102,8 @@ func render(t *testing.T, values string) release {
 		switch kind := meta.APIVersion + " " + meta.Kind; kind {
 		case "apps/v1 DaemonSet":
 			r.daemonSets = append(r.daemonSets, decode[appsv1.DaemonSet](t, document))
+		case "apps/v1 Deployment":
+			r.deployments = append(r.deployments, decode[appsv1.Deployment](t, document))
 		case "v1 Service":
 			r.services = append(r.services, decode[corev1.Service](t, document))
 		case "v1 ConfigMap":
