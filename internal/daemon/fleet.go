@@ -21,7 +21,7 @@ import (
 )
 
 // Most of the fleet command's memory is paths, which hold no pointers, so collecting often costs little.
-const fleetGCPercent, fleetMemoryLimit = 25, 1 << 62
+const fleetGCPercent, fleetMemoryLimit = 15, 1 << 62
 
 // FleetOptions are the flags of the fleet command.
 type FleetOptions struct {

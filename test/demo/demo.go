@@ -18,15 +18,18 @@ const hosts = 3
 
 const (
 	configFile = "/etc/fabric_exporter/config.yml"
-	config     = `peers:
+	config     = lab.RoutedConfig + `paths: {trace: true, interval: 100ms}
+peers:
   static: [a, b, c]
 modules:
   ping:     {test: ping, interval: 200ms}
-  read_lat: {test: read_lat, interval: 10s}
+  read_lat: {test: read_lat, interval: 10s, device: rxe0}
   rds:      {test: ping, transport: rds, interval: 1s}
 `
-	// pairs is one for each of the three modules, from each host to each other.
-	pairs = 3 * hosts * (hosts - 1)
+	// pairs is one for each of the three modules, from each host to each other, and the pings of a and b across the routers.
+	pairs = 3*hosts*(hosts-1) + 2
+	// routedLegs is the 16 flows of those two pairs, out and back.
+	routedLegs = 2 * 16 * 2
 )
 
 // patience bounds each step. Only one that fails uses it up.
@@ -35,6 +38,8 @@ const patience = 2 * time.Minute
 type demo struct {
 	out     io.Writer
 	lab     *lab.Lab
+	routers *lab.Routers
+	fleet   *fleet
 	monitor *monitor.Monitor
 }
 
@@ -46,11 +51,14 @@ func (d *demo) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.lab, err = lab.Start(ctx, lab.Options{Hosts: hosts, Log: d.out}); err != nil {
+	if d.lab, err = lab.Start(ctx, lab.Options{Hosts: hosts, Rails: 2, Log: d.out}); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	if d.routers, err = d.lab.Route(ctx); err != nil {
+		return err
+	}
 	if err := d.lab.Put(ctx, program); err != nil {
 		return err
 	}
@@ -58,7 +66,10 @@ func (d *demo) start(ctx context.Context) error {
 	if err := d.lab.Each(ctx, startDaemon); err != nil {
 		return err
 	}
-	var targets []monitor.Target
+	if d.fleet, err = startFleet(program, d.lab.Guests()); err != nil {
+		return err
+	}
+	targets := []monitor.Target{{Address: d.fleet.address, Job: "fabric_fleet"}}
 	for _, g := range d.lab.Guests() {
 		targets = append(targets, monitor.Target{Address: strings.TrimPrefix(g.URL(), "http://"), Labels: map[string]string{"instance": g.Name()}})
 	}
@@ -87,6 +98,9 @@ func startDaemon(ctx context.Context, g *lab.Guest) error {
 func (d *demo) close() (err error) {
 	if d.monitor != nil {
 		err = d.monitor.Close()
+	}
+	if d.fleet != nil {
+		err = errors.Join(err, d.fleet.close())
 	}
 	if d.lab != nil {
 		if err = errors.Join(err, d.lab.Close()); err == nil {

@@ -24,6 +24,7 @@ func TestTheTourThenBreakingAndMendingALink(t *testing.T) {
 
 	script := []struct{ see, press string }{
 		{"== RC", ""}, {"== UD", ""}, {"== RDS", ""}, {"recv_delivered ", ""}, {`{module="rds"}  6`, ""},
+		{"drops every packet", ""}, {`{from="leaf1", from_port="swp`, ""}, {"The fleet page     http://127.0.0.1:", ""},
 		{"quit ", "down"}, {"FIRING   FabricPortDown", "mend"}, {"cleared  FabricPortDown", "quit"}, {"The lab is gone.", ""},
 	}
 	var shown strings.Builder

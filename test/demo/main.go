@@ -1,5 +1,5 @@
-// Command demo boots a small RDMA fabric under QEMU, runs fabric_exporter on it with Prometheus, and
-// shows real results. On a terminal it then stays up, and offers to break and mend a link.
+// Command demo boots a small RDMA fabric under QEMU, runs fabric_exporter on it with Prometheus, shows real
+// results, and has a broken link between routers named. On a terminal it then stays up, and offers to break and mend a link.
 package main
 
 import (

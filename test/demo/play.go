@@ -70,6 +70,7 @@ func (d *demo) play(ctx context.Context, keyboard io.Reader) error {
 
 func (g *game) menu() {
 	g.say("\n== Open these in a browser\n")
+	g.say("  The fleet page     http://%s/", g.fleet.address)
 	for _, guest := range g.lab.Guests() {
 		g.say("  Status page of %s   %s/", guest.Name(), guest.URL())
 	}
@@ -80,6 +81,7 @@ func (g *game) menu() {
 	for _, b := range breakages {
 		g.say("  %s   %s", b.command, b.help)
 	}
+	g.say("  link   break a link between two routers")
 	g.say("  mend   repair the link\n  quit   remove the lab, as Ctrl-C does\n")
 }
 
@@ -89,7 +91,7 @@ func (g *game) obey(ctx context.Context, command string) (err error) {
 	case command == "mend" && g.undo == nil:
 		g.say("Nothing is broken.")
 		return nil
-	case command != "mend" && i < 0:
+	case command != "mend" && command != "link" && i < 0:
 		g.menu()
 		return nil
 	}
@@ -99,10 +101,15 @@ func (g *game) obey(ctx context.Context, command string) (err error) {
 		if err := g.undo(ctx); err != nil {
 			return fmt.Errorf("mend the link: %w", err)
 		}
-		g.say("The link of %s is mended. Its alerts clear by themselves.", victim)
+		g.say("The link is mended. Its alerts clear by themselves.")
 	}
-	if g.undo, g.changed = nil, time.Now(); i < 0 {
+	g.undo, g.changed = nil, time.Now()
+	switch command {
+	case "mend":
 		return nil
+	case "link":
+		_, g.undo, err = g.breakLink(ctx)
+		return err
 	}
 	if g.undo, err = g.lab.Guest(victim).Inject(ctx, 0, breakages[i].fault); err != nil {
 		return fmt.Errorf("break the link: %w", err)

@@ -50,7 +50,11 @@ func (d *demo) tour(ctx context.Context) error {
 		}
 	}
 	d.say("\n== The continuous probes, in Prometheus")
-	return d.askPrometheus(ctx)
+	if err := d.askPrometheus(ctx); err != nil {
+		return err
+	}
+	d.say("\n== A faulty link between switches")
+	return d.showLink(ctx)
 }
 
 func (d *demo) show(ctx context.Context, command string) error {
@@ -77,15 +81,19 @@ func (d *demo) askPrometheus(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		sort.Sort(answer)
-		d.say("\n> %s", question)
-		for _, sample := range answer {
-			labels := sample.Metric.Clone()
-			for _, told := range []model.LabelName{"__name__", "job", "instance", "quantile"} {
-				delete(labels, told)
-			}
-			d.say("%v  %.3g", labels, float64(sample.Value))
-		}
+		d.print(question, answer)
 	}
 	return d.monitor.CheckRules(limited)
+}
+
+func (d *demo) print(question string, answer model.Vector) {
+	sort.Sort(answer)
+	d.say("\n> %s", question)
+	for _, sample := range answer {
+		labels := sample.Metric.Clone()
+		for _, told := range []model.LabelName{"__name__", "job", "instance", "quantile"} {
+			delete(labels, told)
+		}
+		d.say("%v  %.3g", labels, float64(sample.Value))
+	}
 }

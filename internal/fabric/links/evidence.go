@@ -41,7 +41,7 @@ type index int32
 
 // flow is a leg that has lost something.
 type flow struct {
-	paths.Loss
+	*paths.Loss
 	pair *pair
 	// first and count locate its elements in the evidence's. The two ports come first.
 	first int32
@@ -122,10 +122,9 @@ func (e *evidence) element(i index) element {
 }
 
 // crossed appends the elements of a leg: its two ports, and then its links.
-func (e *evidence) crossed(to []index, p *pair, leg paths.Leg) []index {
+func (e *evidence) crossed(to []index, p *pair, leg paths.Leg, hops []id) []index {
 	source, destination := p.ends(leg)
 	to = append(to, e.portIndex(source, portOut), e.portIndex(destination, portIn))
-	hops := p.path(leg)
 	for i := 1; i < len(hops); i++ {
 		switch hop, before := hops[i], hops[i-1]; {
 		case e.routers.shared[hop]:
@@ -188,10 +187,12 @@ func (m *Map) gather(now time.Time) *evidence {
 
 func (e *evidence) addPaths(h *host) {
 	var room [paths.MostHops + portsOfFlow]index
+	var path pathRoom
 	untraced, fromTables := 0, 0
 	for _, p := range h.pairs {
 		for leg := range paths.Leg(p.legs) {
-			switch hops := p.path(leg); {
+			hops := p.path(leg, &path)
+			switch {
 			case len(hops) == 0:
 				untraced++
 			case p.table != nil:
@@ -202,7 +203,7 @@ func (e *evidence) addPaths(h *host) {
 			if p.rate == 0 {
 				continue
 			}
-			crossed := e.crossed(room[:0], p, leg)
+			crossed := e.crossed(room[:0], p, leg, hops)
 			for _, i := range crossed {
 				e.totals[i].flows++
 				e.totals[i].rate += p.rate
@@ -217,16 +218,18 @@ func (e *evidence) addPaths(h *host) {
 }
 
 func (e *evidence) addLosses(h *host) {
-	for _, l := range h.losses {
+	var path pathRoom
+	for n := range h.losses {
+		l := &h.losses[n]
 		p := h.pair(l.Pair)
 		if p.rate == 0 {
 			continue
 		}
 		if p.table != nil {
-			l = p.table.adjust(l, e.now)
+			l = new(p.table.adjust(*l, e.now))
 		}
 		f := flow{Loss: l, pair: p, first: int32(len(e.elements))}
-		e.elements = e.crossed(e.elements, p, l.Leg)
+		e.elements = e.crossed(e.elements, p, l.Leg, p.path(l.Leg, &path))
 		f.count = uint8(len(e.elements) - int(f.first))
 		for n, i := range e.allElementsOf(&f) {
 			if t := &e.totals[i]; n < portsOfFlow || !f.Unconfirmed {

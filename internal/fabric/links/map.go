@@ -49,20 +49,10 @@ type pair struct {
 	number   uint32
 	from, to id
 	// rate is the pings a second of each flow.
-	rate        float32
-	legs, width uint8
-	// hops has width of them for each leg. A shorter path ends with noHop.
-	hops []id
+	rate float32
+	packed
 	// table is set on InfiniBand.
 	table *tableRoute
-}
-
-func (p *pair) path(leg paths.Leg) []id {
-	hops := p.hops[int(leg)*int(p.width):][:p.width]
-	for len(hops) > 0 && hops[len(hops)-1] == noHop {
-		hops = hops[:len(hops)-1]
-	}
-	return hops
 }
 
 // ends returns the ports at which a leg's packets start and arrive.
@@ -154,7 +144,7 @@ func (m *Map) takePairs(h *host, r *paths.Report) error {
 		case e == nil || e.Flows < 1 || e.Flows > mostFlows || len(e.Device)+len(e.Peer.String())+len(e.GUID) > 2*longestName:
 			return fmt.Errorf("pair %d is not described", u.ID)
 		default:
-			p = &pair{number: u.ID, from: m.portID(fabric.EndpointAt(r.Verdicts.Host, e.PortID)), to: m.portID(e.Peer), legs: uint8(2 * e.Flows)}
+			p = &pair{number: u.ID, from: m.portID(fabric.EndpointAt(r.Verdicts.Host, e.PortID)), to: m.portID(e.Peer), packed: packed{legs: uint8(2 * e.Flows)}}
 			if e.LID != 0 {
 				p.table = &tableRoute{Route: Route{GUID: e.GUID, LID: e.LID, PeerLID: e.PeerLID}}
 				m.route(p)
@@ -197,7 +187,7 @@ func (m *Map) portID(port fabric.Endpoint) id {
 
 // setPath reports whether the path is another than before.
 func (m *Map) setPath(p *pair, leg paths.Leg, path paths.Path) bool {
-	var room [paths.MostHops]id
+	var room pathRoom
 	hops := room[:0]
 	for word := range strings.FieldsSeq(string(path)) {
 		n, known := m.hops.ids[paths.Hop(word)]
@@ -206,20 +196,9 @@ func (m *Map) setPath(p *pair, leg paths.Leg, path paths.Path) bool {
 		}
 		hops = append(hops, n)
 	}
-	if slices.Equal(hops, p.path(leg)) {
-		return false
-	}
-	if len(hops) > int(p.width) {
-		wider := make([]id, int(p.legs)*len(hops))
-		for other := range paths.Leg(p.legs) {
-			copy(wider[int(other)*len(hops):], p.path(other))
-		}
-		p.hops, p.width = wider, uint8(len(hops))
-	}
-	slot := p.hops[int(leg)*int(p.width):][:p.width]
-	clear(slot[copy(slot, hops):])
-	m.changed = true
-	return true
+	changed := p.set(leg, hops)
+	m.changed = m.changed || changed
+	return changed
 }
 
 // Miss says that a host has given no report. Nothing that it said before is evidence any more.

@@ -55,12 +55,13 @@ func (m *Map) refreshRouters(now time.Time) {
 func (m *Map) survey(r *routers) {
 	usedHops, usedPorts := make([]bool, len(m.hops.values)), make([]bool, len(m.ports.values))
 	metBy, serial := make([]int32, len(m.hops.values)), int32(0)
+	var room pathRoom
 	m.eachPair(func(_ *host, p *pair) {
 		serial++
 		usedPorts[p.from], usedPorts[p.to] = true, true
 		for way := range paths.Leg(2) {
 			for leg := way; leg < paths.Leg(p.legs); leg += 2 {
-				hops := p.path(leg)
+				hops := p.path(leg, &room)
 				for i, hop := range hops {
 					if tier := uint8(min(i, len(hops)-1-i)); !usedHops[hop] || tier < r.tier[hop] {
 						usedHops[hop], r.tier[hop] = true, tier
@@ -91,9 +92,10 @@ func (m *Map) joinByPaths(r *routers, same groups) {
 			same.join(*first, hop)
 		}
 	}
+	var room pathRoom
 	m.eachPair(func(_ *host, p *pair) {
 		for leg := range paths.Leg(p.legs) {
-			hops := p.path(leg)
+			hops := p.path(leg, &room)
 			if len(hops) == 0 {
 				continue
 			}

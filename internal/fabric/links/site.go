@@ -55,7 +55,7 @@ func (m *Map) route(p *pair) {
 	out, back, read := m.site.Paths(p.table.Route)
 	p.table.read = read
 	for leg, path := range []paths.Path{out, back} {
-		had := len(p.path(paths.Leg(leg))) > 0
+		had := len(p.path(paths.Leg(leg), new(pathRoom))) > 0
 		if m.setPath(p, paths.Leg(leg), path) && had {
 			p.table.reroutedAt[leg] = read
 		}

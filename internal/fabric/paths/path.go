@@ -144,7 +144,7 @@ type Trace struct {
 
 // Leg is one direction of one flow: twice the flow's number for its pings, and one more for their replies.
 // Switches hash a reply afresh, so the two take different paths.
-type Leg int
+type Leg int32
 
 // Out returns the leg of a flow's pings.
 func Out(flow int) Leg { return Leg(2 * flow) }
