@@ -89,7 +89,7 @@ linters:
         fabric:
           files: ["${base-path}/internal/fabric/**", "!$test"]
           list-mode: strict
-          allow: [cmp, fmt, maps, math, net/netip, slices, strings, sync, time, unicode, context,
+          allow: [cmp, errors, fmt, maps, math, net/netip, slices, strings, sync, time, unicode, context,
             github.com/fabric-exporter/fabric_exporter/internal/fabric, github.com/fabric-exporter/fabric_exporter/probe/spec]
         config:
           files: ["${base-path}/internal/config/**", "!$test"]

@@ -139,7 +139,7 @@ func (s Suspect) Places() (places []string) {
 		places = append(places, l.String())
 	}
 	for _, p := range s.Ports {
-		places = append(places, p.Endpoint.String())
+		places = append(places, p.String())
 	}
 	return places
 }
