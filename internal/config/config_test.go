@@ -21,6 +21,7 @@ const full = `peers:
   http: ["https://me:hunter2@sd.example/hosts?token=hunter2"]
   rds_connections: true
   fanout: 4
+paths: {trace: true, interval: 250ms}
 modules:
   write_bw: &heavy {interval: 10m, min_bandwidth: 90%, size: 64KiB}
   reads: {<<: *heavy, test: read_bw, interval: 1h, duration: 40s}
@@ -77,6 +78,7 @@ func TestEveryKey(t *testing.T) {
 		ExcludeDevices: []string{"mlx5_bond_*"}, DataPorts: spec.PortRange{First: 19880, Last: 19911},
 		Limits: spec.Limits{MaxDuration: time.Minute, BandwidthDuty: 0.00001, BandwidthBurst: 5 * time.Second, MaxPortLoad: 0.1,
 			MaxSessions: 3, MaxPollers: 1, CPUs: []int{0, 1, 2, 8}, MaxMemory: spec.GiB, PauseFile: "/etc/fe/pause"},
+		Paths: spec.Tracing{Trace: true, Interval: 250 * time.Millisecond},
 	})
 	m := c.Modules
 	equal(t, "modules", len(m), 4)

@@ -52,7 +52,7 @@ func TestQueriesParse(t *testing.T) {
 func names(t *testing.T) map[string][]string {
 	known := map[string][]string{}
 	for _, line := range contract.Lines(t, contract.Metric) {
-		words := strings.Fields(line)
+		words := strings.Fields(strings.TrimPrefix(line, "fleet "))
 		name, labels := words[1], strings.Split(strings.Trim(words[3], "{}"), ",")
 		labels = append(labels, "job", "instance")
 		for suffix, more := range map[string]map[string]string{
