@@ -62,12 +62,15 @@ func TestAPairIsThereOnlyInTroubleAndHasNoCounter(t *testing.T) {
 
 var scraped = regexp.MustCompile(`\b(?:fabric|process)_[a-z_]+`)
 
-// lacking returns the metrics in text that the profile never has.
+// ofFleet matches the series of the fleet command, which has no profiles.
+var ofFleet = regexp.MustCompile(`^fabric_(fleet_|link_fault|switch_fault)`)
+
+// lacking returns the daemon's metrics in text that the profile never has.
 func lacking(text string) []string {
 	s := scrape{}
 	most := &dto.Metric{Label: []*dto.LabelPair{{Name: new("tos"), Value: new("0")}, {Name: new("event"), Value: new("down")}}}
 	return slices.DeleteFunc(scraped.FindAllString(text, -1), func(name string) bool {
-		return s.keeps(name, most) || name == "fabric_peer_info" || name == "fabric_exporter" // the last is a label's value
+		return s.keeps(name, most) || ofFleet.MatchString(name) || name == "fabric_peer_info" || name == "fabric_exporter" // the last is a label's value
 	})
 }
 

@@ -91,10 +91,10 @@ func (s *stream) transfer(call func() (int, error)) (int, error) {
 	for {
 		s.thread.keepTurn()
 		n, err := call()
-		switch {
-		case errors.Is(s.ctx.Err(), context.DeadlineExceeded) && s.moved && failures.Moving(quiet, time.Since(s.began)):
+		switch ended := s.ctx.Err(); {
+		case errors.Is(ended, context.DeadlineExceeded) && s.moved && failures.Moving(quiet, time.Since(s.began)):
 			return 0, failures.Unfinished()
-		case s.ctx.Err() != nil:
+		case ended != nil:
 			return 0, errSilent
 		case err == nil:
 			return n, nil
