@@ -16,6 +16,13 @@ func TestLinksAreNamedInTime(t *testing.T) {
 	}
 }
 
+// With this seed, a link out of a silent core loses 31%, which some of its flows show sooner than others.
+func TestLossBehindASilentRouterIsNotPutOnTheLinksIntoIt(t *testing.T) {
+	if lossy := RunLinks(LinkFleet(56, 500, 1, 3)).Lossy.Ours; len(lossy.Wrong) > 0 || lossy.Found(2*time.Minute) != len(lossy.Took) {
+		t.Errorf("%+v", lossy)
+	}
+}
+
 func TestCongestionNamesNoLink(t *testing.T) {
 	if named := NewRouted(LinkFleet(2, 256, 1, 3)).Watch(30 * time.Minute).Ours.Wrong; named != nil {
 		t.Errorf("%v were named", named)

@@ -148,22 +148,44 @@ func (r *round) consider(i index) {
 		return
 	}
 	flows := r.unexplained(i)
+	if r.element(i).isGap() && r.shareLikelierLink(i, flows) {
+		return
+	}
 	if v.faulty {
 		r.blame(r.alike(i, flows), v, flows)
 	}
 	r.setExplained(flows, true)
 }
 
-// alike returns the elements that explain some flows about as well as the best one does, that one included.
-func (r *round) alike(best index, flows []*flow) (tied []index) {
-	// An element that is behind by margin is 50 times less likely.
-	const nearlyAll, margin = 0.9, 4
+// shareLikelierLink reports whether most of a gap's flows also cross one link that scores higher.
+// A gap takes fewer flows to be named, so it would otherwise get the blame while that link's loss is not yet plain.
+func (r *round) shareLikelierLink(gap index, flows []*flow) bool {
+	const most = 0.75
+	shared := r.sharedBy(flows)
+	for i, hits := range shared {
+		if r.element(i).kind == link && float64(hits) >= most*float64(shared[gap]) && r.score(i) > r.score(gap) {
+			return true
+		}
+	}
+	return false
+}
+
+// sharedBy adds up some flows' weights at each element that they cross.
+func (r *round) sharedBy(flows []*flow) map[index]int32 {
 	shared := map[index]int32{}
 	for _, f := range flows {
 		for _, i := range r.elementsOf(f) {
 			shared[i] += r.weight(f)
 		}
 	}
+	return shared
+}
+
+// alike returns the elements that explain some flows about as well as the best one does, that one included.
+func (r *round) alike(best index, flows []*flow) (tied []index) {
+	// An element that is behind by margin is 50 times less likely.
+	const nearlyAll, margin = 0.9, 4
+	shared := r.sharedBy(flows)
 	for i, hits := range shared {
 		if float64(hits) >= nearlyAll*float64(shared[best]) && r.score(i) >= r.score(best)-margin {
 			tied = append(tied, i)
