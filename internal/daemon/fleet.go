@@ -56,7 +56,8 @@ func newFleetProcess(opts FleetOptions) (*fleetProcess, error) {
 		return nil, fmt.Errorf("%s: %w", *opts.Web.WebConfigFile, err)
 	}
 	p := &fleetProcess{opts: opts, reloads: newReloadMetrics()}
-	if p.Fleet, err = fleet.New(opts.Options); err != nil {
+	p.Fleet, err = fleet.New(opts.Options)
+	if err != nil {
 		return nil, err
 	}
 	if err := p.apply(cfg); err != nil {

@@ -88,7 +88,8 @@ func (f *files) refresh(now time.Time) (changed bool) {
 func (f *files) readRouters() {
 	routers := cablemap.Routers{}
 	for _, path := range f.routerPaths {
-		if f.routersErr = routers.Read(path); f.routersErr != nil {
+		f.routersErr = routers.Read(path)
+		if f.routersErr != nil {
 			return
 		}
 	}

@@ -168,7 +168,8 @@ func (f *Fleet) release(m *member) {
 }
 
 func (f *Fleet) setMiss(m *member, missed *miss) {
-	if m.miss = missed; missed != nil {
+	m.miss = missed
+	if missed != nil {
 		f.release(m)
 		f.links.Miss(m.key())
 	}

@@ -105,10 +105,12 @@ func (a *administrator) cablesOf(ctx context.Context, lid uint16, node nodeRecor
 // readCables goes from the manager's own port to every switch.
 func (a *administrator) readCables(ctx context.Context, now time.Time) (switches []subnet.Switch, err error) {
 	a.nodes, a.cables = map[uint16]nodeRecord{}, map[uint16][]linkRecord{}
-	if a.allNodes, err = a.askNodes(ctx, umad.NodeRecords, tableCost); err != nil {
+	a.allNodes, err = a.askNodes(ctx, umad.NodeRecords, tableCost)
+	if err != nil {
 		return nil, err
 	}
-	if a.allCables, err = a.askCables(ctx, umad.LinkRecords, tableCost); err != nil {
+	a.allCables, err = a.askCables(ctx, umad.LinkRecords, tableCost)
+	if err != nil {
 		return nil, err
 	}
 	if manager, err := a.node(ctx, a.lid); manager == nil {

@@ -93,7 +93,8 @@ func (r *subnetReader) read(ctx context.Context) (err error) {
 		return fmt.Errorf("%w. Run `modprobe ib_umad`. A container needs /dev/infiniband/umad*", err)
 	}
 	defer r.port.Close()
-	if r.Switches, err = r.readCables(ctx, r.Time); err != nil {
+	r.Switches, err = r.readCables(ctx, r.Time)
+	if err != nil {
 		return fmt.Errorf("%w. See whether `saquery LinkRecord` works: the subnet manager may answer only hosts that it trusts", err)
 	}
 	// The tables come first, so that they are close in time.

@@ -16,6 +16,7 @@ func (s server) flows(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "ended_after is not a time such as 2027-01-02T15:04:05Z.", http.StatusBadRequest)
 		return
 	}
+	report := s.Flows(paths.Query{Stamp: strings.Join(query["stamp"], ""), EndedAfter: endedAfter, Rails: query["rail"]})
 	jsonHeaders(w)
-	_ = json.NewEncoder(w).Encode(s.Flows(paths.Query{Stamp: strings.Join(query["stamp"], ""), EndedAfter: endedAfter, Rails: query["rail"]})) // an error means that the client has gone
+	_ = json.NewEncoder(w).Encode(report) // an error means that the client has gone
 }

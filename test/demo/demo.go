@@ -51,12 +51,14 @@ func (d *demo) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if d.lab, err = lab.Start(ctx, lab.Options{Hosts: hosts, Rails: 2, Log: d.out}); err != nil {
+	d.lab, err = lab.Start(ctx, lab.Options{Hosts: hosts, Rails: 2, Log: d.out})
+	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	if d.routers, err = d.lab.Route(ctx); err != nil {
+	d.routers, err = d.lab.Route(ctx)
+	if err != nil {
 		return err
 	}
 	if err := d.lab.Put(ctx, program); err != nil {
@@ -66,7 +68,8 @@ func (d *demo) start(ctx context.Context) error {
 	if err := d.lab.Each(ctx, startDaemon); err != nil {
 		return err
 	}
-	if d.fleet, err = startFleet(program, d.lab.Guests()); err != nil {
+	d.fleet, err = startFleet(program, d.lab.Guests())
+	if err != nil {
 		return err
 	}
 	targets := []monitor.Target{{Address: d.fleet.address, Job: "fabric_fleet"}}

@@ -291,7 +291,8 @@ func TestPathsFromForwardingTables(t *testing.T) {
 		}
 		var losses []paths.Loss
 		for _, l := range r.Flows.Losses {
-			if l.Lost, l.Recent = 200, 80; l.Leg.Flow() == 0 {
+			l.Lost, l.Recent = 200, 80
+			if l.Leg.Flow() == 0 {
 				losses = append(losses, l)
 			}
 		}

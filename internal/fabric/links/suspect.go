@@ -64,7 +64,8 @@ func (r *round) describeLink(e element, lossRatio float64) Link {
 		return l
 	}
 	l.To.Port = r.hops.values[e.at]
-	if l.From.Port = r.site.Sender(l.To.Port); l.From.Port == "" {
+	l.From.Port = r.site.Sender(l.To.Port)
+	if l.From.Port == "" {
 		l.From.Port = r.hops.values[r.reverse(e)]
 	}
 	return l
@@ -124,7 +125,8 @@ func (r *round) add(s Suspect, elements []index, v verdict, flows []*flow) {
 		s.Evidence.Lost += int(f.Lost)
 	}
 	s.Evidence.Flows, s.Evidence.Hosts = len(flows), slices.Sorted(maps.Keys(hosts))
-	if s.Rack = nearlyAll(fromRacks, hits); s.Rack == "" {
+	s.Rack = nearlyAll(fromRacks, hits)
+	if s.Rack == "" {
 		s.Rack = nearlyAll(toRacks, hits)
 	}
 	s.Rail = nearlyAll(rails, hits)

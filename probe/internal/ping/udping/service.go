@@ -39,7 +39,9 @@ type Service struct {
 }
 
 // New returns a Service that answers through routes, and counts its replies in answered.
-func New(env *session.Env, devices *device.Manager, client *control.Client, routes *control.Server, answered *atomic.Uint64, policy func() *spec.Policy) *Service {
+func New(env *session.Env, devices *device.Manager, client *control.Client, routes *control.Server,
+	answered *atomic.Uint64, policy func() *spec.Policy,
+) *Service {
 	s := &Service{env: env, devices: devices, client: client, answered: answered, policy: policy, born: time.Now(),
 		recheck: make(chan struct{}, 1), stations: map[stationKey]*station{}, grants: map[grantKey]*grant{}, turns: map[spec.PortID]*turns{}}
 	s.life, s.stop = context.WithCancel(context.Background())
