@@ -1,4 +1,4 @@
-// Package atomicfile writes the files that a command leaves for the daemon.
+// Package atomicfile writes the files that a command leaves for the daemon, and notices when files change.
 package atomicfile
 
 import (

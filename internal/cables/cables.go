@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/atomicfile"
 	"github.com/fabric-exporter/fabric_exporter/internal/cablemap"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/glob"
@@ -91,14 +92,7 @@ func (w *Wirer) Look(ctx context.Context, maps, devices, exclude []string, now t
 
 // readMaps keeps the last good rows while a map is broken or half written, so that alerts keep their labels.
 func (w *Wirer) readMaps(paths []string) {
-	stamp := ""
-	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil {
-			stamp += err.Error()
-		} else {
-			stamp += fmt.Sprintln(path, info.Size(), info.Mode(), info.ModTime().UnixNano())
-		}
-	}
+	stamp := atomicfile.Stamp(paths)
 	// A file that could not be opened may have been given to another owner since.
 	if stamp == w.stamp && !errors.Is(w.rowsError, os.ErrPermission) {
 		return

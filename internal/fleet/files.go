@@ -5,11 +5,10 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/atomicfile"
 	"github.com/fabric-exporter/fabric_exporter/internal/cablemap"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
@@ -45,26 +44,14 @@ type files struct {
 	stale []string
 }
 
-// stamp changes whenever one of some files does.
-func stamp(paths []string) string {
-	var b strings.Builder
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil {
-			fmt.Fprint(&b, info.Size(), info.ModTime().UnixNano(), info.Mode())
-		}
-		b.WriteByte('/')
-	}
-	return b.String()
-}
-
 // refresh reports whether the site has changed.
 func (f *files) refresh(now time.Time) (changed bool) {
-	if is := stamp(f.routerPaths); is != f.routersStamp {
+	if is := atomicfile.Stamp(f.routerPaths); is != f.routersStamp {
 		f.routersStamp, changed = is, true
 		f.readRouters()
 	}
 	reindex := f.site.Index == nil
-	if is := stamp(f.subnetPaths); is != f.subnetsStamp {
+	if is := atomicfile.Stamp(f.subnetPaths); is != f.subnetsStamp {
 		f.subnetsStamp, reindex = is, true
 		f.readSubnets()
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/atomicfile"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/jsonfile"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -95,15 +96,13 @@ func Read(path string) (File, error) {
 	return decode(path, stored)
 }
 
-func decode(path string, text io.Reader) (f File, err error) {
-	bounded := &io.LimitedReader{R: text, N: largestFile}
-	switch err := json.NewDecoder(bounded).Decode(&f); {
-	case f.Version > version:
-		return File{}, fmt.Errorf("%s has version %d, and this release reads version %d", path, f.Version, version)
-	case err != nil && bounded.N == 0:
-		return File{}, fmt.Errorf("%s is over the limit of %s", path, spec.Size(largestFile))
+var format = jsonfile.Format[File]{Kind: "an inventory file", Largest: largestFile, Version: version, VersionOf: func(f File) int { return f.Version }}
+
+func decode(path string, text io.Reader) (File, error) {
+	f, err := format.Decode(path, text)
+	switch {
 	case err != nil:
-		return File{}, fmt.Errorf("%s is not an inventory file: %w", path, err)
+		return File{}, err
 	case f.Version != version || f.Time.IsZero() || f.Expires.IsZero():
 		return File{}, fmt.Errorf(`%s is not an inventory file: it needs "version", "time" and "expires"`, path)
 	}
