@@ -96,3 +96,19 @@ func TestALinkThatWasDeadBeforeItWasTracedIsPlacedByItsNearEnd(t *testing.T) {
 		t.Errorf("the suspects are %.600v", all)
 	}
 }
+
+// Half of this fabric's leaves are silent, so the link has only a small share of the flows that leave its spine for them.
+func TestALossyLinkIntoOneOfManySilentLeavesIsNamed(t *testing.T) {
+	o := LinkFleet(1, 1024, 1, 2)
+	o.Silent = 0
+	r := NewRouted(o)
+	for i, l := range r.leaves {
+		l.Silent = i%2 == 0
+	}
+	r.Learn()
+	link := r.Links()[1]
+	link.Loss = 0.02
+	if s := r.Watch(2*time.Minute, link).Ours; !link.To.Silent || s.Found(2*time.Minute) != 1 || s.Wrong != nil {
+		t.Errorf("%+v", s)
+	}
+}

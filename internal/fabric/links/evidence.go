@@ -14,6 +14,7 @@ import (
 type element struct {
 	kind kind
 	// from is a router, for an edge and both kinds of gap. at is the hop that a link leads into, or a host's port.
+	// For a gap it is noHop, or stands for the silent leaf that the gap leads into.
 	from, at id
 }
 
@@ -24,7 +25,7 @@ const (
 	link kind = iota
 	// edge is all the links from one router to another, where that one answers from a shared address.
 	edge
-	// gap is all the links from one router to routers that do not answer.
+	// gap is all the links from one router to routers that do not answer. Where those are leaves, their hosts tell them apart, and each has a gap of its own.
 	gap
 	// longGap is the same where the router after that does not answer either, as when a link was dead before it was traced.
 	longGap
@@ -72,8 +73,9 @@ type evidence struct {
 	*Map
 	now    time.Time
 	totals []total
-	edges  []element
-	edgeAt map[[2]id]index
+	// joining has the elements that two routers name together, and joiningAt their indices.
+	joining   []element
+	joiningAt map[element]index
 
 	flows    []flow
 	elements []index
@@ -89,7 +91,7 @@ type evidence struct {
 	sight  Sight
 }
 
-// The links come first in the order of their hops, then the gaps by router, then the ports, and last the edges.
+// The links come first in the order of their hops, then the gaps by router, then the ports, and last those that two routers name.
 
 func (e *evidence) gapIndex(router id, k kind) index {
 	return index(len(e.hops.values)) + 2*index(router) + index(k-gap)
@@ -99,26 +101,26 @@ func (e *evidence) portIndex(port id, k kind) index {
 	return index(3*len(e.hops.values)) + 2*index(port) + index(k-portOut)
 }
 
-func (e *evidence) edgeIndex(from, to id) index {
-	i, known := e.edgeAt[[2]id{from, to}]
+func (e *evidence) joiningIndex(el element) index {
+	i, known := e.joiningAt[el]
 	if !known {
 		i = index(len(e.totals))
-		e.edgeAt[[2]id{from, to}], e.edges, e.totals = i, append(e.edges, element{edge, from, to}), append(e.totals, total{})
+		e.joiningAt[el], e.joining, e.totals = i, append(e.joining, el), append(e.totals, total{})
 	}
 	return i
 }
 
 func (e *evidence) element(i index) element {
-	firstGap, firstPort, firstEdge := e.gapIndex(0, gap), e.portIndex(0, portOut), index(len(e.totals)-len(e.edges))
+	firstGap, firstPort, firstJoining := e.gapIndex(0, gap), e.portIndex(0, portOut), index(len(e.totals)-len(e.joining))
 	switch {
 	case i < firstGap:
 		return element{kind: link, at: id(i)}
 	case i < firstPort:
 		return element{kind: gap + kind((i-firstGap)%2), from: id((i - firstGap) / 2)}
-	case i < firstEdge:
+	case i < firstJoining:
 		return element{kind: portOut + kind((i-firstPort)%2), at: id((i - firstPort) / 2)}
 	}
-	return e.edges[i-firstEdge]
+	return e.joining[i-firstJoining]
 }
 
 // crossed appends the elements of a leg: its two ports, and then its links.
@@ -128,12 +130,14 @@ func (e *evidence) crossed(to []index, p *pair, leg paths.Leg, hops []id) []inde
 	for i := 1; i < len(hops); i++ {
 		switch hop, before := hops[i], hops[i-1]; {
 		case e.routers.shared[hop]:
-			to = append(to, e.edgeIndex(e.routers.of[before], hop))
+			to = append(to, e.joiningIndex(element{edge, e.routers.of[before], hop}))
 		case hop != gapHop:
 			to = append(to, index(hop))
 		case before == gapHop:
 		case i+1 < len(hops) && hops[i+1] == gapHop:
 			to = append(to, e.gapIndex(e.routers.of[before], longGap))
+		case i+1 == len(hops) && e.routers.silentLeaf[destination] != noHop:
+			to = append(to, e.joiningIndex(element{gap, e.routers.of[before], e.routers.silentLeaf[destination]}))
 		default:
 			to = append(to, e.gapIndex(e.routers.of[before], gap))
 		}
@@ -167,7 +171,7 @@ func (e *evidence) unexplained(i index) (flows []*flow) {
 }
 
 func (m *Map) gather(now time.Time) *evidence {
-	e := &evidence{Map: m, now: now, edgeAt: map[[2]id]index{}, sight: Sight{Untraced: map[paths.Untraced]int{}}}
+	e := &evidence{Map: m, now: now, joiningAt: map[element]index{}, sight: Sight{Untraced: map[paths.Untraced]int{}}}
 	e.totals = make([]total, e.portIndex(id(len(m.ports.values)), portOut))
 	losses := 0
 	for _, h := range m.hosts {

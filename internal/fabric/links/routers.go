@@ -9,7 +9,7 @@ import (
 )
 
 // routers says which hops belong to one router. A trace shows only the address that each router answered from,
-// and most routers have one for each link. The slices are indexed by hop, but for leaf.
+// and most routers have one for each link. The slices are indexed by hop, but for those of the leaves.
 type routers struct {
 	at time.Time
 	// of has the hop that stands for each hop's router.
@@ -24,6 +24,8 @@ type routers struct {
 	tier []uint8
 	// leaf has the first router of each port, or noHop.
 	leaf []id
+	// silentLeaf is set for a port whose first router never answers. It has a hop that this router sends to, the same for all its ports.
+	silentLeaf []id
 	// names is by router.
 	names map[id]string
 	// edges has the pairs of routers whose links have no address of their own.
@@ -45,6 +47,7 @@ func (m *Map) refreshRouters(now time.Time) {
 	same := newGroups(n)
 	m.joinByPaths(&r, same)
 	m.joinByAddresses(&r, same)
+	m.findSilentLeaves(&r)
 	m.choose(&r, same)
 	m.routers, m.changed = r, false
 	m.routers.topology = m.draw()
@@ -113,6 +116,29 @@ func (m *Map) joinByPaths(r *routers, same groups) {
 	})
 }
 
+// findSilentLeaves groups the ports whose first router does not answer. Only one router sends into a link, so two ports whose packets take the same uplink share it.
+func (m *Map) findSilentLeaves(r *routers) {
+	r.silentLeaf = make([]id, len(r.leaf))
+	sameSender := newGroups(len(m.hops.values))
+	var room pathRoom
+	m.eachPair(func(_ *host, p *pair) {
+		if r.leaf[p.from] != noHop && r.leaf[p.to] != noHop {
+			return
+		}
+		for leg := range paths.Leg(p.legs) {
+			from, _ := p.ends(leg)
+			if hops := p.path(leg, &room); r.leaf[from] == noHop && len(hops) > 1 && hops[1] != gapHop && !r.shared[hops[1]] {
+				r.silentLeaf[from] = cmp.Or(r.silentLeaf[from], hops[1])
+				sameSender.join(hops[1], r.silentLeaf[from])
+			}
+		}
+	})
+	first := m.firstOfEach(sameSender)
+	for port, hop := range r.silentLeaf {
+		r.silentLeaf[port] = first[sameSender.find(hop)]
+	}
+}
+
 // joinByAddresses joins the hops that have one address or one name, and finds the two ends of each /31 or /30.
 func (m *Map) joinByAddresses(r *routers, same groups) {
 	byNode, byName := map[string]id{}, map[string]id{}
@@ -150,14 +176,20 @@ func flip(address netip.Addr, mask byte) string {
 	return flipped.String()
 }
 
-// choose lets the first hop of each router in alphabetical order stand for it, so that two copies of the program agree.
-func (m *Map) choose(r *routers, same groups) {
+// firstOfEach returns, by group, its first hop in alphabetical order, so that two copies of the program agree.
+func (m *Map) firstOfEach(same groups) []id {
 	first := make([]id, len(same))
 	for n, hop := range m.hops.values {
 		if group := same.find(id(n)); first[group] == noHop || hop < m.hops.values[first[group]] {
 			first[group] = id(n)
 		}
 	}
+	return first
+}
+
+// choose lets one hop of each router stand for it.
+func (m *Map) choose(r *routers, same groups) {
+	first := m.firstOfEach(same)
 	r.of = make([]id, len(same))
 	for n, hop := range m.hops.values {
 		router := first[same.find(id(n))]

@@ -19,6 +19,8 @@ func (r *round) routersOf(e element) (from, to id) {
 		return noHop, of[r.routers.leaf[e.at]]
 	case portIn:
 		return of[r.routers.leaf[e.at]], noHop
+	case gap, longGap:
+		return e.from, noHop
 	}
 	return e.from, of[e.at]
 }
