@@ -56,6 +56,7 @@ put 644 "$packaging/systemd/sysusers.conf" "$prefix/lib/sysusers.d/fabric_export
 put 644 "$packaging/systemd/tmpfiles.conf" "$prefix/lib/tmpfiles.d/fabric_exporter.conf"
 put 644 "$packaging/systemd/udev.rules" "$prefix/lib/udev/rules.d/90-fabric_exporter.rules"
 for script in prolog epilog healthcheck; do put 755 "$packaging/slurm/$script" "$share/slurm/$script"; done
+put 644 "$packaging/kubernetes/job.yaml" "$share/kubernetes/job.yaml"
 
 put 644 "$manual/fabric_exporter.1" "$prefix/share/man/man1/fabric_exporter.1"
 put 644 "$manual/completion.bash" "$prefix/share/bash-completion/completions/fabric_exporter"

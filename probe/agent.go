@@ -47,6 +47,8 @@ type Options struct {
 	PortBytes func(ctx context.Context, port spec.PortID) (sent, received uint64, ok bool)
 	// Inventory is for this module's commands, which share one with their collectors. The default reads /sys.
 	Inventory *host.Inventory
+	// InMaintenance may be nil. While it is true, the host lifts its limits for tests [FromAcceptance], its own and its peers'.
+	InMaintenance func() bool
 }
 
 // Client is how peers are called.
@@ -93,7 +95,8 @@ func New(options Options) *Agent {
 	a.env = &session.Env{
 		Machine: machine{a}, Allow: allow.New(options.Resolver), Limiter: admit.NewLimiter(spec.Limits{}),
 		Stalls: &stall.Watch{}, StartID: rand.Text(), Logger: options.Logger,
-		Transports: map[spec.Transport]session.Transport{},
+		Transports:    map[spec.Transport]session.Transport{},
+		InMaintenance: options.InMaintenance, Retransmissions: options.Inventory.Retransmissions,
 	}
 	a.client = control.NewClient(a.env.Allow)
 	a.routes = control.NewServer(a.env.Allow, failures.From)

@@ -22,6 +22,8 @@ const (
 	FromHTTP
 	// FromSchedule gives way, as busy: a heavy test to a port that others load, and a light one to a heavy test.
 	FromSchedule
+	// FromAcceptance gives way to others' load as the schedule does, and may exceed the limits of a host in maintenance.
+	FromAcceptance
 )
 
 // Request is one probe.
@@ -43,8 +45,9 @@ type Request struct {
 
 func (a *Agent) request(r Request) session.Request {
 	return session.Request{
-		Target: r.Target, Spec: r.Spec, Progress: r.Progress, WithLine: r.WithLine, Scheduled: r.Origin == FromSchedule,
-		Caller: map[Origin]admit.Caller{FromCommand: admit.Sole, FromHTTP: "http", FromSchedule: "schedule"}[r.Origin],
+		Target: r.Target, Spec: r.Spec, Progress: r.Progress, WithLine: r.WithLine,
+		Scheduled: r.Origin == FromSchedule, Acceptance: r.Origin == FromAcceptance,
+		Caller: map[Origin]admit.Caller{FromCommand: admit.Sole, FromHTTP: "http", FromAcceptance: "http", FromSchedule: "schedule"}[r.Origin],
 		Logger: cmp.Or(r.Logger, a.options.Logger).With("target", r.Target.String()),
 	}
 }
@@ -62,11 +65,14 @@ func (a *Agent) Timeout(s spec.Spec) time.Duration { return session.Timeout(s, a
 // A target outside allow fails as denied on the local side, and a peer that lacks the rail as
 // no_device on the peer's.
 func (a *Agent) Run(ctx context.Context, r Request) spec.Result {
+	var result spec.Result
 	if r.Contact.err != nil {
-		return a.runAfter(ctx, r.Contact, r)
+		result = a.runAfter(ctx, r.Contact, r)
+	} else {
+		result = a.run(ctx, r)
+		a.notePair(&result)
 	}
-	result := a.run(ctx, r)
-	a.notePair(&result)
+	result.Source, result.Warnings = a.options.Name, append(result.Warnings, warnings(&result)...)
 	return result
 }
 

@@ -1,13 +1,13 @@
 # The comparisons of docs/performance.md. BENCH_FLAGS takes such as -pairs 5 -only read_lat.
 BENCH_FLAGS ?=
 
-.PHONY: bench bench-standin bench-cost bench-growth bench-rules bench-lab bench-verdicts bench-links bench-fleet
+.PHONY: bench bench-standin bench-cost bench-growth bench-rules bench-lab bench-verdicts bench-links bench-fleet bench-check
 
 # Every part runs, and one that misses a target fails the whole.
 bench: deps-build+lab+test
-	$(MAKE) --no-print-directory --keep-going bench-standin bench-cost bench-growth bench-rules bench-lab bench-verdicts bench-links bench-fleet
+	$(MAKE) --no-print-directory --keep-going bench-standin bench-cost bench-growth bench-rules bench-lab bench-verdicts bench-links bench-fleet bench-check
 
-bench-standin bench-cost bench-rules bench-lab bench-fleet: bench-%: deps-build+lab+test
+bench-standin bench-cost bench-rules bench-lab bench-fleet bench-check: bench-%: deps-build+lab+test
 	$(GO) run ./test/bench $(BENCH_FLAGS) $*
 
 bench-verdicts bench-links: bench-%: deps-build

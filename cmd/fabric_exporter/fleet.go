@@ -21,18 +21,12 @@ func registerFleet(cmd *kingpin.CmdClause) action {
 	peerFlag(cmd, "A host to ask", &opts.Peers)
 	cmd.Flag("rail", "Look only at the ports on this rail. Repeatable.").PlaceHolder("NAME").StringsVar(&opts.Rails)
 	cmd.Flag("interval", "The time from one round of gathering to the next.").Default(fleet.DefaultInterval.String()).DurationVar(&opts.Interval)
-	cmd.Flag("tls", "Call the daemons over https, even without a tls_config in http_client.").BoolVar(&opts.TLS)
-	cmd.Flag("client.cert-file", "The certificate to show the daemons, in place of that of http_client.").PlaceHolder("FILE").StringVar(&opts.CertFile)
-	cmd.Flag("client.key-file", "The key of that certificate.").PlaceHolder("FILE").StringVar(&opts.KeyFile)
-	cmd.Flag("routers.file", "A CSV file that names routers, with the columns address, switch and switch_port. Repeatable.").PlaceHolder("FILE").StringsVar(&opts.RouterFiles)
+	credentialFlags(cmd, &opts.Credentials)
+	linkNameFlags(cmd, &opts.Options)
 	cmd.Flag("routers.reverse-dns", "Ask DNS for the names of the routers that no file names.").Default("true").BoolVar(&opts.ReverseDNS)
-	cmd.Flag("subnet.file", "A file that inventory --subnet writes. Repeatable.").Default(subnet.DefaultFile).StringsVar(&opts.SubnetFiles)
 	opts.Web = kingpinflag.AddFlags(cmd, fmt.Sprintf(":%d", fleet.DefaultPort))
 	cmd.Action(func(*kingpin.ParseContext) error {
-		switch {
-		case (opts.CertFile == "") != (opts.KeyFile == ""):
-			return errors.New("give both --client.cert-file and --client.key-file")
-		case opts.Interval < 100*time.Millisecond || opts.Interval > time.Minute:
+		if opts.Interval < 100*time.Millisecond || opts.Interval > time.Minute {
 			return errors.New("--interval: give from 100ms to 1m")
 		}
 		return nil
@@ -52,4 +46,22 @@ func registerFleet(cmd *kingpin.CmdClause) action {
 		}
 		return 0
 	}
+}
+
+func credentialFlags(cmd *kingpin.CmdClause, c *fleet.Credentials) {
+	cmd.Flag("tls", "Call the daemons over https, even without a tls_config in http_client.").BoolVar(&c.TLS)
+	cmd.Flag("client.cert-file", "The certificate to show the daemons, in place of that of http_client.").PlaceHolder("FILE").StringVar(&c.CertFile)
+	cmd.Flag("client.key-file", "The key of that certificate.").PlaceHolder("FILE").StringVar(&c.KeyFile)
+	cmd.Action(func(*kingpin.ParseContext) error {
+		if (c.CertFile == "") != (c.KeyFile == "") {
+			return errors.New("give both --client.cert-file and --client.key-file")
+		}
+		return nil
+	})
+}
+
+func linkNameFlags(cmd *kingpin.CmdClause, o *fleet.Options) {
+	cmd.Flag("routers.file", "A CSV file that names routers, with the columns address, switch and switch_port. Repeatable.").
+		PlaceHolder("FILE").StringsVar(&o.RouterFiles)
+	cmd.Flag("subnet.file", "A file that inventory --subnet writes. Repeatable.").Default(subnet.DefaultFile).StringsVar(&o.SubnetFiles)
 }

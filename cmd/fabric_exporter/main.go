@@ -58,6 +58,9 @@ var subcommands = []struct {
 }{
 	{"serve", "Probe the peers, answer their probes, and serve metrics. This is the default.", registerServe},
 	{"probe", "Run a test against other hosts' exporters. It exits 1 on a fault of the fabric, else 2 if anything could not be tested or judged.", registerProbe},
+	{"check", "Say whether some hosts are fit for a job now, and which to drain. It exits as probe does.", registerCheck},
+	{"explain", "Say whether the network failed some hosts in a span of time, and which to drain. It exits as probe does.", registerExplain},
+	{"accept", "Test every pair of some hosts in depth, as for a new rack. It exits as probe does.", registerAccept},
 	{"doctor", "Tell what this host can do and what to fix. It changes nothing, and exits 1 if there is something to fix.", registerDoctor},
 	{"fleet", "Gather all hosts' reports, name the faulty links and switches, and show the whole fabric on one page.", registerFleet},
 	{"inventory", "Collect each cable's far end, the modules and ACS for the daemon, which has no right to. It only reads.", registerInventory},

@@ -7,10 +7,11 @@ import (
 )
 
 // addCaveats says what a result does not show, and what would.
-func (e expectations) addCaveats(r *spec.Result) {
+// A host that is one of several targets is judged by its probes to the others.
+func (p plan) addCaveats(r *spec.Result) {
 	if r.Route.ToItself {
 		const text = "The target is this very port, so nothing crosses its cable. Probe it from another host."
-		if r.Success() && (r.Spec.MinBandwidth.Set || e != expectations{}) {
+		if r.Success() && len(p.targets) == 1 && (r.Spec.MinBandwidth.Set || p.expect != expectations{}) {
 			r.Unjudged = strings.TrimSpace(r.Unjudged + " " + text)
 		} else {
 			r.Notes = append(r.Notes, text)

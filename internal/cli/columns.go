@@ -60,6 +60,9 @@ var columns = []column{
 func outcome(r row) string {
 	switch r.verdict() {
 	case passed:
+		if len(r.Warnings) > 0 {
+			return "warning"
+		}
 		return "ok"
 	case unjudged:
 		return "unjudged"

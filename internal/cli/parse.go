@@ -11,7 +11,10 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-var unknownFlag = regexp.MustCompile(`^unknown long flag '(--.*)'$`)
+var (
+	unknownFlag = regexp.MustCompile(`^unknown long flag '(--.*)'$`)
+	negative    = regexp.MustCompile(`^-[0-9]`)
+)
 
 // Parse parses args and returns the chosen command. Beyond what kingpin does, a switch may have a
 // value (--verify=false, --verify true), and a misspelt flag or command gets a suggestion.
@@ -56,6 +59,12 @@ func foldSwitchValues(args []string, switches map[string]bool) ([]string, error)
 		name, text, attached := strings.Cut(args[i], "=")
 		if attached && !switches[name] && switches[strings.Replace(name, "--no-", "--", 1)] {
 			return nil, fmt.Errorf("%s takes no value", name)
+		}
+		// kingpin would take the value of --from -10m for a flag.
+		if isSwitch, known := switches[name]; known && !isSwitch && !attached && i+1 < len(args) && negative.MatchString(args[i+1]) {
+			folded = append(folded, name+"="+args[i+1])
+			i++
+			continue
 		}
 		if switches[name] && !attached && i+1 < len(args) {
 			text = args[i+1]

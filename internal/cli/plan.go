@@ -26,7 +26,7 @@ func (p plan) kind() spec.Spec { return p.steps[0].spec }
 func (p plan) everyPort() bool { return p.kind().Device.Value == allDevices }
 
 func (c *Command) plan(cfg *config.Config) (p plan, err error) {
-	if p.targets, err = expandTargets(c.targets); err != nil {
+	if p.targets, err = hostlist.Arguments(c.targets); err != nil {
 		return plan{}, err
 	}
 	asked, err := spec.Parse(c.values)
@@ -50,26 +50,6 @@ func (c *Command) plan(cfg *config.Config) (p plan, err error) {
 		return plan{}, err
 	}
 	return p, cmp.Or(c.checkTrace(p.kind()), c.checkOutput(p.kind()))
-}
-
-func expandTargets(args []string) ([]spec.Target, error) {
-	var targets []spec.Target
-	seen := map[spec.Target]bool{}
-	for _, arg := range args {
-		named, err := hostlist.Targets(arg)
-		if err != nil {
-			return nil, err
-		}
-		if len(named) == 0 {
-			return nil, fmt.Errorf("target %q names no host", arg)
-		}
-		for _, target := range named {
-			if !seen[target] {
-				seen[target], targets = true, append(targets, target)
-			}
-		}
-	}
-	return targets, nil
 }
 
 func (c *Command) expectations(kind spec.Spec) (e expectations, err error) {

@@ -214,7 +214,7 @@ func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID
 			result.Notes = append(result.Notes, note)
 		}
 		r.plan.expect.judgeRate(&result, r.ports)
-		r.plan.expect.addCaveats(&result)
+		r.plan.addCaveats(&result)
 		rows = append(rows, row{Result: result, legs: legs})
 		r.locked(func() {
 			r.printer.add(rows[len(rows)-1])

@@ -153,6 +153,9 @@ func (r row) remarks() (remarks []string) {
 	if r.Unjudged != "" {
 		remarks = append(remarks, "unjudged: "+r.Unjudged)
 	}
+	for _, warning := range r.Warnings {
+		remarks = append(remarks, "warning: "+warning)
+	}
 	for _, note := range r.Notes {
 		remarks = append(remarks, "note: "+note)
 	}

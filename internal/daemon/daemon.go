@@ -122,7 +122,8 @@ func newDaemon(opts Options, webTLS bool) *daemon {
 	inventory := host.New(opts.Ports.Sysfs, opts.Ports.Timeout)
 	opts.Ports.Inventory, opts.Ports.Rail = inventory, inventory.Rail
 	d.opts = opts
-	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, Inventory: inventory})
+	inMaintenance := func() bool { return d.mesh.Monitor().InMaintenance(time.Now()) }
+	d.agent = probe.New(probe.Options{Name: opts.HostName, Logger: d.logger, Inventory: inventory, InMaintenance: inMaintenance})
 	d.mesh = mesh.New(d.agent, mesh.Options{Name: opts.HostName, Listen: listenAddresses(opts.Web), Logger: d.logger, Inventory: inventory})
 	return d
 }
@@ -133,6 +134,8 @@ func (d *daemon) handler() http.Handler {
 		Collectors: d.collectors(), Process: processMetrics(d.opts.DroppedLogLines, d.reloads), Home: status.New(d.mesh.Snapshot),
 		Report: func() fabric.Report { return d.mesh.Monitor().Report(time.Now()) },
 		Flows:  func(q paths.Query) paths.Report { return d.mesh.Paths().Report(d.mesh.Monitor(), q, time.Now()) },
+		// The watcher logs a device that is slow to read, whose counters then go missing from the report.
+		ReadCounters: func(ctx context.Context) { _ = d.readPhysicalLayer(ctx) },
 	}
 	if d.opts.Responder {
 		routes.Responder = d.agent.Handler()

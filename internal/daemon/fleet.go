@@ -17,7 +17,6 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fleet"
 	"github.com/fabric-exporter/fabric_exporter/internal/web"
 	"github.com/fabric-exporter/fabric_exporter/internal/web/fleetpage"
-	"github.com/fabric-exporter/fabric_exporter/probe"
 )
 
 // Most of the fleet command's memory is paths, which hold no pointers, so collecting often costs little.
@@ -29,10 +28,8 @@ type FleetOptions struct {
 	DroppedLogLines func() uint64
 	ConfigFile      string
 	Peers           []string
-	TLS             bool
-	// CertFile and KeyFile replace those of http_client, which are one daemon's own.
-	CertFile, KeyFile string
-	Web               *toolkit.FlagConfig
+	fleet.Credentials
+	Web *toolkit.FlagConfig
 }
 
 type fleetProcess struct {
@@ -71,15 +68,11 @@ func (p *fleetProcess) apply(cfg *config.Config) error {
 	if peers := cfg.Peers; len(peers.Static)+len(peers.Files)+len(peers.DNS)+len(peers.HTTP) == 0 {
 		return errors.New("no host is listed: give --config.file with the daemons' peers, or --peer")
 	}
-	own := *cfg
-	own.TLS = cfg.TLS || p.opts.TLS || p.opts.CertFile != ""
-	if tls := &own.HTTPClient.TLSConfig; p.opts.CertFile != "" {
-		tls.CertFile, tls.KeyFile, tls.Cert, tls.Key = p.opts.CertFile, p.opts.KeyFile, "", ""
+	own, err := p.opts.Over(cfg)
+	if err != nil {
+		return err
 	}
-	if err := (probe.Client{Config: own.HTTPClient}).Validate(); err != nil {
-		return fmt.Errorf("%s: %w", cfg.File, err)
-	}
-	if err := p.Apply(&own); err != nil {
+	if err := p.Apply(own); err != nil {
 		return err
 	}
 	p.config = cfg

@@ -71,13 +71,15 @@ func (d *daemon) watchWiring(ctx context.Context) {
 	})
 }
 
-// watchPhysicalLayer reads in the background, so that no scrape waits for it.
-func (d *daemon) watchPhysicalLayer(ctx context.Context) {
+func (d *daemon) readPhysicalLayer(ctx context.Context) error {
 	if !d.opts.PhysicalLayer || slices.Contains(d.opts.Disabled, "ports") {
-		return
+		return nil
 	}
 	meter := cables.Meter{Host: d.opts.Ports.Inventory, Ethernet: cables.ReadEthernet}
-	d.every(ctx, physicalInterval, "The physical layer of a device is slow to read", func() error {
-		return meter.Read(ctx, d.mesh.Monitor(), d.opts.Ports.Selected(), d.config.Load().Policy.ExcludeDevices)
-	})
+	return meter.Read(ctx, d.mesh.Monitor(), d.opts.Ports.Selected(), d.config.Load().Policy.ExcludeDevices)
+}
+
+// watchPhysicalLayer reads in the background, so that no scrape waits for it.
+func (d *daemon) watchPhysicalLayer(ctx context.Context) {
+	d.every(ctx, physicalInterval, "The physical layer of a device is slow to read", func() error { return d.readPhysicalLayer(ctx) })
 }

@@ -108,11 +108,7 @@ func (a *Alarms) addPort(m *Monitor, p *port, v PortVerdict, own Alarm, now time
 		blackout.Clues = m.log.cluesAt(p.PortID, p.blackout)
 		a.Blackouts = append(a.Blackouts, blackout)
 	}
-	if v.Cause == "" || !lasts(v.Fault, Span{v.Since, p.troubleSeen}, now) {
-		return
-	}
-	neverUp := v.Cause == NoAddress || v.Cause == Down && !p.WasActive
-	if neverUp && !p.wasHealthy && now.Sub(m.started) < training {
+	if v.Cause == "" || v.Starting || !lasts(v.Fault, Span{v.Since, p.troubleSeen}, now) {
 		return
 	}
 	own.Fault, own.Since, own.Clues = v.Fault, v.Since, v.Clues

@@ -68,7 +68,7 @@ func witnessed(reports []Report, judged map[Endpoint]bool) (suspects []Suspect) 
 				s = &Suspect{Ports: []Endpoint{f.Endpoint}, Since: f.Since}
 				accused[f.Endpoint] = s
 			}
-			if f.Cause.graver(s.Cause) {
+			if f.Cause.Graver(s.Cause) {
 				s.Fault = f.Fault
 			}
 			if f.Since.Before(s.Since) {

@@ -43,31 +43,43 @@ type Fitness struct {
 	Faults map[spec.PortID]Fault
 	// Expected counts the ports that the expectations call for, and Missing those of them that the host lacks.
 	Expected, Missing int
+
+	// declared has the highest rate and MTU by which an expectation has judged each port.
+	declared map[spec.PortID]Expectation
+}
+
+func (f *Fitness) declare(id spec.PortID, e Expectation) {
+	f.declared[id] = Expectation{Rate: max(f.declared[id].Rate, e.Rate), MTU: max(f.declared[id].MTU, e.MTU)}
 }
 
 // Counterparts gives, for each of a host's ports, the ports of other hosts that it is paired with.
 type Counterparts map[spec.PortID][]spec.Port
 
-// usualRate returns the rate of most of a port's counterparts of its own model, or 0 with fewer than three.
-func (c Counterparts) usualRate(p spec.Port) float64 {
-	var rates []float64
+// leastCounterparts is how many ports it takes to set a norm.
+const leastCounterparts = 3
+
+// usual returns a figure that most of a port's counterparts of its own model reach, or 0 with too few.
+func (c Counterparts) usual(p spec.Port, figure func(spec.Port) float64) float64 {
+	var figures []float64
 	for _, other := range c[p.PortID] {
-		if other.Model == p.Model && other.Model != "" && other.Rate > 0 {
-			rates = append(rates, other.Rate)
+		if other.Model == p.Model && other.Model != "" && figure(other) > 0 {
+			figures = append(figures, figure(other))
 		}
 	}
-	if len(rates) < 3 {
+	if len(figures) < leastCounterparts {
 		return 0
 	}
-	slices.Sort(rates)
-	return rates[(len(rates)-1)/2] // more than half are at least this fast
+	return lowerMedian(figures)
+}
+
+func (c Counterparts) usualRate(p spec.Port) float64 {
+	return c.usual(p, func(p spec.Port) float64 { return p.Rate })
 }
 
 // JudgePorts holds a host's ports against what is expected. A port that no expected rate covers is
 // compared with its counterparts. vanished counts the ports that the host has lost.
 func JudgePorts(ports []spec.Port, vanished int, expected []Expectation, peers Counterparts) Fitness {
-	fit := Fitness{Faults: map[spec.PortID]Fault{}}
-	declared := map[spec.PortID]bool{} // ports whose rate an expectation has judged
+	fit := Fitness{Faults: map[spec.PortID]Fault{}, declared: map[spec.PortID]Expectation{}}
 
 	// The most demanding expectation chooses first, and takes the slowest ports that meet it.
 	expected = slices.SortedStableFunc(slices.Values(expected), func(a, b Expectation) int {
@@ -80,7 +92,8 @@ func JudgePorts(ports []spec.Port, vanished int, expected []Expectation, peers C
 			if len(taken[i]) == e.Ports || !e.met(p) {
 				return false
 			}
-			taken[i], declared[p.PortID] = append(taken[i], p), e.Rate > 0
+			taken[i] = append(taken[i], p)
+			fit.declare(p.PortID, e)
 			return true
 		})
 	}
@@ -107,13 +120,13 @@ func JudgePorts(ports []spec.Port, vanished int, expected []Expectation, peers C
 			if e.Ports > 0 || !p.Active() {
 				continue
 			}
-			declared[p.PortID] = declared[p.PortID] || e.Rate > 0
+			fit.declare(p.PortID, e)
 			if _, named := fit.Faults[p.PortID]; !named && !e.met(p) {
 				fit.Faults[p.PortID] = e.fault(p)
 			}
 		}
 		_, named := fit.Faults[p.PortID]
-		if usual := peers.usualRate(p); !named && !declared[p.PortID] && slower(p.Rate, usual) {
+		if usual := peers.usualRate(p); !named && fit.declared[p.PortID].Rate == 0 && slower(p.Rate, usual) {
 			fit.Faults[p.PortID] = Fault{Cause: Rate, Direction: Both, Rate: p.Rate, ExpectedRate: usual}
 		}
 	}

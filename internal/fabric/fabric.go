@@ -58,11 +58,22 @@ const (
 	LightLoss Cause = "light_loss" // it loses under 0.5% of its pings
 )
 
-// causes is in order of gravity. A port with several faults is named for the first.
-var causes = []Cause{Vanished, Down, NoAddress, Blocked, Corrupt, NoAnswer, MTU, Paths, Loss, Rate, Failed, Latency, LightLoss}
+// The causes that only the commands for a set of hosts give.
+const (
+	Missing      Cause = "missing"   // the host has fewer ports than expected, or than the other hosts
+	LowBandwidth Cause = "bandwidth" // it carries far less than its rate, or than its peers do
+	BadSignal    Cause = "errors"    // its error counters have risen, or its link shows signs of degrading
+	Miswired     Cause = "miswired"  // its neighbour contradicts the cable map
+	Unrecorded   Cause = "unknown"   // it had a fault between two scrapes, of which only the count is stored
+)
 
-// graver reports whether c comes before other. Any cause comes before none.
-func (c Cause) graver(other Cause) bool {
+// causes is in order of gravity. A port with several faults is named for the first.
+var causes = []Cause{
+	Missing, Vanished, Down, NoAddress, Blocked, Corrupt, NoAnswer, MTU, Paths, Loss, Rate, Failed, LowBandwidth, Latency, BadSignal, Miswired, LightLoss, Unrecorded,
+}
+
+// Graver reports whether c comes before other. Any cause comes before none.
+func (c Cause) Graver(other Cause) bool {
 	return other == "" || slices.Index(causes, c) < slices.Index(causes, other)
 }
 
@@ -117,6 +128,10 @@ type Fault struct {
 	RTT      float64 `json:"rtt_seconds,omitempty"`
 	PeersRTT float64 `json:"peers_rtt_seconds,omitempty"`
 
+	// Bandwidth is what the port carried in a test, and PeersBandwidth what the better of the others did.
+	Bandwidth      float64 `json:"bandwidth_bytes_per_second,omitempty"`
+	PeersBandwidth float64 `json:"peers_bandwidth_bytes_per_second,omitempty"`
+
 	// Module and Reason name the scheduled test that fails.
 	Module string      `json:"module,omitempty"`
 	Reason spec.Reason `json:"reason,omitempty"`
@@ -136,7 +151,15 @@ type Finding struct {
 }
 
 // Span is a stretch of time.
-type Span struct{ From, To time.Time }
+type Span struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// Overlaps reports whether two spans share a moment. A zero To stands for one that lasts.
+func (s Span) Overlaps(other Span) bool {
+	return (other.To.IsZero() || s.From.Before(other.To)) && (s.To.IsZero() || other.From.Before(s.To))
+}
 
 // Length is 0 for the zero Span.
 func (s Span) Length() time.Duration { return s.To.Sub(s.From) }
@@ -170,6 +193,12 @@ func (s *steady) heldFor(d time.Duration, condition bool, now time.Time) bool {
 		s.since = now
 	}
 	return condition && now.Sub(s.since) >= d
+}
+
+// lowerMedian returns the value that more than half reach, and sorts values. There must be at least one.
+func lowerMedian[T cmp.Ordered](values []T) T {
+	slices.Sort(values)
+	return values[(len(values)-1)/2]
 }
 
 // median returns the upper one, and sorts values. There must be at least one.

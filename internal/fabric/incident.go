@@ -30,6 +30,9 @@ type Incident struct {
 	// End is zero while it lasts.
 	End            time.Time `json:"end,omitzero"`
 	WorstLossRatio float64   `json:"worst_loss_ratio"`
+	// LongestBurst and BurstPeriod are set for a fault that comes and goes, in seconds. The period is the mean time from one burst to the next.
+	LongestBurst float64 `json:"longest_burst_seconds,omitempty"`
+	BurstPeriod  float64 `json:"burst_period_seconds,omitempty"`
 	// Others has the first few ports at the other end: the reporting host's own, or else the peers of its own.
 	Others []Endpoint `json:"others,omitempty"`
 	// Remote and TOS name an RDS connection.
@@ -127,7 +130,7 @@ func (l *incidentLog) note(key incidentKey, about Incident, f Finding, now time.
 	}
 	if e.Bursts == 0 {
 		e.WorstLossRatio = f.WorstLoss
-		if !e.Cause.graver(f.Cause) || e.Cause == "" {
+		if !e.Cause.Graver(f.Cause) || e.Cause == "" {
 			e.Fault = f.Fault
 		}
 		return opened
@@ -140,6 +143,8 @@ func (l *incidentLog) note(key incidentKey, about Incident, f Finding, now time.
 // describeBursts keeps one name for a fault that comes and goes, until a burst lasts far longer than the others did.
 func (e *entry) describeBursts(f Fault) {
 	f.Bursts = e.Bursts
+	e.LongestBurst = max(e.longestBurst, e.last.Sub(e.burstStart)).Seconds()
+	e.BurstPeriod = e.burstStart.Sub(e.Start).Seconds() / float64(e.Bursts-1)
 	if f.Direction == Unknown {
 		f.Direction = e.Direction
 	}

@@ -67,7 +67,20 @@ func (m *Monitor) Judge(now time.Time) Judgement {
 			j.Changed = append(j.Changed, p.verdict)
 		}
 	}
+	m.unjudged.note(m.judgesAll(), now)
 	return j
+}
+
+// judgesAll reports whether every active port of the fabric has a verdict. On a host without one, it takes any pair's.
+func (m *Monitor) judgesAll() bool {
+	judged := false
+	for _, p := range m.ports {
+		if p.verdict.Healthy == nil && p.Active() && !p.leftOut() {
+			return false
+		}
+		judged = judged || p.verdict.Healthy != nil
+	}
+	return judged || slices.ContainsFunc(m.pairs, (*Pair).HasVerdict)
 }
 
 func (m *Monitor) judgeFitness() {
@@ -260,7 +273,7 @@ func (m *Monitor) conclude(p *port) {
 		own := e.current.SharedWith == nil
 		losing = losing || (own && kind <= ofPayload)
 		// A fault that is surely this port's comes before one that may be its peer's.
-		if v.Cause == "" || (own && v.SharedWith != nil) || (own == (v.SharedWith == nil) && e.current.Cause.graver(v.Cause)) {
+		if v.Cause == "" || (own && v.SharedWith != nil) || (own == (v.SharedWith == nil) && e.current.Cause.Graver(v.Cause)) {
 			v.Fault, v.Since, v.Errors, p.troubleSeen = e.current, e.Start, e.Errors, e.last
 		}
 	}
@@ -271,7 +284,7 @@ func (m *Monitor) conclude(p *port) {
 		v.Healthy, p.wasHealthy = new(true), true
 	}
 	v.Congested = v.Cause == "" && p.loss.congested
-	v.Rate = p.Rate
+	v.Rate, v.Busy = p.Rate, p.loss.conditions.Load >= busyLoad
 	v.ReachesNobody = v.Healthy == nil && p.Active() && p.Reach.Hosts == 0 && (p.Reach.None || slices.ContainsFunc(p.pairs, (*Pair).Unanswered))
 	p.verdict = v
 

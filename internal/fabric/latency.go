@@ -12,6 +12,15 @@ const (
 	slowSoftware = 10 * time.Millisecond
 )
 
+// slowRTT compares two shortest round trips, in seconds. precise says that an adapter timed or served them, and not a kernel.
+func slowRTT(own, usual float64, precise bool, strictness float64) bool {
+	longer := slowSoftware
+	if precise {
+		longer = slowHardware
+	}
+	return own >= strictness*slowFactor*usual && own-usual >= strictness*longer.Seconds()
+}
+
 // latencyJudge compares a port's shortest round trip with its peers'.
 type latencyJudge struct {
 	current, previous shortest
@@ -58,16 +67,13 @@ func (l *latencyJudge) judge(loss *LossJudge, now time.Time) (Finding, bool) {
 		l.slow = steady{}
 		return Finding{}, false
 	}
-	usual, longer, factor := median(theirs), slowSoftware, time.Duration(slowFactor)
-	if own.hardware {
-		longer = slowHardware
-	}
+	usual, strictness := median(theirs), 1.0
 	// Where all ports slow down together, their buckets turn at different times.
 	const confirmation = 2 * latencyBucket
 	if !l.slow.since.IsZero() && now.Sub(l.slow.since) >= confirmation {
-		longer, factor = longer/2, factor/2 // hysteresis
+		strictness = 0.5 // hysteresis
 	}
-	if !l.slow.heldFor(confirmation, own.rtt >= factor*usual && own.rtt-usual >= longer, now) {
+	if !l.slow.heldFor(confirmation, slowRTT(own.rtt.Seconds(), usual.Seconds(), own.hardware, strictness), now) {
 		return Finding{}, false
 	}
 	return Finding{Fault: Fault{Cause: Latency, Direction: Unknown, RTT: own.rtt.Seconds(), PeersRTT: usual.Seconds()}, Start: l.slow.since}, true

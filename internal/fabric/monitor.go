@@ -30,6 +30,7 @@ type Monitor struct {
 	outages     map[incidentKey]steady
 	started     time.Time
 	judgedAt    time.Time
+	unjudged    gapLog
 	// scopes caches Host.RackOf.
 	scopes map[string]Scope
 }

@@ -321,6 +321,13 @@ func (p *Pair) portFault(side spec.Side) Cause {
 		return Vanished
 	case p.State != Failing || f.Side != side || p.local == nil:
 		return ""
+	}
+	return endCause(p.Failure)
+}
+
+// endCause returns what a failure says of the port on its side, or "".
+func endCause(f *spec.Failure) Cause {
+	switch {
 	case f.Reason == spec.PortDown:
 		return Down
 	case f.Cause == spec.NoAddress:

@@ -56,6 +56,17 @@ func (e Errors) ShowBadSignal() bool {
 	return slices.ContainsFunc(signalErrors, func(c ErrorCounter) bool { return e[c] > 0 })
 }
 
+// Since returns how much each counter has risen since an earlier reading. One that is new, or was reset, has not.
+func (e Errors) Since(earlier Errors) Errors {
+	risen := Errors{}
+	for counter, value := range e {
+		if before, known := earlier[counter]; known && value > before {
+			risen[counter] = value - before
+		}
+	}
+	return risen
+}
+
 func (e Errors) plus(other Errors) Errors {
 	sum := make(Errors, len(e)+len(other))
 	maps.Copy(sum, e)
@@ -147,6 +158,11 @@ type Clues struct {
 	DownReason string    `json:"down_reason,omitempty"`
 }
 
+// FailAcceptance reports whether a new link should be refused for these: a counter of a bad signal or of a lost link has risen, or it is degrading.
+func (c Clues) FailAcceptance() bool {
+	return c.Errors.ShowBadSignal() || c.Errors[LinkDowns]+c.Errors[PCIeFatal]+c.Errors[PCIeNonFatal] > 0 || len(c.Warnings) > 0
+}
+
 const (
 	// DefaultMaxBitErrorRate is the rate of bit errors before correction over which a link counts as degrading.
 	DefaultMaxBitErrorRate = 1e-7
@@ -172,14 +188,9 @@ type errorLog struct {
 	readAt time.Time
 }
 
-// next takes a reading. A counter that is new, or was reset, has not risen.
+// next takes a reading.
 func (l *errorLog) next(values Errors, at time.Time) rise {
-	r := rise{Span: Span{l.readAt, at}, errors: Errors{}}
-	for counter, value := range values {
-		if before, known := l.values[counter]; known && value > before {
-			r.errors[counter] = value - before
-		}
-	}
+	r := rise{Span: Span{l.readAt, at}, errors: values.Since(l.values)}
 	r.retrained = r.errors[LinkDowns] > 0 || r.errors[SwitchLinkDowns] > 0
 	l.values, l.readAt = values, at
 	return r

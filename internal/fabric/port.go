@@ -63,6 +63,11 @@ func (p *port) leftOut() bool {
 	return p.LeftOut != "" && !p.vanished && (p.LeftOut != spec.VirtualFunction || len(p.pairs) == 0)
 }
 
+// comingUp reports whether the port has never been active, or is waiting for a subnet manager.
+func (p *port) comingUp() bool {
+	return !p.vanished && !p.Active() && (!p.WasActive || p.State == spec.StateInit || p.State == spec.StateArmed)
+}
+
 // loadCounts is how long a load stands: the loss that it causes is known some seconds later.
 const loadCounts = 6 * time.Second
 
@@ -160,7 +165,7 @@ func evidenceOf(r *spec.Result) Evidence {
 func endFault(pairs []*Pair, side spec.Side) (cause Cause, pair *Pair) {
 	pinged := slices.ContainsFunc(pairs, func(p *Pair) bool { return p.pings() && p.HasVerdict() })
 	for _, p := range pairs {
-		if found := p.portFault(side); found != "" && (p.pings() || !pinged) && found.graver(cause) {
+		if found := p.portFault(side); found != "" && (p.pings() || !pinged) && found.Graver(cause) {
 			cause, pair = found, p
 		}
 	}

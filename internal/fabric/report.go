@@ -18,6 +18,10 @@ type Report struct {
 	RecordedSince time.Time    `json:"recorded_since"`
 	Rack          string       `json:"rack,omitempty"`
 	Maintenance   *Maintenance `json:"maintenance,omitempty"`
+	// Unjudged has the latest spans in which some port had no verdict. Only [Monitor.Report] sets it.
+	Unjudged []Span `json:"unjudged,omitempty"`
+	// Starting says that the daemon is so young that its host may still be bringing adapters up.
+	Starting bool `json:"starting,omitempty"`
 	// ExpectedPorts counts the ports that expect calls for, and MissingPorts those of them that the host lacks.
 	ExpectedPorts int `json:"expected_ports,omitempty"`
 	MissingPorts  int `json:"missing_ports,omitempty"`
@@ -56,8 +60,15 @@ type PortVerdict struct {
 	Port   int    `json:"port"`
 	// Healthy is nil without fresh evidence.
 	Healthy *bool `json:"healthy"`
-	// Fault is zero unless Healthy is false, but for the port's Rate.
+	// Fault is zero unless Healthy is false, but for the port's Rate and MTU.
 	Fault
+	// RateDeclared and MTUDeclared say that expect sets those, so that other hosts' ports are no measure for them.
+	RateDeclared bool `json:"rate_declared,omitempty"`
+	MTUDeclared  bool `json:"mtu_declared,omitempty"`
+	// Starting says that the port has not worked yet, and that the daemon is too young for that to be a fault worth acting on.
+	Starting bool `json:"starting,omitempty"`
+	// Busy says that a job loads the port.
+	Busy  bool      `json:"busy,omitempty"`
 	Since time.Time `json:"since,omitzero"`
 	// ReachesNobody is why Healthy is nil, where the port has tried its peers in vain and nothing shows which side is at fault.
 	ReachesNobody bool `json:"reaches_nobody,omitempty"`
@@ -153,23 +164,38 @@ func (m *Monitor) Verdicts(now time.Time) (Report, map[spec.PortID]PortCounts) {
 	return m.verdicts(now), counts
 }
 
+// InMaintenance reports whether the command or the peer list has put the host in maintenance.
+func (m *Monitor) InMaintenance(now time.Time) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.maintenanceAt(now) != nil
+}
+
+func (m *Monitor) maintenanceAt(now time.Time) *Maintenance {
+	switch {
+	case now.Before(m.maintenance.To):
+		return &Maintenance{m.host.InMaintenance, m.maintenance.From, m.maintenance.To}
+	case m.host.InMaintenance:
+		return &Maintenance{Label: true}
+	}
+	return nil
+}
+
 func (m *Monitor) verdicts(now time.Time) Report {
 	r := Report{
 		Host: m.host.Name, Time: now, RecordedSince: cmp.Or(m.log.forgotten, m.started, now), Rack: m.rack, StalledReaders: m.readers, CableSources: m.sources,
 		ExpectedPorts: m.fitness.Expected, MissingPorts: m.fitness.Missing, Ports: []PortVerdict{}, PeerFaults: []PeerFault{},
 	}
-	switch {
-	case now.Before(m.maintenance.To):
-		r.Maintenance = &Maintenance{m.host.InMaintenance, m.maintenance.From, m.maintenance.To}
-	case m.host.InMaintenance:
-		r.Maintenance = &Maintenance{Label: true}
-	}
+	r.Maintenance, r.Starting = m.maintenanceAt(now), now.Sub(cmp.Or(m.started, now)) < training
 	stale := now.Sub(m.judgedAt) > verdictsStand
 	for _, p := range m.ports {
 		v := p.verdict
 		if stale || v.Device == "" {
 			v = PortVerdict{Device: p.Device, Port: p.Number, Rail: p.Rail, Model: p.Model, State: p.State}
 		}
+		declared := m.fitness.declared[p.PortID]
+		v.Rate, v.MTU, v.RateDeclared, v.MTUDeclared = p.Rate, p.MTU, declared.Rate > 0, declared.MTU > 0
+		v.Starting = r.Starting && !p.wasHealthy && (v.Cause == NoAddress || p.comingUp())
 		// A port that was never cabled is no part of the fabric, unless expect calls for it.
 		switch {
 		case p.leftOut() && v.Cause == "":
@@ -195,6 +221,7 @@ func (m *Monitor) Report(now time.Time) Report {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	r := m.verdicts(now)
+	r.Unjudged = m.unjudged.list(now)
 	r.Pairs, r.Incidents, r.Outages = []PairReport{}, []Incident{}, []Incident{}
 	for _, p := range m.sortedPairs() {
 		r.Pairs = append(r.Pairs, p.report())

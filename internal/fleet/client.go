@@ -19,7 +19,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/allow"
-	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
+	"github.com/fabric-exporter/fabric_exporter/internal/config"
+	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -49,10 +50,30 @@ func HostStates() []HostState {
 	return []HostState{Reporting, Waiting, Unreachable, Refused, TooOld, Invalid, Duplicate}
 }
 
-// miss is why a host has given no report. Its text quotes nothing that the host has sent.
-type miss struct {
-	state HostState
-	text  string
+// Miss is why a host has given no answer. Its text quotes nothing that the host has sent.
+type Miss struct {
+	State HostState
+	Text  string
+}
+
+// Credentials are the flags that change how daemons are called.
+type Credentials struct {
+	TLS bool
+	// CertFile and KeyFile replace those of http_client, which are one daemon's own.
+	CertFile, KeyFile string
+}
+
+// Over returns a copy of the daemons' configuration with these credentials.
+func (c Credentials) Over(cfg *config.Config) (*config.Config, error) {
+	own := *cfg
+	own.TLS = cfg.TLS || c.TLS || c.CertFile != ""
+	if tls := &own.HTTPClient.TLSConfig; c.CertFile != "" {
+		tls.CertFile, tls.KeyFile, tls.Cert, tls.Key = c.CertFile, c.KeyFile, "", ""
+	}
+	if err := (probe.Client{Config: own.HTTPClient}).Validate(); err != nil {
+		return nil, fmt.Errorf("%s: %w", cfg.File, err)
+	}
+	return &own, nil
 }
 
 // client calls daemons.
@@ -91,64 +112,92 @@ func (c *client) url(target spec.Target, path string) *url.URL {
 	return &url.URL{Scheme: c.scheme, Host: net.JoinHostPort(target.Host, strconv.Itoa(int(target.Port))), Path: path}
 }
 
-// fetch reads a daemon's report into body.
-func (c *client) fetch(ctx context.Context, to allow.Destination, query url.Values, keepAlive bool, body *bytes.Buffer) *miss {
-	ctx, cancel := context.WithTimeout(context.WithValue(ctx, addressesKey{}, to), fetchTimeout)
+// call is one request to a daemon. With a body it is a POST.
+type call struct {
+	to        allow.Destination
+	path      string
+	query     url.Values
+	body      []byte
+	timeout   time.Duration
+	keepAlive bool
+}
+
+// fetch reads a daemon's answer into body.
+func (c *client) fetch(ctx context.Context, asked call, body *bytes.Buffer) *Miss {
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, addressesKey{}, asked.to), asked.timeout)
 	defer cancel()
-	address := c.url(to.Target, "/api/v1/flows")
-	address.RawQuery = query.Encode()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return &miss{Invalid, "Its name cannot be put in a URL."}
+	address, method := c.url(asked.to.Target, asked.path), http.MethodGet
+	address.RawQuery = asked.query.Encode()
+	if asked.body != nil {
+		method = http.MethodPost
 	}
-	request.Close = !keepAlive
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), bytes.NewReader(asked.body))
+	if err != nil {
+		return &Miss{Invalid, "Its name cannot be put in a URL."}
+	}
+	request.Close = !asked.keepAlive
 	response, err := c.http.Do(request)
 	if err != nil {
-		return explain(err)
+		return explain(err, asked.timeout)
 	}
 	defer response.Body.Close()
 	switch response.StatusCode {
 	case http.StatusOK:
 	case http.StatusNotFound:
-		return &miss{TooOld, "It runs the first release, or is another service. Its peers still report on its ports."}
+		return &Miss{TooOld, "It runs the first release, or is another service. Its peers still report on its ports."}
 	case http.StatusUnauthorized, http.StatusForbidden:
-		return &miss{Refused, "It asks for credentials. Set them under http_client."}
+		return &Miss{Refused, "It asks for credentials. Set them under http_client."}
 	default:
-		return &miss{Invalid, fmt.Sprintf("It answers with status %d. Check the port, and that both ends use TLS or neither.", response.StatusCode)}
+		return &Miss{Invalid, fmt.Sprintf("It answers with status %d. Check the port, and that both ends use TLS or neither.", response.StatusCode)}
 	}
 	if _, err := body.ReadFrom(io.LimitReader(response.Body, largestReport+1)); err != nil {
-		return explain(err)
+		return explain(err, asked.timeout)
 	}
 	return nil
 }
 
-func explain(err error) *miss {
+func explain(err error, timeout time.Duration) *Miss {
 	op, _ := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
 	case errors.Is(err, unix.ECONNREFUSED):
-		return &miss{Unreachable, "It refuses connections. Start fabric_exporter there."}
+		return &Miss{Unreachable, "It refuses connections. Start fabric_exporter there."}
 	case errors.Is(err, unix.EMFILE):
-		return &miss{Unreachable, "This process has too many open files to call it. Raise its limit."}
+		return &Miss{Unreachable, "This process has too many open files to call it. Raise its limit."}
 	case op != nil && op.Op == "dial":
-		return &miss{Unreachable, "Nothing reaches it. It is off, or a route or firewall is in the way."}
+		return &Miss{Unreachable, "Nothing reaches it. It is off, or a route or firewall is in the way."}
 	case errors.Is(err, context.DeadlineExceeded):
-		return &miss{Unreachable, fmt.Sprintf("It did not answer within %s.", fetchTimeout)}
+		return &Miss{Unreachable, fmt.Sprintf("It did not answer within %s.", timeout)}
 	case untrusted:
-		return &miss{Refused, "Its certificate is not trusted, has expired, or is for another name. Check http_client.tls_config."}
+		return &Miss{Refused, "Its certificate is not trusted, has expired, or is for another name. Check http_client.tls_config."}
 	case op != nil && op.Op == "remote error":
-		return &miss{Refused, "It ended the TLS handshake. Check --client.cert-file."}
+		return &Miss{Refused, "It ended the TLS handshake. Check --client.cert-file."}
 	}
-	return &miss{Invalid, "The connection broke. Check the port, the client certificate, and that both ends use TLS or neither."}
+	return &Miss{Invalid, "The connection broke. Check the port, the client certificate, and that both ends use TLS or neither."}
 }
 
-func decode(body []byte) (*paths.Report, *miss) {
-	var r paths.Report
+// decode reads an answer. whole tells it from the JSON of another service.
+func decode[T any](body []byte, whole func(*T) bool) (*T, *Miss) {
+	var answer T
 	if len(body) > largestReport || bytes.Count(body, []byte(",")) > mostValues {
-		return nil, &miss{Invalid, "Its report is too large."}
+		return nil, &Miss{Invalid, "Its report is too large."}
 	}
-	if json.Unmarshal(body, &r) != nil || r.Verdicts.Time.IsZero() {
-		return nil, &miss{Invalid, "Its answer is not the JSON that this release expects."}
+	if json.Unmarshal(body, &answer) != nil || !whole(&answer) {
+		return nil, &Miss{Invalid, "Its answer is not the JSON that this release expects."}
 	}
-	return &r, nil
+	return &answer, nil
+}
+
+// resolve finds a host's allowed addresses.
+func resolve(ctx context.Context, rule *allow.Rule, target spec.Target) (allow.Destination, *Miss) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	to, err := rule.Resolve(ctx, target)
+	switch failure, _ := errors.AsType[*spec.Failure](err); {
+	case err == nil:
+		return to, nil
+	case failure != nil && failure.Reason == spec.Denied:
+		return to, &Miss{Refused, failure.Advice}
+	}
+	return to, &Miss{Unreachable, "Its name has no address. Check the name, and DNS or /etc/hosts."}
 }

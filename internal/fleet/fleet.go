@@ -1,4 +1,4 @@
-// Package fleet gathers the reports of many daemons, and has them judged together. It stores nothing and controls nothing.
+// Package fleet gathers the reports of many daemons, and has them judged together. It stores nothing.
 package fleet
 
 import (
@@ -183,7 +183,7 @@ func (f *Fleet) enlist(peers []discovery.Peer) {
 	for i, p := range peers {
 		m := before[p.Target]
 		if m == nil {
-			m, added = &member{Peer: p, miss: &miss{Waiting, "It has not been asked yet."}}, true
+			m, added = &member{Peer: p, miss: &Miss{Waiting, "It has not been asked yet."}}, true
 		}
 		m.Labels, members[i], targets[i] = p.Labels, m, p.Target
 		delete(before, p.Target)

@@ -3,7 +3,6 @@ package fleet
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -14,7 +13,6 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/mesh/discovery"
-	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 const (
@@ -32,7 +30,7 @@ type member struct {
 	discovery.Peer
 	removed, polling, slow bool
 	// miss is nil while it reports.
-	miss       *miss
+	miss       *Miss
 	to         allow.Destination
 	resolvedAt time.Time
 
@@ -93,7 +91,7 @@ func (f *Fleet) poll(ctx context.Context, m *member, turns chan struct{}, keepAl
 	body.Reset()
 	to, query, missed := f.prepare(ctx, m)
 	if missed == nil {
-		missed = f.client.Load().fetch(ctx, to, query, keepAlive, body)
+		missed = f.client.Load().fetch(ctx, call{to: to, path: "/api/v1/flows", query: query, timeout: fetchTimeout, keepAlive: keepAlive}, body)
 	}
 	took := time.Since(start)
 
@@ -101,7 +99,7 @@ func (f *Fleet) poll(ctx context.Context, m *member, turns chan struct{}, keepAl
 	defer func() { <-f.decoding }()
 	var report *paths.Report
 	if missed == nil {
-		report, missed = decode(body.Bytes())
+		report, missed = decodeFlows(body.Bytes())
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -116,8 +114,12 @@ func (f *Fleet) poll(ctx context.Context, m *member, turns chan struct{}, keepAl
 	m.slow = missed != nil || took > prompt
 }
 
+func decodeFlows(body []byte) (*paths.Report, *Miss) {
+	return decode(body, func(r *paths.Report) bool { return !r.Verdicts.Time.IsZero() })
+}
+
 // prepare says where to call a host, and what to ask.
-func (f *Fleet) prepare(ctx context.Context, m *member) (allow.Destination, url.Values, *miss) {
+func (f *Fleet) prepare(ctx context.Context, m *member) (allow.Destination, url.Values, *Miss) {
 	f.mu.Lock()
 	to, fresh := m.to, time.Since(m.resolvedAt) < addressesStand
 	query := url.Values{"stamp": {m.stamp}, "ended_after": {m.endedAfter.UTC().Format(time.RFC3339)}, "rail": f.Rails}
@@ -125,16 +127,11 @@ func (f *Fleet) prepare(ctx context.Context, m *member) (allow.Destination, url.
 	if fresh {
 		return to, query, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
-	found, err := f.allow.Resolve(ctx, m.Target)
-	switch failure, _ := errors.AsType[*spec.Failure](err); {
-	case err == nil:
+	switch found, missed := resolve(ctx, f.allow, m.Target); {
+	case missed == nil:
 		to = found
-	case failure != nil && failure.Reason == spec.Denied:
-		return to, nil, &miss{Refused, failure.Advice}
-	case len(to.Addrs) == 0: // otherwise DNS being down loses no host
-		return to, nil, &miss{Unreachable, "Its name has no address. Check the name, and DNS or /etc/hosts."}
+	case missed.State == Refused || len(to.Addrs) == 0: // otherwise DNS being down loses no host
+		return to, nil, missed
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -143,17 +140,17 @@ func (f *Fleet) prepare(ctx context.Context, m *member) (allow.Destination, url.
 }
 
 // take is called with the lock held.
-func (f *Fleet) take(m *member, r *paths.Report) *miss {
+func (f *Fleet) take(m *member, r *paths.Report) *Miss {
 	name := r.Verdicts.Host
 	// The entry that has a name keeps it while it reports, so that no host can displace another.
 	if other := f.byName[name]; other != nil && other != m {
 		m.stamp = ""
 		f.links.Forget(m.key())
-		return &miss{Duplicate, fmt.Sprintf("It has the same name as %s, whose report is used.", other.Target)}
+		return &Miss{Duplicate, fmt.Sprintf("It has the same name as %s, whose report is used.", other.Target)}
 	}
 	if err := f.links.Take(m.key(), r); err != nil {
 		m.stamp = ""
-		return &miss{Invalid, fmt.Sprintf("Its report makes no sense: %v.", err)}
+		return &Miss{Invalid, fmt.Sprintf("Its report makes no sense: %v.", err)}
 	}
 	f.release(m)
 	m.name, m.seen, m.stamp, f.byName[name] = name, time.Now(), r.Flows.Stamp[:min(len(r.Flows.Stamp), 64)], m
@@ -167,7 +164,7 @@ func (f *Fleet) release(m *member) {
 	}
 }
 
-func (f *Fleet) setMiss(m *member, missed *miss) {
+func (f *Fleet) setMiss(m *member, missed *Miss) {
 	m.miss = missed
 	if missed != nil {
 		f.release(m)
@@ -179,7 +176,7 @@ func (f *Fleet) setMiss(m *member, missed *miss) {
 func (f *Fleet) expire(now time.Time) {
 	for _, m := range f.members {
 		if m.miss == nil && now.Sub(m.seen) > f.shelf() {
-			f.setMiss(m, &miss{Waiting, "Its last report is too old, and the next is yet to come."})
+			f.setMiss(m, &Miss{Waiting, "Its last report is too old, and the next is yet to come."})
 		}
 	}
 }

@@ -133,6 +133,9 @@ func (f *Fleet) linkSuspect(found links.Suspect, hosts map[string]*Host) Suspect
 	return s
 }
 
+// Affects reports whether a host, by its own name, has the suspect's port, or flows that lose packets there.
+func (s Suspect) Affects(host string) bool { return slices.Contains(s.hosts, host) }
+
 // Places names the suspect's links and ports.
 func (s Suspect) Places() (places []string) {
 	for _, l := range s.Links {

@@ -66,7 +66,7 @@ func (f *Fleet) addHosts(v *View, reports []fabric.Report) {
 			Maintenance: maintenance.Labelled(m.Labels.Map()), Ports: []fabric.PortVerdict{}, listedName: m.Target.Host, incidents: m.incidents,
 		}
 		if m.miss != nil {
-			h.State, h.Problem = m.miss.state, m.miss.text
+			h.State, h.Problem = m.miss.State, m.miss.Text
 		} else if r := byName[m.name]; r != nil {
 			h.Rack, h.Maintenance, h.MissingPorts = cmp.Or(h.Rack, r.Rack), h.Maintenance || r.Maintenance != nil, r.MissingPorts
 			h.Ports = f.placed(r.Ports)

@@ -23,6 +23,12 @@ func (h *Inventory) Traffic(ctx context.Context, id spec.PortID) (Counters, erro
 	})
 }
 
+// Retransmissions reads a port's count of them. It is not set for a stuck device.
+func (h *Inventory) Retransmissions(ctx context.Context, id spec.PortID) spec.Opt[float64] {
+	count, _ := once(ctx, h, Job{id.Device, "retransmissions of " + id.String()}, func() spec.Opt[float64] { return h.count(id, retransmissions) })
+	return count
+}
+
 // Carried reports whether a port's counters show that it has received something, or lost a link. It is false for a stuck device.
 func (h *Inventory) Carried(ctx context.Context, id spec.PortID) bool {
 	carried, _ := once(ctx, h, Job{id.Device, "past traffic of " + id.String()}, func() bool {

@@ -94,6 +94,16 @@ var (
 		hw("tx_disable_drop_cnt", "tx_bps_limit_drop_cnt", "tx_pps_limit_drop_cnt"), // erdma
 		hw("hw_disable_drop_cnt", "hw_bps_limit_drop_cnt", "hw_pps_limit_drop_cnt"), // Alibaba's erdma
 	)
+	retransmissions = means("retransmissions", "Retransmissions after a timeout or a sequence error. Some drivers count events, and others packets.",
+		hw("local_ack_timeout_err", "roce_adp_retrans", "packet_seq_err", "implied_nak_seq_err"), // mlx5
+		hw("to_retransmits", "seq_err_naks_rcvd", "missing_resp"),                                // bnxt_re
+		// Each of these already covers every cause.
+		hw("tcpRetransSegs"), hw("RetransSegs"), // irdma, before and after a renaming
+		hw("RcResend"),            // hfi1
+		hw("tx_rdma_retx_pkts"),   // ionic
+		hw("retrans_pkts"),        // efa
+		hw("completer_retry_err"), // rxe
+	)
 	receiveDiscards = means("receive_discards", "Incoming packets that were dropped.",
 		std("port_rcv_discards"),
 		hw("rx_roce_discards"),               // bnxt_re
@@ -129,16 +139,7 @@ var Meanings = []*Meaning{
 	transmitDiscards,
 	receiveDiscards,
 
-	means("retransmissions", "Retransmissions after a timeout or a sequence error. Some drivers count events, and others packets.",
-		hw("local_ack_timeout_err", "roce_adp_retrans", "packet_seq_err", "implied_nak_seq_err"), // mlx5
-		hw("to_retransmits", "seq_err_naks_rcvd", "missing_resp"),                                // bnxt_re
-		// Each of these already covers every cause.
-		hw("tcpRetransSegs"), hw("RetransSegs"), // irdma, before and after a renaming
-		hw("RcResend"),            // hfi1
-		hw("tx_rdma_retx_pkts"),   // ionic
-		hw("retrans_pkts"),        // efa
-		hw("completer_retry_err"), // rxe
-	),
+	retransmissions,
 	means("ack_timeouts", "Times that an acknowledgement did not come in time.",
 		hw("local_ack_timeout_err"),  // mlx5
 		hw("to_retransmits"),         // bnxt_re

@@ -59,6 +59,24 @@ func Targets(text string) ([]spec.Target, error) {
 	return targets, nil
 }
 
+// Arguments reads the targets of a command line, each once.
+func Arguments(args []string) ([]spec.Target, error) {
+	var targets []spec.Target
+	seen := map[spec.Target]bool{}
+	for _, arg := range args {
+		named, err := Targets(arg)
+		if err != nil {
+			return nil, err
+		}
+		for _, target := range named {
+			if !seen[target] {
+				seen[target], targets = true, append(targets, target)
+			}
+		}
+	}
+	return targets, nil
+}
+
 // Items yields the hosts and ranges of text, which commas or spaces part.
 func Items(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {

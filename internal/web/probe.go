@@ -74,21 +74,26 @@ func (s server) readProbe(r *http.Request) (request probe.Request, form replyFor
 	if form, err = readForm(values); err != nil {
 		return request, form, err
 	}
-	if values["target"] == "" {
-		return request, form, errors.New("target is missing: add target=host, host:port or [v6]:port")
-	}
-	request.Origin = probe.FromHTTP
-	if request.Target, err = spec.ParseTarget(values["target"]); err != nil {
-		return request, form, err
-	}
-	if request.Spec, err = s.resolve(values); err != nil {
-		return request, form, err
-	}
-	if err = s.Prober.Check(request.Spec); err != nil {
+	if request, err = s.request(values); err != nil {
 		return request, form, err
 	}
 	request.Spec, err = s.fit(request.Spec, r)
 	return request, form, err
+}
+
+// request builds a probe from its parameters, and checks it against the limits.
+func (s server) request(values spec.Values) (request probe.Request, err error) {
+	if values["target"] == "" {
+		return request, errors.New("target is missing: add target=host, host:port or [v6]:port")
+	}
+	request.Origin = probe.FromHTTP
+	if request.Target, err = spec.ParseTarget(values["target"]); err != nil {
+		return request, err
+	}
+	if request.Spec, err = s.resolve(values); err != nil {
+		return request, err
+	}
+	return request, s.Prober.Check(request.Spec)
 }
 
 func readForm(values spec.Values) (form replyForm, err error) {

@@ -45,6 +45,8 @@ type Options struct {
 	Report func() fabric.Report
 	// Flows returns its verdicts in brief, with its flows' losses and the paths that have changed since a stamp.
 	Flows func(paths.Query) paths.Report
+	// ReadCounters reads the ports' error counters for the next report.
+	ReadCounters func(context.Context)
 
 	// Collectors are those that collect[] chooses from. Process is part of every scrape.
 	Collectors *collector.Set
@@ -70,6 +72,7 @@ func NewHandler(opts Options) http.Handler {
 		"GET /metrics":       scrapes.of(s.metrics),
 		"GET /api/v1/report": views.of(s.report),
 		"GET /api/v1/flows":  gatherings.of(s.flows),
+		"POST /api/v1/tests": s.tests,
 		"GET /sd":            lists.of(s.discovery),
 		"GET /config":        views.of(s.config),
 		"POST /-/reload":     reloader(s.Reload),

@@ -14,7 +14,7 @@ trap 'rm -rf "$work"' EXIT
 # The tarball is the part of a checkout that install.sh reads, and the packages hold what that installs.
 name=fabric_exporter-$VERSION.linux-$arch
 mkdir "$work/$name"
-cp -r --parents LICENSE docs/*.md packaging/{install.sh,etc,slurm,systemd} dashboards/prometheus/*.yml dashboards/grafana/*.json "$work/$name"
+cp -r --parents LICENSE docs/*.md packaging/{install.sh,etc,kubernetes,slurm,systemd} dashboards/prometheus/*.yml dashboards/grafana/*.json "$work/$name"
 cp -r "$manual" "$work/$name/manual"
 install -m 755 "$binary" "$work/$name/fabric_exporter"
 PREFIX=/usr SYSCONFDIR=/etc DESTDIR=$work/root bash "$work/$name/packaging/install.sh"

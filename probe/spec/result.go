@@ -11,6 +11,7 @@ import (
 type Result struct {
 	Spec   Spec
 	Target Target
+	Source string // the name of the host that ran it
 	Peer   string // the peer's own name, once it has told it
 	// PeerHost is all that the peer said of itself, where this probe asked it.
 	PeerHost *Host
@@ -30,6 +31,8 @@ type Result struct {
 	Unjudged string
 	// Notes tell of what is worth knowing and is no failure, such as unequal MTUs.
 	Notes []string
+	// Warnings tell of what is plainly bad, or was not shown, and misses no threshold.
+	Warnings []string
 
 	RTT        *RoundTrips
 	Throughput *Throughput

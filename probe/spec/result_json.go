@@ -1,8 +1,13 @@
 package spec
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 type resultJSON struct {
+	Time      time.Time `json:"time,omitzero"`
+	Source    string    `json:"source,omitempty"`
 	Target    string    `json:"target"`
 	Peer      string    `json:"peer,omitempty"`
 	Success   bool      `json:"success"`
@@ -15,6 +20,7 @@ type resultJSON struct {
 	Unreachable bool         `json:"unreachable,omitempty"`
 	Unjudged    string       `json:"unjudged,omitempty"`
 	Notes       []string     `json:"notes,omitempty"`
+	Warnings    []string     `json:"warnings,omitempty"`
 	RTT         *rttJSON     `json:"rtt_seconds,omitempty"`
 	HostDelay   *rttJSON     `json:"host_delay_seconds,omitempty"`
 	Bandwidth   *float64     `json:"bandwidth_bytes_per_second,omitempty"`
@@ -64,9 +70,9 @@ func (r *RoundTrips) toJSON() *rttJSON {
 // MarshalJSON writes one flat object, which leaves out what was not measured.
 func (r Result) MarshalJSON() ([]byte, error) {
 	out := resultJSON{
-		Target: r.Target.String(), Peer: r.Peer, Success: r.Success(), Fault: r.FabricFault(),
+		Time: r.Start.UTC(), Source: r.Source, Target: r.Target.String(), Peer: r.Peer, Success: r.Success(), Fault: r.FabricFault(),
 		Test: r.Spec.Test, Transport: r.Spec.Transport, Size: r.Size, Failure: r.Failure, Route: r.Route,
-		Unreachable: r.Unreachable, Unjudged: r.Unjudged, Notes: r.Notes,
+		Unreachable: r.Unreachable, Unjudged: r.Unjudged, Notes: r.Notes, Warnings: r.Warnings,
 		RTT: r.RTT.toJSON(), CPU: r.CPU, Stress: r.Stress, Duration: r.Elapsed.Seconds(),
 	}
 	if t := r.Throughput; t != nil {

@@ -129,6 +129,7 @@ const (
 	DefaultFlows      = 16
 	DefaultAckSize    = 256
 	DefaultProvider   = "verbs"
+	DefaultPingLoss   = 0.01 // max_loss of pings
 
 	// TimeoutMargin is what the default timeout adds to the duration.
 	TimeoutMargin = 5 * time.Second
@@ -136,7 +137,6 @@ const (
 	defaultLatencyIterations = 1000
 	defaultPingIterations    = 32 // every default flow, at both sizes
 	defaultPingDuration      = time.Second
-	defaultPingLoss          = 0.01
 	heavySize                = 64 * KiB
 )
 
@@ -181,7 +181,7 @@ func (s Spec) Heavy() bool {
 // Only pings have one by default.
 func (s Spec) lossLimit() Opt[float64] {
 	if s.Test == Ping && !s.MaxLoss.Set {
-		return Some(defaultPingLoss)
+		return Some(DefaultPingLoss)
 	}
 	return s.MaxLoss
 }

@@ -39,6 +39,7 @@ var parts = map[string]func(*bench, context.Context) error{
 	"verdicts": (*bench).verdicts,
 	"links":    (*bench).links,
 	"fleet":    (*bench).fleet,
+	"check":    (*bench).check,
 	"hosts":    (*bench).betweenHosts,
 	"echo":     (*bench).echo,
 }

@@ -60,7 +60,7 @@ if [ ! -e $policy ] || grep -qF "$mark" $policy; then
 	printf '#!/bin/sh\n%s\nexit 101\n' "$mark" >$policy
 	chmod 755 $policy
 fi
-enabled() { find /etc/systemd/system -path '*.wants/prometheus*' -o -path '*.wants/lldpd*' -o -path '*.wants/opensm*' 2>/dev/null || true; }
+enabled() { find /etc/systemd/system -path '*.wants/prometheus*' -o -path '*.wants/lldpd*' -o -path '*.wants/opensm*' -o -path '*.wants/slurm*' -o -path '*.wants/munge*' 2>/dev/null || true; }
 before=$(enabled)
 export DEBIAN_FRONTEND=noninteractive
 apt-get -qq update </dev/null || echo "Some package lists could not be fetched; trying with the rest." >&2

@@ -118,6 +118,14 @@ func (f *Fleet) SetStopped(host int, stopped bool) {
 	}
 }
 
+// Stopped reports whether a host's daemon is.
+func (f *Fleet) Stopped(host int) bool { return f.hosts[host].stopped }
+
+// Loss is the chance that a packet between two ports that are up is lost.
+func (f *Fleet) Loss(from, to *Port, full bool, flow int) float64 {
+	return to.Fault.loses(to.Fault.In, full, flow) + f.pathLoss(from, to) + from.Fault.loses(from.Fault.Out, full, flow)
+}
+
 // Run lets time pass.
 func (f *Fleet) Run(d time.Duration) {
 	for range d / Step {

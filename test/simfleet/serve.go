@@ -10,7 +10,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 )
 
-// Daemons answers the fleet command for each host of a Routed fleet, on a loopback address of its own.
+// Daemons answers for each host of a simulated fleet, on a loopback address of its own.
 type Daemons struct {
 	// Addresses is indexed by host.
 	Addresses []string
@@ -19,18 +19,22 @@ type Daemons struct {
 
 // Serve starts them. edit may be nil. It may change a report before it is sent, or return false to give status 500.
 func (r *Routed) Serve(edit func(host int, report *paths.Report) bool) (*Daemons, error) {
-	d, hosts := &Daemons{}, map[string]int{}
-	d.server = &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		host := hosts[request.Host]
+	return Serve(r.Hosts, func(host int, w http.ResponseWriter, request *http.Request) {
 		report := r.Report(host, request.URL.Query().Get("stamp"))
 		if edit != nil && !edit(host, &report) {
 			w.WriteHeader(http.StatusInternalServerError)
 			return
 		}
 		_ = json.NewEncoder(w).Encode(report) // an error means that the client has gone
-	})}
+	})
+}
+
+// Serve starts so many daemons, which all answer through one function.
+func Serve(count int, answer func(host int, w http.ResponseWriter, request *http.Request)) (*Daemons, error) {
+	d, hosts := &Daemons{}, map[string]int{}
+	d.server = &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { answer(hosts[request.Host], w, request) })}
 	var listeners []net.Listener
-	for host := range r.Hosts {
+	for host := range count {
 		l, err := net.Listen("tcp", netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 77, byte(host / 250), byte(1 + host%250)}), 0).String())
 		if err != nil {
 			for _, opened := range listeners {

@@ -1,4 +1,4 @@
-// Package page is what the status page and the fleet page share. Each is one document that needs no other resource.
+// Package page is what the status page, the fleet page and the report of accept share. Each is one document that needs no other resource.
 package page
 
 import (
@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"html/template"
+	"io"
 	"net/http"
 	"time"
 
@@ -39,10 +40,13 @@ func hash(text string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
+// Render writes the document alone, as for a file.
+func (p Page[T]) Render(w io.Writer, content T) error { return p.document.Execute(w, content) }
+
 // Write answers a request.
 func (p Page[T]) Write(w http.ResponseWriter, content T) {
 	var body bytes.Buffer
-	if err := p.document.Execute(&body, content); err != nil {
+	if err := p.Render(&body, content); err != nil {
 		http.Error(w, "The page cannot be shown: "+err.Error(), http.StatusInternalServerError)
 		return
 	}

@@ -19,6 +19,12 @@ type Caller string
 // Sole is the caller of a process that has no other, and so shares nothing.
 const Sole Caller = ""
 
+// The caps of lifted tests.
+const (
+	LiftedPollers = 16
+	LiftedOnPort  = 8
+)
+
 // Claim is what one end of a session asks of its host.
 type Claim struct {
 	Caller Caller
@@ -28,6 +34,8 @@ type Claim struct {
 	Heavy  bool
 	// Scheduled marks a test that nobody waits for. A light one gives way to a heavy test on its port.
 	Scheduled bool
+	// Lifted marks an acceptance test on a host in maintenance. It has no budget and no caller's share, and shares a port with its like.
+	Lifted bool
 	// Loopback marks a responder whose initiator holds this very port already.
 	Loopback bool
 	// Duration is the least budget that a heavy test needs.
@@ -99,7 +107,8 @@ type Ticket struct {
 	claim   Claim
 	start   time.Time
 	calm    Calm
-	unlock  func() // set while it holds the port
+	// holdsPort is true from the admission of a heavy test until its release.
+	holdsPort bool
 	// keptOut is the first other caller that found no room while this ticket held over half of a limit.
 	keptOut Caller
 }
@@ -121,11 +130,11 @@ func (l *Limiter) Admit(c Claim) (*Ticket, error) {
 	switch {
 	case c.Loopback:
 	case c.Heavy:
-		if err := port.budget.check(l.limits, c); err != nil {
+		if err := port.budget.check(l.limits, c); err != nil && !c.Lifted {
 			return nil, err
 		}
-		var locked bool
-		if t.unlock, locked = port.lock(c.Port); !locked {
+		t.holdsPort = port.lock(c.Port, c.Lifted)
+		if !t.holdsPort {
 			return nil, Busy(0, "Another heavy test is running on %s, and a port runs one at a time. It ends within limits.max_duration (%s).", c.Port, l.limits.MaxDuration)
 		}
 	case c.Scheduled && t.calm.Heavy:
@@ -161,10 +170,14 @@ func (t *Ticket) Release() {
 	if t.keptOut != Sole {
 		l.turn, t.keptOut = turn{last: t.claim.Caller, next: t.keptOut, until: time.Now().Add(turnKept)}, Sole
 	}
-	if t.unlock != nil {
-		t.unlock()
-		t.unlock = nil
-		l.port(t.claim.Port.ID).budget.charge(l.limits, t.claim.Caller, time.Since(t.start))
+	if !t.holdsPort {
+		return
+	}
+	t.holdsPort = false
+	port := l.port(t.claim.Port.ID)
+	port.unlock()
+	if !t.claim.Lifted {
+		port.budget.charge(l.limits, t.claim.Caller, time.Since(t.start))
 	}
 }
 

@@ -117,3 +117,26 @@ func TestThePauseFileStopsOnlyHeavyTests(t *testing.T) {
 	refused(t, l, Claim{Heavy: true}, spec.Paused, file)
 	admitted(t, l, Claim{})
 }
+
+func TestLiftedTestsHaveOnlyTheirCaps(t *testing.T) {
+	l := limiter(func(limits *spec.Limits) { limits.BandwidthBurst = time.Millisecond })
+	lifted := Claim{Caller: "http", Port: port, Heavy: true, Polls: true, Lifted: true, Duration: time.Second}
+	var tickets []*Ticket
+	for range LiftedOnPort {
+		tickets = append(tickets, admitted(t, l, lifted))
+	}
+	refused(t, l, lifted, spec.Busy, "Another heavy test")
+	refused(t, l, Claim{Port: port, Heavy: true}, spec.Busy, "Another heavy test")
+	for range LiftedPollers - LiftedOnPort {
+		tickets = append(tickets, admitted(t, l, Claim{Caller: "http", Polls: true, Lifted: true}))
+	}
+	refused(t, l, Claim{Polls: true, Lifted: true}, spec.Busy, "polling threads")
+	for _, ticket := range tickets {
+		ticket.Release()
+	}
+	if left := l.Budgets()[port.ID]; left != time.Millisecond {
+		t.Errorf("%s of the budget is left", left)
+	}
+	admitted(t, l, Claim{Port: port, Heavy: true})
+	refused(t, l, lifted, spec.Busy, "Another heavy test")
+}

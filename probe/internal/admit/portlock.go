@@ -36,8 +36,11 @@ const foreignFresh = 50 * time.Millisecond
 type portState struct {
 	budget   budget
 	calm     Calm
-	locked   bool // by this process
 	lookedAt time.Time
+	// holders counts this process's heavy tests, and shared says that they are lifted ones. fd is the locked folder, or -1.
+	holders int
+	shared  bool
+	fd      int
 }
 
 func (l *Limiter) port(id spec.PortID) *portState {
@@ -55,7 +58,7 @@ func (l *Limiter) Calm(p Port) Calm {
 }
 
 func (s *portState) observe(p Port) Calm {
-	if !s.locked && time.Since(s.lookedAt) > foreignFresh {
+	if s.holders == 0 && time.Since(s.lookedAt) > foreignFresh {
 		s.lookedAt = time.Now()
 		s.set(heldElsewhere(p.Dir))
 	}
@@ -69,28 +72,37 @@ func (s *portState) set(heavy bool) {
 }
 
 // lock takes the port. Where its folder cannot be opened, the lock holds within this process.
-func (s *portState) lock(p Port) (unlock func(), ok bool) {
-	if s.locked {
-		return nil, false
+func (s *portState) lock(p Port, shared bool) bool {
+	if s.holders > 0 {
+		if !shared || !s.shared || s.holders == LiftedOnPort {
+			return false
+		}
+		s.holders++
+		return true
 	}
 	fd, err := openDir(p.Dir)
 	if err == nil {
 		if errors.Is(unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 			_ = unix.Close(fd)
-			return nil, false
+			return false
 		}
 		// flock cannot be looked at without taking it, so a record lock marks the port for onlookers.
 		_ = unix.FcntlFlock(uintptr(fd), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_RDLCK})
 	}
-	s.locked = true
+	s.holders, s.shared, s.fd = 1, shared, fd
 	s.set(true)
-	return func() {
-		if err == nil {
-			_ = unix.Close(fd)
-		}
-		s.locked = false
-		s.set(false)
-	}, true
+	return true
+}
+
+func (s *portState) unlock() {
+	s.holders--
+	if s.holders > 0 {
+		return
+	}
+	if s.fd >= 0 {
+		_ = unix.Close(s.fd)
+	}
+	s.set(false)
 }
 
 func heldElsewhere(dir string) bool {

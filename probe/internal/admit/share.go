@@ -50,6 +50,9 @@ const clears = " It clears when one ends, within %s."
 // checkCounts holds a claim against the sessions, the pollers and the memory.
 func (l *Limiter) checkCounts(c Claim) error {
 	limits := l.limits
+	if c.Lifted {
+		limits.MaxPollers = max(limits.MaxPollers, LiftedPollers)
+	}
 	if c.Memory > limits.MaxMemory {
 		return spec.Fail(spec.Resources, spec.SideLocal, "The test needs %s of buffers, and limits.max_memory is %s. Raise that, or lower size, depth or qps.", c.Memory, limits.MaxMemory)
 	}
@@ -68,7 +71,7 @@ func (l *Limiter) checkCounts(c Claim) error {
 		return full
 	}
 	switch {
-	case c.Caller == Sole:
+	case c.Caller == Sole || c.Lifted:
 		return nil
 	case c.Caller == l.turn.last && c.large(limits) && time.Now().Before(l.turn.until):
 		return Busy(0, "This test takes over half of limits.max_memory, max_pollers or max_sessions, and it is another caller's turn. It clears within %s.", turnKept)

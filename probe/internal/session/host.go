@@ -39,6 +39,9 @@ type Env struct {
 	CPU        stall.CPUWatch
 	StartID    string
 	Logger     *slog.Logger
+	// InMaintenance and Retransmissions may be nil. The count is not set for a port that keeps none.
+	InMaintenance   func() bool
+	Retransmissions func(context.Context, spec.PortID) spec.Opt[float64]
 
 	// Initiated and Answered count sessions, and Traffic their payload in bytes.
 	Initiated, Answered, Traffic atomic.Uint64
@@ -53,7 +56,8 @@ type Env struct {
 func (e *Env) admit(ctx context.Context, claim admit.Claim, job Job, needs Needs, rate float64) (*admit.Ticket, error) {
 	claim.Memory, claim.Polls, claim.Heavy = needs.Memory, needs.Polls, job.Spec.Heavy()
 	claim.Duration = job.Spec.Duration.Or(min(job.Duration, spec.DefaultDuration))
-	if claim.Heavy && claim.Scheduled && !claim.Loopback && claim.Port.ID.Number > 0 && !e.Limiter.Paused() {
+	claim.Lifted = job.Acceptance && e.InMaintenance != nil && e.InMaintenance()
+	if claim.Heavy && (claim.Scheduled || job.Acceptance) && !claim.Loopback && claim.Port.ID.Number > 0 && !e.Limiter.Paused() {
 		if err := e.checkLoad(ctx, claim.Port, rate); err != nil {
 			return nil, err
 		}

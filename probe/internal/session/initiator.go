@@ -25,9 +25,11 @@ type Request struct {
 	Spec      spec.Spec // resolved
 	Caller    admit.Caller
 	Scheduled bool
-	Progress  func(spec.Progress)
-	WithLine  func(context.Context, paths.Line)
-	Logger    *slog.Logger
+	// Acceptance makes a heavy test give way to jobs, and lifts the limits of each end that is in maintenance.
+	Acceptance bool
+	Progress   func(spec.Progress)
+	WithLine   func(context.Context, paths.Line)
+	Logger     *slog.Logger
 }
 
 const (
@@ -59,7 +61,7 @@ func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.R
 	limits := e.Limiter.Limits()
 	blank := spec.Result{Spec: r.Spec, Target: r.Target, Size: r.Spec.MessageSize(0), Start: time.Now(), Timeout: Timeout(r.Spec, limits)}
 	in := &initiation{Env: e, Request: r, transport: e.Transports[r.Spec.Transport], result: blank}
-	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Target: r.Target, Scheduled: r.Scheduled, Progress: r.Progress}
+	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Target: r.Target, Scheduled: r.Scheduled, Acceptance: r.Acceptance, Progress: r.Progress}
 	in.job.Iterations, in.job.Duration = Bounds(r.Spec, limits)
 	in.end = blank.Start.Add(blank.Timeout)
 	in.testEnd = in.end.Add(-teardown(blank.Timeout))
@@ -178,7 +180,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 		return in.outOfTime()
 	}
 	request := openRequest{Options: in.Spec.PeerValues(), Token: in.job.Token, Duration: in.job.Duration,
-		Timeout: time.Until(in.end), Scheduled: in.Scheduled, Offer: end.Offer()}
+		Timeout: time.Until(in.end), Scheduled: in.Scheduled, Acceptance: in.Acceptance, Offer: end.Offer()}
 	if in.Spec.Heavy() {
 		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
 	}
@@ -192,6 +194,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	}
 	in.Initiated.Add(1)
 
+	noteRetransmissions := in.watchRetransmissions(ctx, port.ID)
 	testing, stop := ticket.UntilPaused(ctx)
 	outcome, err := in.test(testing, end, opened)
 	if failure := paused(testing); failure != nil {
@@ -203,6 +206,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 		in.result.Route.LinkRate = min(rate, remote.Rate)
 	}
 	in.enter(spec.PhaseTeardown)
+	noteRetransmissions()
 	in.Traffic.Add(outcome.Traffic)
 	own := report{Tally: outcome.Tally, Failure: failures.From(err), Disturbed: ticket.Disturbed(), Stalled: in.Stalls.Count() != stalls, Lag: lag()}
 

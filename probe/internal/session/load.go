@@ -16,7 +16,7 @@ var ErrNoCounters = errors.New("the port's byte counters are missing or saturate
 
 var errNoRate = errors.New("the port's rate is not known")
 
-// loadWindow is how long a port's counters are watched before a scheduled heavy test.
+// loadWindow is how long a port's counters are watched before a heavy test that gives way to jobs.
 const loadWindow = 100 * time.Millisecond
 
 // checkLoad gives way to others who are using the port.
@@ -43,7 +43,7 @@ func (e *Env) checkLoad(ctx context.Context, port admit.Port, rate float64) erro
 	}
 	load := float64(max(sentNow-sent, receivedNow-received)) / time.Since(start).Seconds() / rate
 	if limit := e.Limiter.Limits().MaxPortLoad; load > limit {
-		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test runs at its next turn with less.", load*100, port, limit*100)
+		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test gives way to them.", load*100, port, limit*100)
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (e *Env) loadUnknown(port admit.Port, cause error) error {
 	first := u.counts[port.ID] == 1
 	u.mu.Unlock()
 	if !errors.Is(cause, ErrNoCounters) && !errors.Is(cause, errNoRate) {
-		return admit.Busy(time.Hour, "The load of %s is not known (%v), so limits.max_port_load cannot be checked. The test runs at its next turn.", port, cause)
+		return admit.Busy(time.Hour, "The load of %s is not known (%v), so limits.max_port_load cannot be checked, and the test gives way.", port, cause)
 	}
 	if first {
 		e.Logger.Warn("A port's load is not known, so scheduled heavy tests do not give way to jobs on it. Use the pause file", "port", port.ID.String(), "why", cause)

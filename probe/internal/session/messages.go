@@ -26,6 +26,8 @@ type openRequest struct {
 	Duration  time.Duration `json:"duration_ns"`
 	Timeout   time.Duration `json:"timeout_ns"`
 	Scheduled bool          `json:"scheduled,omitempty"`
+	// Acceptance is as in [Request]. The first release ignores it, and keeps its limits.
+	Acceptance bool `json:"acceptance,omitempty"`
 	// Holds is the port that a heavy test has locked at the initiator. A responder on the same host and port does not wait for it.
 	Holds *heldPort       `json:"holds,omitempty"`
 	Offer json.RawMessage `json:"offer"`

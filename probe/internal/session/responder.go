@@ -141,7 +141,7 @@ func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease t
 			return job, 0, err
 		}
 	}
-	job = Job{Spec: asked, Token: request.Token, Local: call.Local, Remote: call.Remote, DataPorts: s.env.Machine.DataPorts()}
+	job = Job{Spec: asked, Token: request.Token, Local: call.Local, Remote: call.Remote, DataPorts: s.env.Machine.DataPorts(), Acceptance: request.Acceptance}
 	job.Iterations, job.Duration = Bounds(asked, limits)
 	job.Duration = min(job.Duration, request.Duration)
 	return job, min(request.Timeout, limits.MaxDuration+spec.TimeoutMargin) + leaseMargin, nil

@@ -38,6 +38,8 @@ type Job struct {
 	// Local and Remote are the addresses of the control connection. They are not set in Ready.
 	Local, Remote netip.Addr
 	DataPorts     spec.PortRange
+	// Acceptance is as in [Request].
+	Acceptance bool
 	// Target and Scheduled are set only for an initiator.
 	Target    spec.Target
 	Scheduled bool

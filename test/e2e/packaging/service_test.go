@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
 )
 
@@ -147,12 +148,14 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 
 	t.Run("health check", func(t *testing.T) {
 		must(t, a.WriteFile(t.Context(), "/usr/local/bin/scontrol", []byte(fakeSlurm), 0o755))
-		a.MustRun(t, "ln -s scontrol /usr/local/bin/sinfo; echo '"+b.Addr(0).String()+" b2' >>/etc/hosts")
-		const check = "env -i SLURMD_NODENAME=a NODES=a=idle,b=idle,b2=idle HEALTH_QUORUM=2 "
-		contains(t, a.MustRun(t, check+"HEALTH_ARGS='--timeout 60s --iterations 5' "+slurm+"healthcheck"), "!scontrol")
-		a.MustInject(t, 0, lab.DropRDMA())
-		output, _ := a.Run(t.Context(), check+"HEALTH_ARGS='--timeout 10s' "+slurm+"healthcheck")
-		contains(t, output, "scontrol update NodeName=a State=DRAIN Reason=fabric_exporter: no_answer to 2 of 2 peers")
+		a.MustRun(t, "ln -s scontrol /usr/local/bin/sinfo")
+		const check = "env -i SLURMD_NODENAME=a NODES=a=idle,b=idle " + slurm + "healthcheck"
+		contains(t, a.MustRun(t, check), "!scontrol")
+		a.MustInject(t, 0, lab.LinkDown())
+		rig.Eventually(t, func() (bool, string) {
+			output, _ := a.Run(t.Context(), check)
+			return strings.Contains(output, "scontrol update NodeName=a State=DRAIN Reason=fabric_exporter: rxe0/1 is down"), output
+		})
 	})
 
 	t.Run("alerts name the cable", func(t *testing.T) { checkCables(t, l) })

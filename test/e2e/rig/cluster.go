@@ -19,7 +19,12 @@ type Cluster struct {
 
 // NewCluster returns one that has no host yet.
 func NewCluster(t testing.TB) Cluster {
-	return Cluster{t, Fabric(t, standin.Options{RoundTrip: 4 * time.Microsecond}), fmt.Sprintf("127.%d.%d.", 1+rand.IntN(250), rand.IntN(250))}
+	return NewClusterOn(t, standin.Options{RoundTrip: 4 * time.Microsecond})
+}
+
+// NewClusterOn is [NewCluster] for a fabric of another latency or rate.
+func NewClusterOn(t testing.TB, options standin.Options) Cluster {
+	return Cluster{t, Fabric(t, options), fmt.Sprintf("127.%d.%d.", 1+rand.IntN(250), rand.IntN(250))}
 }
 
 // Address is where host n listens. The port is under those that the kernel hands out, and not the

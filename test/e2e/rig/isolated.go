@@ -29,6 +29,7 @@ func Isolated(t *testing.T, script string, args ...string) bool {
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET, Unshareflags: syscall.CLONE_NEWNS,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+		GidMappingsEnableSetgroups: os.Getuid() == 0, // which Slurm needs, and only root may grant
 	}
 	output, err := cmd.CombinedOutput()
 	if cmd.Process == nil && os.Getenv("CI") == "" {

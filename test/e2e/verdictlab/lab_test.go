@@ -92,10 +92,28 @@ func TestVerdictsOnRealKernels(t *testing.T) {
 		f[len(f)-1].start(t, "fabric_exporter")
 	}
 	f.awaitHealth(t)
+	t.Run("check and accept", f.checkAndAccept)
 	t.Run("a daemon is frozen, killed and restarted", f.daemonTrouble)
 	t.Run("an RDS reader stops", f.stalledReader)
 	t.Run("5% loss one way", f.oneWayLoss)
 	t.Run("RDS and libfabric with the first release", func(t *testing.T) { f.mixedReleases(t, filepath.Base(first)) })
+}
+
+func (f fleet) checkAndAccept(t *testing.T) {
+	for _, h := range f {
+		h.MustRun(t, "fabric_exporter maintenance --for 1h")
+		rig.AwaitReport(t, h.URL(), "maintenance", func(r fabric.Report) bool { return r.Maintenance != nil })
+	}
+	for _, command := range []string{"check a b c", "check --self", "accept a b c --pattern pairs,bisection,incast --report /lab/report.html"} {
+		output, err := f[0].Run(t.Context(), "fabric_exporter "+command)
+		if t.Logf("%s:\n%s", command, output); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, h := range f {
+		h.MustRun(t, "fabric_exporter maintenance --off")
+	}
+	f.awaitHealth(t)
 }
 
 func (f fleet) daemonTrouble(t *testing.T) {
@@ -156,6 +174,9 @@ func (f fleet) oneWayLoss(t *testing.T) {
 		t.Logf("%s was named after %s", c.fault, time.Since(start).Round(time.Second))
 		if page := h.page(t); !strings.Contains(page, "Port rxe0/1 of this host loses") || !strings.Contains(page, c.words) {
 			t.Errorf("the page does not say %q:\n%s", c.words, page)
+		}
+		if output, _ := f[2].Run(t.Context(), "fabric_exporter check a b c"); !strings.HasSuffix(output, "Drain: "+h.Name()+"\n") {
+			t.Errorf("check says:\n%s", output)
 		}
 		mend()
 		rig.AwaitReport(t, h.URL(), "the repair", rig.AllHealthy)
