@@ -47,7 +47,7 @@ type Options struct {
 	PortBytes func(ctx context.Context, port spec.PortID) (sent, received uint64, ok bool)
 	// Inventory is for this module's commands, which share one with their collectors. The default reads /sys.
 	Inventory *host.Inventory
-	// InMaintenance may be nil. While it is true, the host lifts its limits for tests [FromAcceptance], its own and its peers'.
+	// InMaintenance may be nil. While it is true, the host lifts its limits for tests [FromAcceptance] and [FromCommand], its own and its peers'.
 	InMaintenance func() bool
 }
 

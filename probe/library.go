@@ -8,6 +8,7 @@ const (
 	LibIBVerbs Library = "libibverbs"
 	LibHNS     Library = "libhns"
 	LibFabric  Library = "libfabric"
+	LibCUDA    Library = "libcuda"
 )
 
 // Load opens the library as a probe would, and calls nothing in it. In a build without cgo the

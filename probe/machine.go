@@ -8,6 +8,7 @@ import (
 
 	"github.com/prometheus/common/version"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/internal/netif"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/admit"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
@@ -66,6 +67,10 @@ func (m machine) PortBytes(ctx context.Context, id spec.PortID) (sent, received 
 }
 
 func (m machine) Exclusions() []string { return m.policy.Load().ExcludeDevices }
+
+func (m machine) AllowsGPU() bool { return m.policy.Load().AllowGPU }
+
+func (m machine) GPUs(device string) []host.GPU { return m.options.Inventory.GPUs(device) }
 
 func (m machine) Follow(pid int) (stop func()) { return m.env.CPU.Follow(pid) }
 

@@ -18,6 +18,7 @@ type Origin int
 
 // The origins.
 const (
+	// FromCommand may exceed the budget and limits.max_duration of a host in maintenance.
 	FromCommand Origin = iota
 	FromHTTP
 	// FromSchedule gives way, as busy: a heavy test to a port that others load, and a light one to a heavy test.
@@ -46,7 +47,7 @@ type Request struct {
 func (a *Agent) request(r Request) session.Request {
 	return session.Request{
 		Target: r.Target, Spec: r.Spec, Progress: r.Progress, WithLine: r.WithLine,
-		Scheduled: r.Origin == FromSchedule, Acceptance: r.Origin == FromAcceptance,
+		Scheduled: r.Origin == FromSchedule, Acceptance: r.Origin == FromAcceptance, ByHand: r.Origin == FromCommand,
 		Caller: map[Origin]admit.Caller{FromCommand: admit.Sole, FromHTTP: "http", FromAcceptance: "http", FromSchedule: "schedule"}[r.Origin],
 		Logger: cmp.Or(r.Logger, a.options.Logger).With("target", r.Target.String()),
 	}
@@ -54,7 +55,13 @@ func (a *Agent) request(r Request) session.Request {
 
 // Check refuses, with a [*spec.OptionError], a duration that was asked for and does not fit
 // limits.max_duration or the timeout.
-func (a *Agent) Check(s spec.Spec) error { return session.Check(s, a.env.Limiter.Limits()) }
+func (a *Agent) Check(s spec.Spec) error { return a.CheckFrom(FromHTTP, s) }
+
+// CheckFrom is [Agent.Check] with the limits that hold for an origin.
+func (a *Agent) CheckFrom(origin Origin, s spec.Spec) error {
+	byHand := origin == FromCommand
+	return session.Check(s, a.env.LimitsFor(s, byHand), byHand)
+}
 
 // Timeout returns how long [Agent.Run] may take for s.
 func (a *Agent) Timeout(s spec.Spec) time.Duration { return session.Timeout(s, a.env.Limiter.Limits()) }

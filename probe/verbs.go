@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/ping/udping"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/cuda"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transport/verbs"
@@ -20,6 +21,8 @@ func loadLibrary(l Library) error {
 		return ibverbs.LoadHNS()
 	case LibFabric:
 		return libfabric.Load()
+	case LibCUDA:
+		return cuda.Load()
 	}
 	return fmt.Errorf("no probe uses a library %q", l)
 }
@@ -34,7 +37,7 @@ func verbsDevices() (names []string) {
 
 // addVerbs adds what runs over queue pairs.
 func (a *Agent) addVerbs() {
-	transport := verbs.New(a.devices)
+	transport := verbs.New(a.devices, machine{a})
 	for _, name := range []spec.Transport{spec.RC, spec.UC, spec.UD} {
 		a.env.Transports[name] = transport
 	}

@@ -20,6 +20,7 @@ type acceptFlags struct {
 	*hostSetFlags
 	patterns                                  []string
 	duration, minBandwidth, minLoaded, report string
+	gpu                                       bool
 }
 
 func registerAccept(cmd *kingpin.CmdClause) action {
@@ -29,13 +30,14 @@ func registerAccept(cmd *kingpin.CmdClause) action {
 	cmd.Flag("duration", "How long each bandwidth test runs.").Default("500ms").StringVar(&f.duration)
 	cmd.Flag("min-bandwidth", "What each pair must carry, as a rate or as a share of the link's.").Default("80%").StringVar(&f.minBandwidth)
 	cmd.Flag("min-loaded-bandwidth", "What each port must carry under bisection and incast.").Default("50%").StringVar(&f.minLoaded)
+	cmd.Flag("gpu", "Run the bandwidth tests from the memory of the GPU that is nearest to each adapter. Every host needs allow_gpu.").BoolVar(&f.gpu)
 	cmd.Flag("report", "Write the verdict, the heat maps and the inventory to this HTML file.").PlaceHolder("FILE").StringVar(&f.report)
 	return func(ctx context.Context, e env) int {
 		options, err := f.options()
 		if err != nil {
 			return e.fail(exitUsage, err)
 		}
-		options.Stderr, options.Terminal = e.stderr, isTerminal(e.stderr)
+		options.GPU, options.Stderr, options.Terminal = f.gpu, e.stderr, isTerminal(e.stderr)
 		return f.answer(e, hostset.Accepted, func(o hostset.Options, _ uint16) (*hostset.Outcome, error) {
 			// A report that cannot be written is found out before the tests, and an earlier one stays until the new one is ready.
 			if err := f.touchReport(); err != nil {

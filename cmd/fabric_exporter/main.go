@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -20,6 +21,7 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+	"github.com/fabric-exporter/fabric_exporter/internal/foreign"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 )
 
@@ -93,9 +95,14 @@ func declare(stdout, stderr io.Writer) (*kingpin.Application, *promslog.Config, 
 func run(args []string, stdout, stderr io.Writer) int {
 	app, logging, actions := declare(stdout, stderr)
 	e := env{stdout: stdout, stderr: stderr}
-	command, err := cli.Parse(app, args)
-	if err != nil {
+	command, notes, err := cli.Parse(app, args)
+	if _, refused := errors.AsType[*foreign.Refusal](err); refused {
+		return e.fail(exitUsage, err)
+	} else if err != nil {
 		return e.fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+	}
+	for _, note := range notes {
+		fmt.Fprintf(stderr, "%s: note: %s\n", name, printable.Lines(note))
 	}
 	e.logger, e.logging = promslog.New(logging), logging
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -11,6 +11,7 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
+	"github.com/fabric-exporter/fabric_exporter/internal/foreign"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/test/contract"
 	"github.com/fabric-exporter/fabric_exporter/test/manual"
@@ -24,7 +25,7 @@ func model() *kingpin.ApplicationModel {
 // parse reads a command line, and runs nothing.
 func parse(args ...string) error {
 	app, _, _ := declare(io.Discard, io.Discard)
-	_, err := cli.Parse(app.Terminate(nil), args)
+	_, _, err := cli.Parse(app.Terminate(nil), args)
 	return err
 }
 
@@ -55,6 +56,9 @@ func TestContractOfCommands(t *testing.T) {
 	var lines []string
 	for _, command := range model().Commands {
 		lines = append(lines, synopsis(command))
+		if command.Name == "probe" { // what the first release required may now be left out
+			lines = append(lines, strings.NewReplacer("[", "", "]", "").Replace(synopsis(command)))
+		}
 	}
 	contract.Check(t, contract.Command, lines)
 }
@@ -82,10 +86,17 @@ func TestContractOfFlags(t *testing.T) {
 	}
 	for _, command := range app.Commands {
 		for _, flag := range command.Flags {
-			// Other tools' spellings are hidden, and promised. Those that are known only to be refused are not.
-			if !flag.Hidden || !strings.Contains(fmt.Sprint(parse(command.Name, "--"+flag.Name)), "is left out") {
-				list(command.Name, flag)
-			}
+			list(command.Name, flag)
+		}
+	}
+	// Other tools' flags are promised too, but for those that are known only to be refused.
+	for _, flag := range foreign.Accepted() {
+		value := map[bool]string{true: " VALUE"}[flag.TakesValue]
+		if flag.Long != "" {
+			lines = append(lines, "probe --"+flag.Long+value)
+		}
+		if flag.Short != 0 {
+			lines = append(lines, fmt.Sprintf("probe -%c%s", flag.Short, value))
 		}
 	}
 	contract.Check(t, contract.Flag, lines)

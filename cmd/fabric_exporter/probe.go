@@ -4,13 +4,16 @@ import (
 	"context"
 	"io"
 	"os"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"golang.org/x/term"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/internal/host"
+	"github.com/fabric-exporter/fabric_exporter/internal/maintenance"
 	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 func registerProbe(cmd *kingpin.CmdClause) action {
@@ -18,8 +21,13 @@ func registerProbe(cmd *kingpin.CmdClause) action {
 		PlaceHolder("FILE").String()
 	hostName := hostNameFlag(cmd)
 	tls := cmd.Flag("tls", "Call peers over https, even without a tls_config in http_client.").Bool()
-	var sysfs string
+	var sysfs, maintenanceFile string
 	sysfsFlag(cmd, &sysfs)
+	maintenanceFileFlag(cmd, &maintenanceFile)
+	inMaintenance := func() bool {
+		period, _ := maintenance.Read(maintenanceFile) // a file that cannot be read lifts no limit
+		return period.Covers(time.Now())
+	}
 	command := cli.Register(cmd)
 
 	return func(ctx context.Context, e env) int {
@@ -27,7 +35,7 @@ func registerProbe(cmd *kingpin.CmdClause) action {
 		if err != nil {
 			return e.fail(cli.ExitUntested, err)
 		}
-		agent, err := cli.NewAgent(cfg, *tls, probe.Options{Name: *hostName, Logger: e.logger, Inventory: host.New(sysfs, 0)})
+		agent, err := cli.NewAgent(cfg, *tls, probe.Options{Name: *hostName, Logger: e.logger, Inventory: host.New(sysfs, 0), InMaintenance: inMaintenance})
 		if err != nil {
 			return e.fail(cli.ExitUntested, err)
 		}
@@ -35,6 +43,7 @@ func registerProbe(cmd *kingpin.CmdClause) action {
 		return command.Run(ctx, cli.Env{
 			Agent: agent, Config: cfg, HostName: *hostName,
 			Stdout: e.stdout, Stderr: e.stderr, Terminal: isTerminal(e.stdout) && isTerminal(e.stderr),
+			AnswerItself: func() (spec.Target, error) { return cli.AnswerItself(agent, cfg) },
 		})
 	}
 }

@@ -85,7 +85,12 @@ func info(r spec.Result) prometheus.Labels {
 		"test": string(r.Spec.Test), "transport": string(r.Spec.Transport), "size": positive(int(r.Size)), "peer": r.Peer,
 		"rail": route.Rail, "link_layer": string(route.LinkLayer), "mtu": positive(int(route.MTU)), "clock": string(route.Clock),
 		"device": route.Device, "port": positive(route.Port), "peer_device": route.PeerDevice, "peer_port": positive(route.PeerPort),
-		"rds_transport": string(route.RDSTransport), "provider": route.Provider,
+		"rds_transport": string(route.RDSTransport), "provider": route.Provider, "endpoint": string(route.Endpoint),
+	}
+	for end, memory := range map[string]*spec.GPUMemory{"gpu": route.GPU, "peer_gpu": route.PeerGPU} {
+		if memory != nil {
+			labels[end], labels[end+"_registration"] = memory.PCIAddress, string(memory.Registration)
+		}
 	}
 	if route.GID != nil {
 		labels["gid_index"] = strconv.Itoa(route.GID.Index)

@@ -48,6 +48,10 @@ var tones = map[hostset.Verdict][2]string{hostset.Pass: {"passing", "✓"}, host
 
 // Write writes the whole file.
 func Write(w io.Writer, a *hostset.Acceptance) error {
+	memory := "in host memory"
+	if a.GPU {
+		memory = "between the GPUs nearest to the adapters"
+	}
 	c := content{Outcome: a.Outcome, Answer: hostset.Accepted.Answer(a.Verdict), Tone: tones[a.Verdict][0], Badge: tones[a.Verdict][1]}
 	var names, patterns []string
 	for _, h := range a.Tested {
@@ -61,7 +65,8 @@ func Write(w io.Writer, a *hostset.Acceptance) error {
 	c.Facts = []fact{
 		{"Started", a.From.UTC().Format(stamp)}, {"Ended", a.To.UTC().Format(stamp)},
 		{"Patterns", strings.Join(patterns, ", ")}, {"Tests", phrase.Number(len(a.Samples))},
-		{"Each bandwidth test", "RDMA writes for " + a.Duration.String()}, {"A pair must carry", threshold(a.MinBandwidth)},
+		{"Each bandwidth test", "RDMA writes " + memory + " for " + a.Duration.String()},
+		{"A pair must carry", threshold(a.MinBandwidth)},
 		{"Tested with", strings.TrimSpace("fabric_exporter " + version.Version)},
 	}
 	if len(a.Loads) > 0 {

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 	"github.com/fabric-exporter/fabric_exporter/test/manual"
 )
@@ -47,18 +46,6 @@ func TestEveryReasonIsExplained(t *testing.T) {
 	for _, reason := range spec.Reasons() {
 		if !strings.Contains(text, "\n| `"+string(reason)+"` |") {
 			t.Errorf("probe.md has no row for %s", reason)
-		}
-	}
-}
-
-func TestWhatIsLeftOutIsListedAndRefused(t *testing.T) {
-	table := cli.RefusalTable()
-	if !strings.Contains(page(t, "migrating.md"), table) {
-		t.Errorf("migrating.md must hold these rows:\n%s", table)
-	}
-	for _, flag := range regexp.MustCompile("`(-[^`]+)`").FindAllStringSubmatch(table, -1) {
-		if out := (&fakeAgent{}).run(t.Context(), t, "b "+flag[1]); !strings.Contains(out.stderr, flag[1]) || !strings.Contains(out.stderr, "is left out: ") {
-			t.Errorf("%s: got %+v", flag[1], out)
 		}
 	}
 }

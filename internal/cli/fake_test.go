@@ -54,7 +54,7 @@ func ports(rates ...float64) (all []spec.Port) {
 
 func (a *fakeAgent) SetPeers(peers []spec.Target, _ string) { a.listed = peers }
 
-func (a *fakeAgent) Check(s spec.Spec) error {
+func (a *fakeAgent) CheckFrom(_ probe.Origin, s spec.Spec) error {
 	if s.Duration.Value > time.Minute {
 		return &spec.OptionError{Option: "duration", Problem: "over limits.max_duration"}
 	}
@@ -147,7 +147,8 @@ func (a *fakeAgent) run(ctx context.Context, t *testing.T, line string) output {
 	t.Helper()
 	app := kingpin.New("fabric_exporter", "")
 	command := cli.Register(app.Command("probe", ""))
-	if _, err := cli.Parse(app, strings.Fields("probe "+line)); err != nil {
+	_, notes, err := cli.Parse(app, strings.Fields("probe "+line))
+	if err != nil {
 		return output{code: cli.ExitUntested, stderr: err.Error()}
 	}
 	cfg, err := config.Parse("config.yml", []byte(a.config))
@@ -155,7 +156,9 @@ func (a *fakeAgent) run(ctx context.Context, t *testing.T, line string) output {
 		t.Fatal(err)
 	}
 	var stdout, stderr strings.Builder
-	code := command.Run(ctx, cli.Env{Agent: a, Config: cfg, HostName: "self", Stdout: &stdout, Stderr: &stderr, Terminal: a.terminal})
+	stderr.WriteString(strings.Join(notes, "\n"))
+	itself := func() (spec.Target, error) { return spec.Target{Host: "127.0.0.1", Port: 1}, nil }
+	code := command.Run(ctx, cli.Env{Agent: a, Config: cfg, HostName: "self", Stdout: &stdout, Stderr: &stderr, Terminal: a.terminal, AnswerItself: itself})
 	return output{code, stdout.String(), stderr.String()}
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
+const commandName = "probe"
+
 // allDevices, as the value of --device, stands for every port of this host.
 const allDevices = "all"
 
@@ -26,15 +28,23 @@ type Command struct {
 	sizes       string
 	expectRails string
 	expectRate  string
+	sourceIP    string
 
+	format                       format
 	json, prom, histogram, trace bool
+	perftest                     perftestStyle
 }
 
 // Register declares the command's arguments and flags. The Command is filled in when they are parsed.
 func Register(cmd *kingpin.CmdClause) *Command {
 	c := &Command{values: spec.Values{}}
-	cmd.Arg("target", "Peers, as host, host:port or [v6]:port. Ranges such as gpu[001-064] work too.").Required().StringsVar(&c.targets)
+	cmd.Arg("target", "Peers, as host, host:port or [v6]:port. Ranges such as gpu[001-064] work too. "+
+		"With --gpu or --peer-gpu there may be none: the test then runs between this host's GPU and its adapter.").StringsVar(&c.targets)
 	cmd.Flag("module", "Start from this module of the configuration. Flags override its options.").PlaceHolder("NAME").StringVar(&c.module)
+	cmd.Flag("format", "Print a table, json, prom, or perftest's columns and units.").PlaceHolder("FORMAT").
+		EnumVar((*string)(&c.format), string(formatTable), string(formatJSON), string(formatProm), string(formatPerftest))
+	cmd.Flag("output", "Print only this figure, as perftest does: bandwidth, message_rate or latency.").PlaceHolder("FIGURE").
+		EnumVar((*string)(&c.perftest.only), string(onlyBandwidth), string(onlyMessageRate), string(onlyLatency))
 	cmd.Flag("json", "Print one JSON object for each result.").BoolVar(&c.json)
 	cmd.Flag("prom", "Print Prometheus metrics, for node_exporter's textfile collector.").BoolVar(&c.prom)
 	cmd.Flag("histogram", "Print a histogram of the round trips.").Short('H').BoolVar(&c.histogram)

@@ -18,11 +18,41 @@ var (
 
 // Parse parses args and returns the chosen command. Beyond what kingpin does, a switch may have a
 // value (--verify=false, --verify true), and a misspelt flag or command gets a suggestion.
-func Parse(app *kingpin.Application, args []string) (string, error) {
+// The probe command also takes other tools' flags, and the notes tell of those that have no effect.
+func Parse(app *kingpin.Application, args []string) (command string, notes []string, err error) {
+	args, notes, err = translate(app, args)
+	if err == nil {
+		command, err = parse(app, args)
+	}
+	return command, notes, err
+}
+
+// commandAt returns the place of the command's name, or -1. Only the flags of all commands may come before it.
+func commandAt(app *kingpin.Application, args []string) int {
+	for i := 0; i < len(args); i++ {
+		name, _, attached := strings.Cut(strings.TrimPrefix(args[i], "--"), "=")
+		flag := app.GetFlag(name)
+		switch {
+		case app.GetCommand(args[i]) != nil:
+			return i
+		case flag == nil:
+			return -1
+		case !attached && !flag.Model().IsBoolFlag():
+			i++
+		}
+	}
+	return -1
+}
+
+func parse(app *kingpin.Application, args []string) (string, error) {
 	model := app.Model()
 	flags, commands := model.Flags, []string{}
+	at := commandAt(app, args)
 	for _, cmd := range model.Commands {
-		flags, commands = append(flags, cmd.Flags...), append(commands, cmd.Name)
+		commands = append(commands, cmd.Name)
+		if at < 0 || args[at] == cmd.Name { // one name may be a switch of one command, and take a value in another
+			flags = append(flags, cmd.Flags...)
+		}
 	}
 	var visible []string
 	switches := map[string]bool{}
@@ -74,7 +104,7 @@ func foldSwitchValues(args []string, switches map[string]bool) ([]string, error)
 			folded = append(folded, args[i])
 			continue
 		}
-		if _, refused := refusalOf(name); err != nil && !refused {
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
 		if !attached {

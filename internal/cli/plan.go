@@ -2,12 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 
-	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -18,6 +18,9 @@ type plan struct {
 	steps   []step // one, or one for each size of a sweep
 	expect  expectations
 	trace   bool
+	format  format
+	// loopback says that there is no target, and the test runs within this host.
+	loopback bool
 }
 
 // kind returns the options that all steps share.
@@ -25,8 +28,12 @@ func (p plan) kind() spec.Spec { return p.steps[0].spec }
 
 func (p plan) everyPort() bool { return p.kind().Device.Value == allDevices }
 
-func (c *Command) plan(cfg *config.Config) (p plan, err error) {
+func (c *Command) plan(ctx context.Context, env Env) (p plan, err error) {
+	cfg := env.Config
 	if p.targets, err = hostlist.Arguments(c.targets); err != nil {
+		return plan{}, err
+	}
+	if p.format, err = c.chosenFormat(); err != nil {
 		return plan{}, err
 	}
 	asked, err := spec.Parse(c.values)
@@ -40,6 +47,16 @@ func (c *Command) plan(cfg *config.Config) (p plan, err error) {
 		}
 		asked = asked.Over(module)
 	}
+	p.loopback = len(c.targets) == 0
+	if p.loopback && !asked.OnGPU() {
+		return plan{}, errors.New("required argument 'target' not provided: name a peer, whose exporter is the server (see --help)")
+	}
+	if asked, err = c.fromSource(ctx, env, asked); err != nil {
+		return plan{}, err
+	}
+	if p.format == formatPerftest {
+		asked = c.withPerftestDefaults(asked, cfg.Defaults)
+	}
 	if c.trace {
 		p.trace, asked = true, forTracing(asked)
 	}
@@ -49,7 +66,7 @@ func (c *Command) plan(cfg *config.Config) (p plan, err error) {
 	if p.expect, err = c.expectations(p.kind()); err != nil {
 		return plan{}, err
 	}
-	return p, cmp.Or(c.checkTrace(p.kind()), c.checkOutput(p.kind()))
+	return p, cmp.Or(c.checkTrace(p), c.checkOutput(p))
 }
 
 func (c *Command) expectations(kind spec.Spec) (e expectations, err error) {
@@ -72,14 +89,14 @@ func (c *Command) expectations(kind spec.Spec) (e expectations, err error) {
 	return e, nil
 }
 
-func (c *Command) checkOutput(kind spec.Spec) error {
-	switch {
-	case c.json && c.prom:
-		return errors.New("choose one of --json and --prom")
-	case c.histogram && (c.json || c.prom):
+func (c *Command) checkOutput(p plan) error {
+	switch kind := p.kind(); {
+	case c.histogram && (p.format == formatJSON || p.format == formatProm):
 		return errors.New("--histogram is part of the table, and does not go with --json or --prom")
 	case c.histogram && kind.Test.Bandwidth():
 		return fmt.Errorf("--histogram: %s times no round trips: choose a latency test, stress or ping", kind.Test)
+	case p.format == formatPerftest:
+		return c.perftest.check(kind)
 	}
 	return nil
 }

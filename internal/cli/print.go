@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,14 +27,47 @@ type printer interface {
 	finish([]series) error
 }
 
-func (c *Command) printer(w io.Writer) printer {
-	switch {
-	case c.json:
-		return &jsonPrinter{encoder: json.NewEncoder(w)}
-	case c.prom:
-		return promPrinter{w: w}
+// format is a value of --format.
+type format string
+
+const (
+	formatTable    format = "table"
+	formatJSON     format = "json"
+	formatProm     format = "prom"
+	formatPerftest format = "perftest"
+)
+
+// chosenFormat fails where the flags ask for two.
+func (c *Command) chosenFormat() (format, error) {
+	chosen, by := c.format, "--format "+string(c.format)
+	for _, implied := range []struct {
+		given bool
+		flag  string
+		format
+	}{
+		{c.json, "--json", formatJSON}, {c.prom, "--prom", formatProm},
+		{c.perftest.only != "", "--output", formatPerftest}, {c.perftest.json, "--out_json", formatPerftest},
+	} {
+		if implied.given && chosen != "" && chosen != implied.format {
+			return "", fmt.Errorf("choose one of %s and %s", by, implied.flag)
+		}
+		if implied.given {
+			chosen, by = implied.format, implied.flag
+		}
 	}
-	return &tablePrinter{w: w, histogram: c.histogram}
+	return cmp.Or(chosen, formatTable), nil
+}
+
+func (c *Command) printer(f format, env Env) printer {
+	switch f {
+	case formatJSON:
+		return &jsonPrinter{encoder: json.NewEncoder(env.Stdout)}
+	case formatProm:
+		return promPrinter{w: env.Stdout}
+	case formatPerftest:
+		return &perftestPrinter{perftestStyle: c.perftest, histogram: c.histogram, out: bufio.NewWriter(env.Stdout), remarks: env.Stderr}
+	}
+	return &tablePrinter{w: env.Stdout, histogram: c.histogram}
 }
 
 // jsonPrinter writes a line for each row as it comes, so that a script can follow a long run.

@@ -31,7 +31,7 @@ const (
 // Agent is the part of [probe.Agent] that the command uses.
 type Agent interface {
 	SetPeers(peers []spec.Target, self string)
-	Check(spec.Spec) error
+	CheckFrom(probe.Origin, spec.Spec) error
 	Contact(context.Context, spec.Target, spec.Spec) probe.Contact
 	Run(context.Context, probe.Request) spec.Result
 	Ports(context.Context) ([]spec.Port, error)
@@ -44,6 +44,8 @@ type Env struct {
 	Config         *config.Config
 	HostName       string
 	Stdout, Stderr io.Writer
+	// AnswerItself has the Agent answer its own probes on loopback, and returns that address.
+	AnswerItself func() (spec.Target, error)
 	// Terminal says that Stdout and Stderr are a person's screen, which gets a line of progress.
 	Terminal bool
 }
@@ -51,9 +53,12 @@ type Env struct {
 // Run runs the probes, prints their results, and returns the exit code. When ctx ends, it prints
 // those that were finished.
 func (c *Command) Run(ctx context.Context, env Env) int {
-	p, err := c.plan(env.Config)
+	p, err := c.plan(ctx, env)
 	for i := 0; err == nil && i < len(p.steps); i++ {
-		err = asFlag(env.Agent.Check(p.steps[i].spec))
+		err = asFlag(env.Agent.CheckFrom(probe.FromCommand, p.steps[i].spec))
+	}
+	if err == nil && p.loopback {
+		p.targets, err = answerItself(env)
 	}
 	if err != nil {
 		fmt.Fprintf(env.Stderr, "fabric_exporter: %v\n", err)
@@ -61,7 +66,7 @@ func (c *Command) Run(ctx context.Context, env Env) int {
 	}
 	env.Agent.SetPeers(p.targets, "")
 
-	r := &runner{plan: p, env: env, printer: c.printer(env.Stdout), progress: progress{w: env.Stderr, on: env.Terminal},
+	r := &runner{plan: p, env: env, printer: c.printer(p.format, env), progress: progress{w: env.Stderr, on: env.Terminal},
 		private: map[spec.Target][]spec.PortID{}}
 	finished := r.run(ctx)
 	r.progress.clear()
@@ -76,6 +81,15 @@ func (c *Command) Run(ctx context.Context, env Env) int {
 		return ExitUntested
 	}
 	return code
+}
+
+func answerItself(env Env) ([]spec.Target, error) {
+	self, err := env.AnswerItself()
+	if err != nil {
+		return nil, fmt.Errorf("listen on loopback, for a test with no target: %w", err)
+	}
+	fmt.Fprintln(env.Stderr, "fabric_exporter: note: There is no target, so the test runs within this host, and crosses no cable.")
+	return []spec.Target{self}, nil
 }
 
 type runner struct {
@@ -179,8 +193,9 @@ func (r *runner) portsToProbe() []spec.PortID {
 
 // atOnce is how many targets are probed side by side. Heavy tests would share a link, pinned ones
 // a core, traced ones the port's turns, and more than the limits allow would only wait for each other.
+// perftest's format prints each row as it comes, under its target's heading.
 func (r *runner) atOnce() int {
-	if largest := r.plan.steps[len(r.plan.steps)-1].spec; largest.Heavy() || largest.CPU.Set || r.plan.trace {
+	if largest := r.plan.steps[len(r.plan.steps)-1].spec; largest.Heavy() || largest.CPU.Set || r.plan.trace || r.plan.format == formatPerftest {
 		return 1
 	}
 	limits := r.env.Config.Policy.Limits
@@ -198,7 +213,13 @@ func (r *runner) sweep(ctx context.Context, target spec.Target, port spec.PortID
 		if port.Device != "" {
 			s.Device, s.Port = spec.Some(port.Device), spec.Some(port.Number)
 		}
+		if r.plan.loopback && !s.PeerDevice.Set {
+			s.PeerDevice, s.PeerPort = s.Device, s.Port
+		}
 		result, legs := r.probe(ctx, target, s)
+		if r.plan.loopback {
+			result.Target = spec.Target{Host: "localhost", Port: spec.DefaultPort} // the real port changes with every run
+		}
 		if ctx.Err() != nil {
 			break // it was cut short, so it is neither a figure nor a verdict
 		}

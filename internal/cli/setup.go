@@ -2,10 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/probe"
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
 // PackagedConfig is where the packages put the daemon's configuration.
@@ -32,4 +35,18 @@ func NewAgent(cfg *config.Config, tls bool, options probe.Options) (*probe.Agent
 		return nil, fmt.Errorf("%s: %w", cfg.File, err)
 	}
 	return agent, nil
+}
+
+// AnswerItself has an agent answer its own probes, on a port of loopback and until the process ends. It then calls nobody else.
+func AnswerItself(agent *probe.Agent, cfg *config.Config) (spec.Target, error) {
+	if err := agent.Configure(cfg.Policy, probe.Client{}); err != nil {
+		return spec.Target{}, err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return spec.Target{}, err
+	}
+	server := &http.Server{Handler: agent.Handler(), ReadHeaderTimeout: spec.TimeoutMargin}
+	go func() { _ = server.Serve(listener) }() // a probe reports it if nobody answers
+	return spec.ParseTarget(listener.Addr().String())
 }

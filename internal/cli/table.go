@@ -50,6 +50,9 @@ func heading(rows series) string {
 	if kind.Bidirectional.Value {
 		text += " Bandwidth is the sum of both directions."
 	}
+	if kind.Reversed.Value {
+		text += " The peer posts the messages."
+	}
 	for _, c := range shownColumns(rows) {
 		switch c.title {
 		case "P50":

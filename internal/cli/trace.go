@@ -38,11 +38,11 @@ func forTracing(asked spec.Spec) spec.Spec {
 	return asked
 }
 
-func (c *Command) checkTrace(kind spec.Spec) error {
-	switch {
+func (c *Command) checkTrace(p plan) error {
+	switch kind := p.kind(); {
 	case c.trace && (kind.Test != spec.Ping || kind.Transport != spec.UD):
 		return fmt.Errorf("--trace follows the flows of pings over ud, and cannot follow %s over %s", kind.Test, kind.Transport)
-	case c.trace && c.prom:
+	case c.trace && p.format == formatProm:
 		return errors.New("--trace does not go with --prom: use the table or --json")
 	}
 	return nil

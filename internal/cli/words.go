@@ -92,16 +92,24 @@ func describeRoute(route spec.Route) string {
 		end(route.Device, route.Port, route.LID, route.GID)+" to "+end(route.PeerDevice, route.PeerPort, route.PeerLID, route.PeerGID))
 	add(route.Local.IsValid() && route.Remote.IsValid(), route.Local.String()+" to "+route.Remote.String())
 	add(!route.Local.IsValid() && route.Remote.IsValid(), "to "+route.Remote.String())
+	add(route.Domain != "" && route.PeerDomain != "", "domain "+route.Domain+" to "+route.PeerDomain)
 	if parts == nil {
 		return ""
 	}
 	add(route.RDSTransport != "", fmt.Sprintf("RDS over %s, TOS %d", route.RDSTransport, route.TOS))
 	add(route.Provider != "", "provider "+route.Provider)
+	add(route.Endpoint != "", string(route.Endpoint)+" endpoint")
 	add(route.Rail != "", "rail "+route.Rail)
 	add(route.LinkRate > 0, spec.Rate{BytesPerSecond: route.LinkRate}.String())
 	add(route.MTU > 0, fmt.Sprintf("MTU %d", route.MTU))
 	add(route.PKey != 0, fmt.Sprintf("pkey %#04x", route.PKey))
 	add(route.RDMACM, "through rdma_cm")
+	if route.GPU != nil {
+		parts = append(parts, "this end on "+route.GPU.String())
+	}
+	if route.PeerGPU != nil {
+		parts = append(parts, "the peer on "+route.PeerGPU.String())
+	}
 	add(route.Clock != "", string(route.Clock)+" clock")
 	return strings.Join(parts, ", ")
 }

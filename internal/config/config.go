@@ -106,6 +106,7 @@ func Parse(path string, data []byte) (*Config, error) {
 		"peers":               func(v value) error { return c.Peers.read(v, dir) },
 		"allow":               list(&c.Policy.Allow, parseSubnet),
 		"allow_local_subnets": scalar(&c.Policy.AllowLocalSubnets, spec.ParseBool),
+		"allow_gpu":           scalar(&c.Policy.AllowGPU, spec.ParseBool),
 		"rails":               func(v value) error { return readRails(v, &c.Policy.Rails) },
 		"exclude_devices":     list(&c.Policy.ExcludeDevices, parseDevicePattern),
 		"data_ports":          scalar(&c.Policy.DataPorts, parsePortRange),

@@ -138,6 +138,7 @@ func (c *Config) YAML() ([]byte, error) {
 		sub("peers", sources).
 		put("allow", words(c.Policy.Allow)).
 		put("allow_local_subnets", word(c.Policy.AllowLocalSubnets)).
+		put("allow_gpu", word(c.Policy.AllowGPU)).
 		sub("rails", rails).
 		put("exclude_devices", words(c.Policy.ExcludeDevices)).
 		put("data_ports", word(dataPorts)).

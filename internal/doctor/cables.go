@@ -42,7 +42,7 @@ func (e *exam) checkCables(ctx context.Context) {
 	}
 	if redirected != nil {
 		e.add(Note, "acs", "", "ACS sends traffic between devices through the processor above %s, which slows GPUDirect RDMA.", strings.Join(slices.Compact(redirected), ", ")).
-			Fix = "On a GPU host without virtual machines, turn ACS off in the firmware's setup."
+			Fix = turnACSOff
 	}
 }
 

@@ -103,6 +103,7 @@ func (e *exam) run(ctx context.Context) Report {
 	e.checkPorts(ctx)
 	e.checkFitness(ctx)
 	e.checkCables(ctx)
+	e.checkGPUs()
 	e.checkPFC()
 	e.checkMemlock()
 	e.checkNamespace()

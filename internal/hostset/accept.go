@@ -36,6 +36,8 @@ type AcceptOptions struct {
 	Duration time.Duration
 	// MinBandwidth is what a pair must carry, and MinLoaded what a port must under bisection or incast.
 	MinBandwidth, MinLoaded spec.Rate
+	// GPU has the bandwidth tests run between the GPUs that are nearest to the two adapters.
+	GPU bool
 	// Stderr gets the warnings and the progress. Terminal says that it is a person's screen.
 	Stderr   io.Writer
 	Terminal bool
@@ -47,6 +49,7 @@ type Acceptance struct {
 	Patterns                []Pattern
 	Duration                time.Duration
 	MinBandwidth, MinLoaded spec.Rate
+	GPU                     bool
 	Tested                  []TestedHost
 	// Samples and Rails go by the hosts' own names.
 	Samples fabric.Samples
@@ -120,7 +123,8 @@ func (a *acceptance) wrapUp(ctx context.Context, before map[*host]*fabric.Report
 	a.excuseStarting(false)
 	markShared(a.Findings, len(a.reporting()))
 	o := a.opts
-	result := &Acceptance{Patterns: o.Patterns, Duration: o.Duration, MinBandwidth: o.MinBandwidth, MinLoaded: o.MinLoaded, Samples: a.samples, Rails: a.rails}
+	result := &Acceptance{Patterns: o.Patterns, Duration: o.Duration, MinBandwidth: o.MinBandwidth, MinLoaded: o.MinLoaded,
+		GPU: o.GPU, Samples: a.samples, Rails: a.rails}
 	for _, h := range a.hosts {
 		result.Tested = append(result.Tested, TestedHost{h.name, h.own, before[h], after[h]})
 	}
@@ -212,7 +216,12 @@ var (
 // stream has several queue pairs, to use all links of a bond and several paths.
 func (a *acceptance) stream(test spec.Test) kind {
 	options := spec.Values{"test": string(test), "transport": "rc", "size": "256KiB", "qps": "8", "depth": "8", "events": "true", "duration": a.opts.Duration.String()}
-	return kind{fabric.OfBandwidth, options, a.opts.Duration + setUp}
+	timeout := a.opts.Duration + setUp
+	if a.opts.GPU {
+		options["gpu"], options["peer_gpu"] = string(spec.NearestGPU), string(spec.NearestGPU)
+		timeout += 2 * spec.GPUStart
+	}
+	return kind{fabric.OfBandwidth, options, timeout}
 }
 
 // demanding gives some streams their threshold. A share needs the rates of both ports, which a software device lacks.

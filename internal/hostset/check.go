@@ -186,7 +186,8 @@ func (s *set) excuseStarting(all bool) {
 	s.Findings = slices.DeleteFunc(s.Findings, func(f Finding) bool {
 		h, v := s.byOwn[f.Host], s.verdict(f.endpoint())
 		starting := v.Starting && (all || v.State == spec.StateInit || v.State == spec.StateArmed)
-		if !f.ofHost() || h.report == nil || (!starting && !(all && f.Cause == fabric.Missing && h.report.Starting)) {
+		awaited := all && f.Cause == fabric.Missing && h != nil && h.report != nil && h.report.Starting
+		if !f.ofHost() || h.report == nil || (!starting && !awaited) {
 			return false
 		}
 		s.cannotJudge(f.endpoint(), "It "+f.Summary+", but may still be coming up: its daemon has only just started.")

@@ -13,8 +13,10 @@ import (
 )
 
 // bridges returns the folders of the PCI bridges above a device, the nearest first.
-func (f FS) bridges(device string) (dirs []string) {
-	dir, err := filepath.EvalSymlinks(f.devicePath(device, "device"))
+func (f FS) bridges(device string) []string { return bridgesAbove(f.devicePath(device, "device")) }
+
+func bridgesAbove(link string) (dirs []string) {
+	dir, err := filepath.EvalSymlinks(link)
 	if err != nil || !pciAddress.MatchString(filepath.Base(dir)) {
 		return nil
 	}
@@ -74,7 +76,15 @@ func (f FS) ModuleTemperature(device string) (celsius *float64, limit float64) {
 // RedirectingBridges returns the bridges above a device whose ACS sends traffic between devices up to the processor.
 // known is false where no bridge is visible. The error is [fs.ErrPermission] without CAP_SYS_ADMIN.
 func (f FS) RedirectingBridges(device string) (addresses []string, known bool, err error) {
-	above := f.bridges(device)
+	return redirecting(f.bridges(device))
+}
+
+// RedirectingBridgesOfGPU is [FS.RedirectingBridges] for the GPU at a PCI address.
+func (f FS) RedirectingBridgesOfGPU(address string) (addresses []string, known bool, err error) {
+	return redirecting(bridgesAbove(filepath.Join(f.root, pciDevices, address)))
+}
+
+func redirecting(above []string) (addresses []string, known bool, err error) {
 	for _, dir := range above {
 		redirects, err := redirects(dir + "/config")
 		if err != nil {

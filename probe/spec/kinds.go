@@ -122,3 +122,12 @@ const (
 	RDMARead      RDMAMode = "read"
 	RDMAWrite     RDMAMode = "write"
 )
+
+// Endpoint is a type of libfabric endpoint.
+type Endpoint string
+
+// The endpoint types.
+const (
+	EndpointMSG Endpoint = "msg"
+	EndpointRDM Endpoint = "rdm"
+)

@@ -28,7 +28,7 @@ var (
 const no = "false"
 
 // options is the one declaration of every option.
-var options = slices.Concat(workOptions, thresholdOptions, pathOptions, verbsOptions, rdsOptions, libfabricOptions)
+var options = slices.Concat(workOptions, thresholdOptions, pathOptions, verbsOptions, gpuOptions, rdsOptions, libfabricOptions)
 
 var workOptions = grouped("Work",
 	Option{Name: "test", Default: "read_lat, or send_lat over a transport other than rc", varying: true, scope: everyProbe,
@@ -46,7 +46,7 @@ var workOptions = grouped("Work",
 	Option{Name: "duration", Short: 'D', Default: "100ms; ping 1s", varying: true, scope: everyProbe,
 		Help:  "Stop posting after this long. Given alone, it lifts the default iterations.",
 		field: span(time.Millisecond, 24*time.Hour).at(func(s *Spec) *Opt[time.Duration] { return &s.Duration })},
-	Option{Name: "timeout", Default: "the duration plus 5s", varying: true, local: true, scope: everyProbe,
+	Option{Name: "timeout", Default: "the duration plus 5s, and 15s for each end on a GPU", varying: true, local: true, scope: everyProbe,
 		Help:  "Give up after this long, set-up included.",
 		field: span(10*time.Millisecond, 25*time.Hour).at(func(s *Spec) *Opt[time.Duration] { return &s.Timeout })},
 	Option{Name: "depth", Short: 't', Default: "128 for each QP, or less if the adapter, memory or timeout demand; ofi 64; stress 1", varying: true,
@@ -56,6 +56,9 @@ var workOptions = grouped("Work",
 	Option{Name: "bidirectional", Short: 'b', Default: no, scope: verbsStream,
 		Help:  "Both ends stream at once. The bandwidth is the sum of the two directions.",
 		field: boolean.at(func(s *Spec) *Opt[bool] { return &s.Bidirectional })},
+	Option{Name: "reversed", Default: no, scope: verbsStream,
+		Help:  "The peer posts the messages, and this end is their target.",
+		field: boolean.at(func(s *Spec) *Opt[bool] { return &s.Reversed })},
 	Option{Name: "verify", Default: no, scope: over(append(slices.Clone(perfTests), Stress)),
 		Help:  "Compare every payload with what was sent. It lowers the bandwidth, and lengthens a large write_lat.",
 		field: boolean.at(func(s *Spec) *Opt[bool] { return &s.Verify })},

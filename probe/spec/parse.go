@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -75,7 +76,7 @@ func (s Spec) PeerValues() Values {
 	values := s.Values()
 	maps.DeleteFunc(values, func(name, text string) bool {
 		o := lookup(name)
-		return o.local || (!o.varying && text == o.Default)
+		return o.local || (!o.varying && text == o.Default) || (name == "gpu_registration" && !s.PeerGPU.Set)
 	})
 	return values
 }
@@ -166,12 +167,16 @@ func (s Spec) conflict() error {
 		return refuse("pkey", "with rdma_cm or multicast, the partition follows from the IP address")
 	case s.Multicast.Value && (s.Bidirectional.Value || s.QPs.Value > 1):
 		return refuse("multicast", "it runs in one direction, on one QP")
+	case s.Reversed.Value && (s.Bidirectional.Value || s.Multicast.Value):
+		return refuse("reversed", "it cannot be combined with bidirectional or multicast")
 	case s.PostList.Value > window:
 		return refuse("post_list", "%d is more than the %d messages that depth and rx_depth let be in flight", s.PostList.Value, window)
 	case s.CQModeration.Value > window:
 		return refuse("cq_moderation", "%d is more than the %d messages that depth and rx_depth let be in flight", s.CQModeration.Value, window)
+	case (s.Domain.Set || s.PeerDomain.Set) && s.Endpoint.Value != EndpointRDM:
+		return refuse(map[bool]string{true: "domain", false: "peer_domain"}[s.Domain.Set], "it needs an endpoint of rdm")
 	case s.PeerCPU.Set && s.Passive():
 		return refuse("peer_cpu", "the peer's adapter serves %s by itself, so there is no loop to pin", s.Test)
 	}
-	return s.rdsConflict()
+	return cmp.Or(s.rdsConflict(), s.gpuConflict())
 }

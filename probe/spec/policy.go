@@ -18,6 +18,8 @@ type Policy struct {
 	DataPorts      PortRange
 	Limits         Limits
 	Paths          Tracing
+	// AllowGPU lets tests at this host keep their payload in the memory of its GPUs.
+	AllowGPU bool
 }
 
 // Tracing says whether a host traces the paths of its pings, and of its replies to its peers' pings.

@@ -73,12 +73,19 @@ type Route struct {
 	Flows int `json:"flows,omitempty"`
 	// ToItself says that both ends are one port.
 	ToItself bool `json:"to_itself,omitempty"`
+	// GPU and PeerGPU are nil for an end whose payload was in host memory.
+	GPU     *GPUMemory `json:"gpu,omitempty"`
+	PeerGPU *GPUMemory `json:"peer_gpu,omitempty"`
 
 	Local        netip.Addr   `json:"local,omitzero"`
 	Remote       netip.Addr   `json:"remote,omitzero"`
 	TOS          int          `json:"tos,omitempty"`
 	RDSTransport RDSTransport `json:"rds_transport,omitempty"`
 	Provider     string       `json:"provider,omitempty"`
+	// Endpoint and the domains are set only for an endpoint of rdm.
+	Endpoint   Endpoint `json:"endpoint,omitempty"`
+	Domain     string   `json:"domain,omitempty"`
+	PeerDomain string   `json:"peer_domain,omitempty"`
 }
 
 // Phase is one step of a probe.
@@ -142,6 +149,8 @@ type Throughput struct {
 	MessagesPerSecond float64
 	Bytes, Messages   uint64
 	Elapsed           time.Duration
+	// Peak is the most bytes per second from the start up to any completion. It is measured only over rc, and is 0 elsewhere.
+	Peak float64
 }
 
 // Loss counts the messages, or exchanges, of a transport that can lose them. Sent is never 0.

@@ -37,6 +37,7 @@ type Spec struct {
 	Verbs
 	RDS
 	Libfabric
+	GPUs
 }
 
 // Work is how much a probe sends, and for how long.
@@ -47,6 +48,7 @@ type Work struct {
 	Timeout       Opt[time.Duration]
 	Depth         Opt[int]
 	Bidirectional Opt[bool]
+	Reversed      Opt[bool]
 	Verify        Opt[bool]
 	SocketBuffer  Opt[Size]
 	CPU           Opt[int]
@@ -117,8 +119,11 @@ type RDS struct {
 
 // Libfabric holds the options of the ofi transport.
 type Libfabric struct {
-	Provider Opt[string]
-	Tagged   Opt[bool]
+	Provider   Opt[string]
+	Tagged     Opt[bool]
+	Endpoint   Opt[Endpoint]
+	Domain     Opt[string]
+	PeerDomain Opt[string]
 }
 
 // Defaults. They are part of the peer protocol: an option at its default is not sent.
@@ -172,9 +177,9 @@ func (s Spec) Bounds() (iterations int, duration time.Duration) {
 	return 0, DefaultDuration
 }
 
-// Heavy reports whether the probe can load a link, and so needs the port's lock and budget.
+// Heavy reports whether the probe can load a link or takes a GPU, and so needs the port's lock and budget, and heeds the pause file.
 func (s Spec) Heavy() bool {
-	return s.Test.Bandwidth() || s.Test == Stress || s.Size.Value > heavySize
+	return s.Test.Bandwidth() || s.Test == Stress || s.Size.Value > heavySize || s.OnGPU()
 }
 
 // lossLimit returns the share of messages that may be lost before the probe fails.
@@ -188,7 +193,7 @@ func (s Spec) lossLimit() Opt[float64] {
 
 // Passive reports whether the peer's adapter serves the whole test, with no loop on its processor.
 func (s Spec) Passive() bool {
-	if s.Transport != RC || s.Bidirectional.Value {
+	if s.Transport != RC || s.Bidirectional.Value || s.Reversed.Value {
 		return false
 	}
 	switch s.Test {

@@ -124,17 +124,11 @@ func (b *bench) busy(ctx context.Context) error {
 		return nil
 	}
 	return b.withFleet(ctx, func(fleet []daemon) error {
-		self, err := os.Executable()
+		echo, stop, err := b.startEchoes(ctx)
 		if err != nil {
 			return err
 		}
-		var echoes [2]process
-		for i, sockets := range []string{"a b", "b a"} {
-			if echoes[i], err = spawn(ctx, []string{echoSockets + "=" + sockets, echoDir + "=" + b.scratch}, self, "-program", b.program, "echo"); err != nil {
-				return err
-			}
-			defer echoes[i].stop()
-		}
+		defer stop()
 		before, err := fleet[0].metrics()
 		if err != nil {
 			return err
@@ -145,7 +139,7 @@ func (b *bench) busy(ctx context.Context) error {
 				m, _ := fleet[0].metrics()
 				resident = max(resident, m.Sum("process_resident_memory_bytes"))
 			}
-		}, fleet[0].process, echoes[0])
+		}, fleet[0].process, echo)
 		if err != nil {
 			return err
 		}
@@ -155,7 +149,8 @@ func (b *bench) busy(ctx context.Context) error {
 			return errors.Join(err, fmt.Errorf("the daemon sent %.0f and answered %.0f pings a second, and not %d", sent, answered, pingsPerSecond))
 		}
 		b.print(row{name: name + "resident memory", unit: "MB", target: atMost(1)}, []float64{max(resident, after.Sum("process_resident_memory_bytes")) / megabyte}, []float64{40})
-		b.print(row{name: name + "CPU, against a bare Go echo over Unix sockets", unit: "%", target: atMost(1)}, used[0], used[1])
+		b.print(row{name: name + "CPU", unit: "%", target: atMost(1)}, used[0], slices.Repeat([]float64{4}, windows))
+		b.print(row{name: name + "CPU, against a bare echo in C over Unix sockets", unit: "%"}, used[0], used[1])
 		return nil
 	})
 }

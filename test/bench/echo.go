@@ -2,49 +2,33 @@ package main
 
 import (
 	"context"
-	"errors"
-	"net"
-	"os"
+	_ "embed" // for the source
+	"fmt"
+	"os/exec"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
-// These variables tell an echo process its own socket and its partner's, and their folder.
-const (
-	echoSockets = "BENCH_ECHO_SOCKETS"
-	echoDir     = "BENCH_ECHO_DIR"
-)
+//go:embed c/echo.c
+var echoSource string
 
-// echo is the least that any Go program must do to send and answer as many packets as the daemon does.
-// The cost benchmark starts two.
-func (b *bench) echo(ctx context.Context) error {
-	own, other, ok := strings.Cut(os.Getenv(echoSockets), " ")
-	if !ok {
-		return errors.New("only the cost benchmark starts this")
+// startEchoes starts two processes that ping each other at the daemon's rate, and returns one of them.
+func (b *bench) startEchoes(ctx context.Context) (_ process, stop func(), err error) {
+	const longest = "120" // seconds
+	in := func(name string) string { return filepath.Join(b.scratch, name) }
+	compile := exec.CommandContext(ctx, "gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-o", in("echo"), "-x", "c", "-")
+	compile.Stdin = strings.NewReader(echoSource)
+	if output, err := compile.CombinedOutput(); err != nil {
+		return process{}, nil, fmt.Errorf("gcc: %w\n%s", err, output)
 	}
-	conn, err := net.ListenUnixgram("unixgram", &net.UnixAddr{Name: filepath.Join(os.Getenv(echoDir), own)})
+	first, err := spawn(ctx, nil, in("echo"), in("a"), in("b"), fmt.Sprint(pingsPerSecond), longest)
 	if err != nil {
-		return err
+		return process{}, nil, err
 	}
-	defer conn.Close()
-	partner := &net.UnixAddr{Name: filepath.Join(os.Getenv(echoDir), other), Net: "unixgram"}
-	go func() {
-		buffer := make([]byte, 64)
-		for {
-			if _, err := conn.Read(buffer); err != nil {
-				return
-			}
-			if buffer[0] == 0 {
-				buffer[0] = 1
-				_, _ = conn.WriteToUnix(buffer, partner)
-			}
-		}
-	}()
-	ticker := time.NewTicker(time.Second / pingsPerSecond)
-	defer ticker.Stop()
-	for ping := make([]byte, 64); ctx.Err() == nil; <-ticker.C {
-		_, _ = conn.WriteToUnix(ping, partner) // the partner may not be there yet
+	second, err := spawn(ctx, nil, in("echo"), in("b"), in("a"), fmt.Sprint(pingsPerSecond), longest)
+	if err != nil {
+		first.stop()
+		return process{}, nil, err
 	}
-	return nil
+	return first, func() { first.stop(); second.stop() }, nil
 }

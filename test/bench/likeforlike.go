@@ -14,6 +14,9 @@ import (
 
 var latencyTarget, bandwidthTarget = atMost(1.1), atLeast(0.9)
 
+// closeBandwidthTarget is for the tests whose receiver does more here than in the other tool.
+var closeBandwidthTarget = atLeast(0.95)
+
 // amounts is how much each run sends.
 type amounts struct {
 	exchanges, large, small int // of a latency test; messages of 64 KiB; of one MTU or less
@@ -53,6 +56,9 @@ func (b *bench) besidePerftest(ctx context.Context, s site, n amounts) error {
 			if test.Bandwidth() {
 				r.unit, r.target = "MB/s", bandwidthTarget
 				r.theirs = s.figure(ctx, command+" -N"+flags, func(p perftestRow) float64 { return p.bytesPerSecond() / 1e6 }, gids...)
+			}
+			if test == spec.WriteBW && transport == spec.UC {
+				r.target = closeBandwidthTarget
 			}
 			if err := b.compare(r); err != nil {
 				fmt.Fprintf(b.out, "| %s | | | not compared | | %s |\n", r.name, strings.Join(strings.Fields(err.Error()), " "))
@@ -133,6 +139,9 @@ func (b *bench) besideQperf(ctx context.Context, s site) error {
 		r, scale := row{name: "qperf's `" + c.test + "`", unit: "MB/s", target: bandwidthTarget}, 1e-6
 		if strings.HasSuffix(c.test, "_lat") {
 			r.unit, r.target, scale = "µs", latencyTarget, 2e-3 // it gives half a round trip
+		}
+		if c.test == "rds_bw" {
+			r.target = closeBandwidthTarget
 		}
 		r.ours = func() (float64, error) {
 			r, err := s.ours(ctx, "-D 1s --test "+c.test+" "+c.ours)

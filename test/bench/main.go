@@ -41,7 +41,6 @@ var parts = map[string]func(*bench, context.Context) error{
 	"fleet":    (*bench).fleet,
 	"check":    (*bench).check,
 	"hosts":    (*bench).betweenHosts,
-	"echo":     (*bench).echo,
 }
 
 func main() {

@@ -68,7 +68,7 @@ func (b *bench) onStandIn(ctx context.Context) error {
 	faster.Rate *= 2
 	return errors.Join(
 		b.withStand(ctx, timed, nil, func(s stand) error {
-			return errors.Join(b.medians(ctx, s), b.bandwidth(ctx, s, timed.Rate), b.answer(ctx, s))
+			return errors.Join(b.medians(ctx, s), b.bandwidth(ctx, s, timed.Rate), b.scripts(ctx, s), b.answer(ctx, s))
 		}),
 		b.withStand(ctx, timed, []string{"GOGC=5"}, func(s stand) error { return b.tails(ctx, s) }),
 		b.withStand(ctx, faster, nil, func(s stand) error { return b.bandwidth(ctx, s, faster.Rate) }),
@@ -90,6 +90,28 @@ func (b *bench) medians(ctx context.Context, s stand) error {
 			step := perftestRow{medianColumn: 0.01}.roundTrip(test[1], medianColumn)
 			return off(math.Round(r.RTT.P50/step) * step), err
 		}, s.figure(ctx, test[1]+latencyFlags, func(p perftestRow) float64 { return off(p.roundTrip(test[1], medianColumn)) })}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scripts gives one command line to both tools, and reads both outputs with one awk program.
+func (b *bench) scripts(ctx context.Context, s stand) error {
+	for _, c := range []struct{ line, awk, unit string }{
+		{"ib_write_bw -n 20000 --report_gbits", "$1 == 65536 {print $4}", "Gbit/s"},
+		{"ib_read_lat -n 20000", "$1 == 2 {print $5}", "µs"},
+	} {
+		read := func(output string, err error) (float64, error) {
+			if err != nil {
+				return 0, err
+			}
+			return standin.Awk(ctx, c.awk, output)
+		}
+		if err := b.compare(row{"`awk '" + c.awk + "'` over `" + c.line + "`", c.unit, within(0.02),
+			func() (float64, error) { return read(s.near(ctx, s.probe+" --format perftest --test "+c.line)) },
+			func() (float64, error) { return read(standin.Perftest(ctx, s.daemons[0].host, s.daemons[1].host, c.line)) },
+		}); err != nil {
 			return err
 		}
 	}

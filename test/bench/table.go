@@ -20,14 +20,46 @@ func (t *table) heading(title string) {
 	fmt.Fprintf(t.out, "\n### %s\n| | Ours | Theirs | Ratio (95%% interval) | Target | |\n|---|---|---|---|---|---|\n", title)
 }
 
-// target bounds the ratio of our figure to theirs.
-type target struct {
-	ratio  float64
-	atMost bool
+// target bounds the ratio of our figure to theirs. The zero value is none.
+type target struct{ least, most float64 }
+
+func atMost(ratio float64) target  { return target{math.Inf(-1), ratio} }
+func atLeast(ratio float64) target { return target{ratio, math.Inf(1)} }
+func within(share float64) target  { return target{1 - share, 1 + share} }
+
+func (t target) String() string {
+	switch {
+	case t == target{}:
+		return ""
+	case math.IsInf(t.least, 0):
+		return fmt.Sprintf("≤ %g", t.most)
+	case math.IsInf(t.most, 0):
+		return fmt.Sprintf("≥ %g", t.least)
+	}
+	return fmt.Sprintf("%g to %g", t.least, t.most)
 }
 
-func atMost(ratio float64) target  { return target{ratio, true} }
-func atLeast(ratio float64) target { return target{ratio, false} }
+// outcome is what an interval says about a target.
+type outcome string
+
+const (
+	met          outcome = "met"
+	missed       outcome = "**missed**"
+	inconclusive outcome = "inconclusive"
+)
+
+// judge is met only for an interval that lies wholly within the target, and missed only for one that lies wholly outside.
+func (t target) judge(low, high float64) outcome {
+	switch {
+	case t == target{}:
+		return ""
+	case low >= t.least && high <= t.most:
+		return met
+	case high < t.least || low > t.most:
+		return missed
+	}
+	return inconclusive
+}
 
 // row is one comparison, whose figures come from alternating runs.
 type row struct {
@@ -57,24 +89,19 @@ func (t *table) compare(r row) error {
 	return nil
 }
 
-// print calls it a miss when the whole interval lies beyond the target.
 func (t *table) print(r row, ours, theirs []float64) {
 	ratios := make([]float64, len(ours))
 	for i := range ratios {
 		ratios[i] = ours[i] / theirs[i]
 	}
 	low, high := interval(ratios)
-	spread, bound, verdict := "", "≥", "met"
+	spread, verdict := "", r.target.judge(low, high)
 	if len(ratios) > 1 {
 		spread = fmt.Sprintf(" (%.3g to %.3g)", low, high)
 	}
-	if r.target.atMost {
-		bound = "≤"
-	}
-	if (r.target.atMost && low > r.target.ratio) || (!r.target.atMost && high < r.target.ratio) {
-		verdict, t.missed = "**missed**", true
-	}
-	fmt.Fprintf(t.out, "| %s | %.4g %s | %.4g %s | %.3g%s | %s %g | %s |\n", r.name, median(ours), r.unit, median(theirs), r.unit, median(ratios), spread, bound, r.target.ratio, verdict)
+	t.missed = t.missed || verdict == missed
+	fmt.Fprintf(t.out, "| %s | %.4g %s | %.4g %s | %.3g%s | %s | %s |\n",
+		r.name, median(ours), r.unit, median(theirs), r.unit, median(ratios), spread, r.target, verdict)
 }
 
 func median(values []float64) float64 {

@@ -20,7 +20,7 @@ import (
 //go:embed c
 var sources embed.FS
 
-// libraries is a folder with libibverbs.so.1, and libhns.so.1 in its subfolder hns.
+// libraries is a folder with libibverbs.so.1, and with libhns.so.1 and libcuda.so.1 in its subfolders hns and cuda.
 type libraries struct {
 	dir       string
 	sanitizer string // the AddressSanitizer runtime, which must be loaded first
@@ -31,7 +31,7 @@ type symbols string
 
 const (
 	allSymbols symbols = ""
-	oldSymbols symbols = `(?m)^IBVERBS_1\.(8|11) .*$`
+	oldSymbols symbols = `(?m)^IBVERBS_1\.(8|11|12) .*$`
 )
 
 func (s symbols) trim(path string) error {
@@ -127,6 +127,10 @@ func compile(dir string, flags []string, exported symbols) error {
 	}
 	hns := []string{"hns/libhns.c", "-Wl,--version-script=hns/symbols.map", "-L.", "-l:libibverbs.so.1", "-o", "hns/libhns.so.1"}
 	if _, err := gcc(work, slices.Concat(flags, hns)...); err != nil {
+		return err
+	}
+	cuda := []string{"cuda/libcuda.c", "-L.", "-l:libibverbs.so.1", "-o", "cuda/libcuda.so.1"}
+	if _, err := gcc(work, slices.Concat(flags, cuda)...); err != nil {
 		return err
 	}
 	return os.Rename(work, dir)

@@ -20,6 +20,7 @@ type Host struct {
 	adapters []*Adapter
 	ports    int
 	libHNS   bool
+	libCUDA  bool
 	// oldLibrary is the folder of one without the newer symbols, or empty.
 	oldLibrary string
 }
@@ -89,8 +90,12 @@ func (h *Host) Env() []string {
 	h.fabric.mu.Lock()
 	defer h.fabric.mu.Unlock()
 	path := cmp.Or(h.oldLibrary, h.fabric.libraries.dir)
+	dir := path
 	if h.libHNS {
-		path += ":" + filepath.Join(path, "hns")
+		path += ":" + filepath.Join(dir, "hns")
+	}
+	if h.libCUDA {
+		path += ":" + filepath.Join(dir, "cuda")
 	}
 	env := append(h.identity(), "LD_LIBRARY_PATH="+path)
 	if sanitizer := h.fabric.libraries.sanitizer; sanitizer != "" {

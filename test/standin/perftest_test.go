@@ -1,13 +1,8 @@
 package standin_test
 
 import (
-	"bytes"
-	"context"
-	"fmt"
-	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -36,16 +31,6 @@ func waitFor(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-func freePort(t testing.TB) int {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
 // Columns of perftest's result line.
 const (
 	medianMicroseconds = 4
@@ -56,37 +41,15 @@ const (
 // perftest runs both ends of a command over loopback, and returns the numbers of the client's result line.
 func perftest(t testing.TB, options standin.Options, command string) []float64 {
 	t.Helper()
-	words := strings.Fields(command)
-	if _, err := exec.LookPath(words[0]); err != nil && os.Getenv("CI") == "" {
+	if _, err := exec.LookPath("ib_read_lat"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("perftest is not installed")
 	}
-	fabric, port := newFabric(t, options), freePort(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	defer cancel()
-	end := func(name string, target ...string) *exec.Cmd {
-		args := slices.Concat(words[1:], []string{"-F", "--use_old_post_send", "-p", strconv.Itoa(port)}, target)
-		cmd := exec.CommandContext(ctx, words[0], args...)
-		cmd.Env = append(os.Environ(), fabric.AddHost(name, standin.MLX5InfiniBand()).PreloadEnv()...)
-		return cmd
-	}
-	var serverOutput bytes.Buffer
-	server := end("server")
-	server.Stdout, server.Stderr = &serverOutput, &serverOutput
-	if err := server.Start(); err != nil {
+	fabric := newFabric(t, options)
+	output, err := standin.Perftest(t.Context(), fabric.AddHost("client", standin.MLX5InfiniBand()), fabric.AddHost("server", standin.MLX5InfiniBand()), command)
+	if err != nil {
 		t.Fatal(err)
 	}
-	waitFor(t, "perftest to listen", func() bool {
-		sockets, _ := os.ReadFile("/proc/net/tcp")
-		return bytes.Contains(sockets, fmt.Appendf(nil, ":%04X 00000000:0000 0A", port))
-	})
-	output, err := end("client", "127.0.0.1").CombinedOutput()
-	if err != nil {
-		cancel()
-	}
-	if serverErr := server.Wait(); err != nil || serverErr != nil {
-		t.Fatalf("client: %v\n%s\nserver: %v\n%s", err, output, serverErr, &serverOutput)
-	}
-	for line := range strings.Lines(string(output)) {
+	for line := range strings.Lines(output) {
 		var numbers []float64
 		for field := range strings.FieldsSeq(line) {
 			if number, err := strconv.ParseFloat(field, 64); err == nil {

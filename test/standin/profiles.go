@@ -4,10 +4,12 @@ import "net/netip"
 
 // Device describes an adapter. Start from a profile and change what the test is about.
 type Device struct {
-	Name     string // default: Prefix and the device's place in its host, as in mlx5_0
-	Prefix   string
-	PCI      string // default: rising with the device's place in its host
-	NUMANode int    // -1 for none
+	Name   string // default: Prefix and the device's place in its host, as in mlx5_0
+	Prefix string
+	PCI    string // default: rising with the device's place in its host
+	// Bridges are the PCI bridges that lead to it from the host bridge. There is none by default.
+	Bridges  []string
+	NUMANode int // -1 for none
 	Ports    []Port
 	// Model and Driver are sysfs's hca_type and device/driver. There is none by default.
 	Model, Driver   string

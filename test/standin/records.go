@@ -138,6 +138,9 @@ type MR struct {
 	PD, Size int
 	Access   Access
 	Key      uint32
+	// GPU is dmabuf or peermem for a GPU's memory, and else empty. Dirty says that such memory was not zeroed.
+	GPU   string
+	Dirty bool
 }
 
 // CQ is a completion queue.

@@ -19,7 +19,7 @@ func (a *Adapter) sysfs() string {
 	return filepath.Join(a.host.Sysfs(), "class", "infiniband", a.Name())
 }
 
-func (a *Adapter) pciDir() string { return filepath.Join("devices", "pci0000:00", a.device.PCI) }
+func (a *Adapter) pciDir() string { return pciPath(a.device.Bridges, a.device.PCI) }
 
 func (a *Adapter) deviceDir() string { return filepath.Join(a.pciDir(), "infiniband", a.Name()) }
 
@@ -43,7 +43,7 @@ func (a *Adapter) writeSysfs() {
 		a.host.writeAttribute(a.deviceDir(), "hca_type", a.device.Model)
 	}
 	if a.device.Driver != "" {
-		a.host.writeLink(filepath.Join(a.pciDir(), "driver"), "../../../bus/pci/drivers/"+a.device.Driver)
+		a.host.writeLink(filepath.Join(a.pciDir(), "driver"), strings.Repeat("../", 3+len(a.device.Bridges))+"bus/pci/drivers/"+a.device.Driver)
 	}
 	if a.device.VirtualFunction {
 		a.host.writeLink(filepath.Join(a.pciDir(), "physfn"), "..")

@@ -46,17 +46,24 @@ func (d debt) wait(need, burst time.Duration, duty float64) time.Duration {
 }
 
 func (b *budget) check(limits spec.Limits, c Claim) error {
+	orElse := ""
+	if c.ByHand {
+		orElse = " A host in maintenance has no budget for a test by hand."
+	}
 	if c.Duration > limits.BandwidthBurst {
-		return spec.Fail(spec.Denied, spec.SideLocal, "A heavy test of %s is longer than all of limits.bandwidth_burst (%s). Shorten it, or raise that.", c.Duration, limits.BandwidthBurst)
+		return spec.Fail(spec.Denied, spec.SideLocal, "A heavy test of %s is longer than all of limits.bandwidth_burst (%s). Shorten it, or raise that.%s",
+			c.Duration, limits.BandwidthBurst, orElse)
 	}
 	if wait := b.all.wait(c.Duration, limits.BandwidthBurst, limits.BandwidthDuty); wait > 0 {
-		return Busy(wait, "Heavy tests have used up the budget of %s (limits.bandwidth_duty and bandwidth_burst). There is room again %s.", c.Port, after(wait))
+		return Busy(wait, "Heavy tests have used up the budget of %s (limits.bandwidth_duty and bandwidth_burst). There is room again %s.%s",
+			c.Port, after(wait), orElse)
 	}
 	if c.Caller == Sole {
 		return nil
 	}
 	if wait := b.callers[c.Caller].wait(c.Duration, max(limits.BandwidthBurst/2, c.Duration), limits.BandwidthDuty/2); wait > 0 {
-		return Busy(wait, "One caller gets half of the budget of %s (limits.bandwidth_duty and bandwidth_burst), and this one has used that. There is room again %s.", c.Port, after(wait))
+		return Busy(wait, "One caller gets half of the budget of %s (limits.bandwidth_duty and bandwidth_burst), and this one has used that. "+
+			"There is room again %s.%s", c.Port, after(wait), orElse)
 	}
 	return nil
 }

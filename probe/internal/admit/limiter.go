@@ -34,6 +34,8 @@ type Claim struct {
 	Heavy  bool
 	// Scheduled marks a test that nobody waits for. A light one gives way to a heavy test on its port.
 	Scheduled bool
+	// ByHand marks the test of a command, which would be Unbudgeted if the host were in maintenance.
+	ByHand, Unbudgeted bool
 	// Lifted marks an acceptance test on a host in maintenance. It has no budget and no caller's share, and shares a port with its like.
 	Lifted bool
 	// Loopback marks a responder whose initiator holds this very port already.
@@ -41,6 +43,8 @@ type Claim struct {
 	// Duration is the least budget that a heavy test needs.
 	Duration time.Duration
 }
+
+func (c Claim) budgeted() bool { return !c.Unbudgeted && !c.Lifted }
 
 // Wait is a refusal that clears by itself.
 type Wait struct {
@@ -130,7 +134,7 @@ func (l *Limiter) Admit(c Claim) (*Ticket, error) {
 	switch {
 	case c.Loopback:
 	case c.Heavy:
-		if err := port.budget.check(l.limits, c); err != nil && !c.Lifted {
+		if err := port.budget.check(l.limits, c); err != nil && c.budgeted() {
 			return nil, err
 		}
 		t.holdsPort = port.lock(c.Port, c.Lifted)
@@ -160,6 +164,13 @@ func (t *Ticket) Disturbed() bool {
 	return t.claim.Scheduled && !t.claim.Heavy && t.limiter.Calm(t.claim.Port) != t.calm
 }
 
+// Excuse takes some of the time so far off what the ticket will be charged.
+func (t *Ticket) Excuse(d time.Duration) {
+	t.limiter.mu.Lock()
+	defer t.limiter.mu.Unlock()
+	t.start = t.start.Add(d)
+}
+
 // Release gives everything back, and charges a heavy test for the time that it held the port.
 // Releasing twice is safe.
 func (t *Ticket) Release() {
@@ -176,7 +187,7 @@ func (t *Ticket) Release() {
 	t.holdsPort = false
 	port := l.port(t.claim.Port.ID)
 	port.unlock()
-	if !t.claim.Lifted {
+	if t.claim.budgeted() {
 		port.budget.charge(l.limits, t.claim.Caller, time.Since(t.start))
 	}
 }

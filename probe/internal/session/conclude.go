@@ -71,6 +71,7 @@ func measure(r *spec.Result, outcome Outcome, theirs Tally) error {
 		if flow.Messages > 0 && flow.Elapsed > 0 {
 			sum.BytesPerSecond += float64(flow.Bytes) / flow.Elapsed.Seconds()
 			sum.MessagesPerSecond += float64(flow.Messages) / flow.Elapsed.Seconds()
+			sum.Peak += flow.Peak
 			sum.Bytes, sum.Messages, sum.Elapsed = sum.Bytes+flow.Bytes, sum.Messages+flow.Messages, max(sum.Elapsed, flow.Elapsed)
 		}
 	}

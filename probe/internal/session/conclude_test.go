@@ -47,7 +47,7 @@ func TestWhoseFaultItIs(t *testing.T) {
 
 func TestBandwidthIsWhatArrivedInBothDirections(t *testing.T) {
 	r := spec.Result{Spec: spec.Spec{Test: spec.SendBW, Transport: spec.UD}}
-	own, theirs := Tally{Sent: 100, Arrived: Flow{50, 500, time.Second}}, Tally{Sent: 50, Arrived: Flow{80, 800, 2 * time.Second}}
+	own, theirs := Tally{Sent: 100, Arrived: Flow{50, 500, time.Second, 0}}, Tally{Sent: 50, Arrived: Flow{80, 800, 2 * time.Second, 0}}
 	if err := conclude(&r, Outcome{Tally: own}, report{}, report{Tally: theirs}, nil); err != nil {
 		t.Fatal(err)
 	}

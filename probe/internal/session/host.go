@@ -56,7 +56,9 @@ type Env struct {
 func (e *Env) admit(ctx context.Context, claim admit.Claim, job Job, needs Needs, rate float64) (*admit.Ticket, error) {
 	claim.Memory, claim.Polls, claim.Heavy = needs.Memory, needs.Polls, job.Spec.Heavy()
 	claim.Duration = job.Spec.Duration.Or(min(job.Duration, spec.DefaultDuration))
-	claim.Lifted = job.Acceptance && e.InMaintenance != nil && e.InMaintenance()
+	lifting := claim.Heavy && job.ByHand || job.Acceptance
+	claim.ByHand, claim.Unbudgeted = job.ByHand, lifting && e.inMaintenance()
+	claim.Lifted = job.Acceptance && claim.Unbudgeted
 	if claim.Heavy && (claim.Scheduled || job.Acceptance) && !claim.Loopback && claim.Port.ID.Number > 0 && !e.Limiter.Paused() {
 		if err := e.checkLoad(ctx, claim.Port, rate); err != nil {
 			return nil, err

@@ -27,9 +27,11 @@ type Request struct {
 	Scheduled bool
 	// Acceptance makes a heavy test give way to jobs, and lifts the limits of each end that is in maintenance.
 	Acceptance bool
-	Progress   func(spec.Progress)
-	WithLine   func(context.Context, paths.Line)
-	Logger     *slog.Logger
+	// ByHand marks the test of a command. An end that is in maintenance lifts its budget and max_duration for it.
+	ByHand   bool
+	Progress func(spec.Progress)
+	WithLine func(context.Context, paths.Line)
+	Logger   *slog.Logger
 }
 
 const (
@@ -58,10 +60,11 @@ type initiation struct {
 
 // Run runs one probe. After ctx is cancelled it still frees the peer's side.
 func (e *Env) Run(ctx context.Context, client *control.Client, r Request) spec.Result {
-	limits := e.Limiter.Limits()
+	limits := e.LimitsFor(r.Spec, r.ByHand)
 	blank := spec.Result{Spec: r.Spec, Target: r.Target, Size: r.Spec.MessageSize(0), Start: time.Now(), Timeout: Timeout(r.Spec, limits)}
 	in := &initiation{Env: e, Request: r, transport: e.Transports[r.Spec.Transport], result: blank}
-	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Target: r.Target, Scheduled: r.Scheduled, Acceptance: r.Acceptance, Progress: r.Progress}
+	in.job = Job{Spec: r.Spec, DataPorts: e.Machine.DataPorts(), Target: r.Target, Progress: r.Progress,
+		Scheduled: r.Scheduled, Acceptance: r.Acceptance, ByHand: r.ByHand}
 	in.job.Iterations, in.job.Duration = Bounds(r.Spec, limits)
 	in.end = blank.Start.Add(blank.Timeout)
 	in.testEnd = in.end.Add(-teardown(blank.Timeout))
@@ -170,7 +173,11 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	lag, release := in.CPU.Start(in.Spec.MinBandwidth.Set || in.Spec.MaxRTT.Set)
 	defer release()
 
+	building := time.Now()
 	end, err := plan.Open(ctx)
+	if plan.Needs.SlowToOpen {
+		ticket.Excuse(time.Since(building))
+	}
 	if err != nil {
 		return in.explain(ctx, port.ID, err)
 	}
@@ -181,6 +188,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	}
 	request := openRequest{Options: in.Spec.PeerValues(), Token: in.job.Token, Duration: in.job.Duration,
 		Timeout: time.Until(in.end), Scheduled: in.Scheduled, Acceptance: in.Acceptance, Offer: end.Offer()}
+	request.ByHand = in.ByHand && (in.Spec.Heavy() || in.Spec.Duration.Set)
 	if in.Spec.Heavy() {
 		request.Holds = &heldPort{PortID: port.ID, StartID: in.StartID, Dir: port.Dir}
 	}

@@ -26,8 +26,9 @@ type openRequest struct {
 	Duration  time.Duration `json:"duration_ns"`
 	Timeout   time.Duration `json:"timeout_ns"`
 	Scheduled bool          `json:"scheduled,omitempty"`
-	// Acceptance is as in [Request]. The first release ignores it, and keeps its limits.
+	// Acceptance and ByHand are as in [Request]. The first release ignores them, and keeps its limits.
 	Acceptance bool `json:"acceptance,omitempty"`
+	ByHand     bool `json:"by_hand,omitempty"`
 	// Holds is the port that a heavy test has locked at the initiator. A responder on the same host and port does not wait for it.
 	Holds *heldPort       `json:"holds,omitempty"`
 	Offer json.RawMessage `json:"offer"`

@@ -128,23 +128,24 @@ func (s *Server) jobOf(call control.Call, request openRequest) (job Job, lease t
 	if err != nil {
 		return job, 0, err
 	}
-	limits := s.env.Limiter.Limits()
+	limits := s.env.LimitsFor(asked, request.ByHand)
 	switch {
 	case request.Token == 0 || request.Duration <= 0 || request.Timeout <= 0 || asked.Test == spec.Ping:
 		return job, 0, failures.Malformed("request")
 	case s.env.Transports[asked.Transport] == nil:
 		return job, 0, spec.Fail(spec.Unsupported, spec.SideLocal, "This build has no %s transport.", asked.Transport)
 	case asked.Duration.Value > limits.MaxDuration:
-		return job, 0, spec.Fail(spec.Denied, spec.SideLocal, "A duration of %s is over limits.max_duration, which is %s.", asked.Duration.Value, limits.MaxDuration)
+		return job, 0, spec.Fail(spec.Denied, spec.SideLocal, "A duration of %s.", overLimit(asked.Duration.Value, limits, request.ByHand))
 	case asked.PeerCPU.Set:
 		if err := s.env.Limiter.CheckCPU(asked.PeerCPU.Value); err != nil {
 			return job, 0, err
 		}
 	}
-	job = Job{Spec: asked, Token: request.Token, Local: call.Local, Remote: call.Remote, DataPorts: s.env.Machine.DataPorts(), Acceptance: request.Acceptance}
+	job = Job{Spec: asked, Token: request.Token, Local: call.Local, Remote: call.Remote, DataPorts: s.env.Machine.DataPorts(),
+		Acceptance: request.Acceptance, ByHand: request.ByHand}
 	job.Iterations, job.Duration = Bounds(asked, limits)
 	job.Duration = min(job.Duration, request.Duration)
-	return job, min(request.Timeout, limits.MaxDuration+spec.TimeoutMargin) + leaseMargin, nil
+	return job, min(request.Timeout, limits.MaxDuration+asked.Margin()) + leaseMargin, nil
 }
 
 // serve is a responder's whole life, which ends with ctx whatever the initiator does.
@@ -202,7 +203,11 @@ func (s *Server) build(ctx context.Context, chosen *spec.PortID, job Job, reques
 	if err != nil {
 		return nil, nil, err
 	}
+	opening := time.Now()
 	end, err := accepted.Open(ctx)
+	if accepted.Needs.SlowToOpen {
+		ticket.Excuse(time.Since(opening))
+	}
 	if err != nil {
 		ticket.Release()
 		return nil, nil, err

@@ -21,7 +21,9 @@ func TestStarvationIsNoFaultOfTheFabric(t *testing.T) {
 	bw.MinBandwidth = spec.Some(spec.Rate{BytesPerSecond: 900})
 	passive := bw
 	passive.Test = spec.ReadBW
-	moved := func(bytes uint64) Outcome { return Outcome{Tally: Tally{Arrived: Flow{1, bytes, time.Second}}} }
+	moved := func(bytes uint64) Outcome {
+		return Outcome{Tally: Tally{Arrived: Flow{Messages: 1, Bytes: bytes, Elapsed: time.Second}}}
+	}
 	polled := func(bytes uint64, cores float64) Outcome {
 		o := moved(bytes)
 		o.CPU = &cores

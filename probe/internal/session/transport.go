@@ -38,8 +38,8 @@ type Job struct {
 	// Local and Remote are the addresses of the control connection. They are not set in Ready.
 	Local, Remote netip.Addr
 	DataPorts     spec.PortRange
-	// Acceptance is as in [Request].
-	Acceptance bool
+	// Acceptance and ByHand are as in [Request].
+	Acceptance, ByHand bool
 	// Target and Scheduled are set only for an initiator.
 	Target    spec.Target
 	Scheduled bool
@@ -54,6 +54,8 @@ type Needs struct {
 	Addr   netip.Addr
 	Memory spec.Size
 	Polls  bool // it keeps a thread busy
+	// SlowToOpen keeps the time that it takes to build the end, in which nothing is sent, off the port's budget.
+	SlowToOpen bool
 }
 
 // Plan is an initiator that is not built yet.
@@ -116,6 +118,8 @@ type Flow struct {
 	Messages uint64        `json:"messages"`
 	Bytes    uint64        `json:"bytes"`
 	Elapsed  time.Duration `json:"elapsed_ns"`
+	// Peak is as in [spec.Throughput].
+	Peak float64 `json:"peak_bytes_per_second,omitempty"`
 }
 
 // Outcome is what an initiator measured.

@@ -119,3 +119,28 @@ func TestCommandLine(t *testing.T) {
 		}
 	}
 }
+
+func TestGPUs(t *testing.T) {
+	const rootPort, upstream = "0000:00:02.0", "0000:38:00.0"
+	near, far := standin.MLX5RoCE(), standin.MLX5RoCE()
+	near.PCI, near.Bridges = "0000:3a:00.0", []string{rootPort, upstream, "0000:39:00.0"}
+	far.PCI, far.Bridges, far.NUMANode = "0000:b1:00.0", []string{"0000:00:03.0"}, 1
+	h := rig.Fabric(t, standin.Options{}).AddHost("a", near, far)
+	const module = "modules: {gpu: {test: write_bw, gpu: nearest}}\n"
+	examine(t, h, "allow_gpu: true\n"+module).says(doctor.Fix, "gpu", "no NVIDIA GPU")
+
+	h.AddGPU(standin.GPU{PCI: "0000:3c:00.0", Bridges: []string{rootPort, upstream, "0000:39:01.0"}})
+	space := make([]byte, 4096)
+	for _, bridge := range []string{rootPort, rootPort + "/" + upstream, rootPort + "/" + upstream + "/0000:39:00.0", "0000:00:03.0"} {
+		rig.WriteFile(t, h.Sysfs()+"/devices/pci0000:00/"+bridge+"/config", string(space))
+	}
+	space[0x100], space[0x106] = 0x0d, 0x0c // ACS, which redirects
+	rig.WriteFile(t, h.Sysfs()+"/devices/pci0000:00/"+rootPort+"/"+upstream+"/0000:39:01.0/config", string(space))
+	examine(t, h, "").says(doctor.Note, "gpu", "allow_gpu: true").says(doctor.Note, "gpu", "modprobe nvidia-peermem")
+	examine(t, h, module).says(doctor.Fix, "gpu", "allow_gpu: true")
+	examine(t, h, "allow_gpu: true").says(doctor.Fix, "gpu", "modprobe nvidia-peermem").
+		says(doctor.OK, "gpu", "mlx5_0 is 0000:3c:00.0, on the adapter's PCIe switch").
+		says(doctor.Note, "gpu", "mlx5_1 is 0000:3c:00.0, on another NUMA node").says(doctor.Note, "acs", "ACS at 0000:39:01.0 sends")
+	h.LoadPeermem()
+	examine(t, h, "allow_gpu: true").says(doctor.OK, "gpu", "nvidia-peermem is loaded")
+}

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -110,4 +111,27 @@ func streams(n *rig.Node) bool {
 		}
 	}
 	return live >= 8
+}
+
+func TestAcceptTestsEachAdapterWithItsGPU(t *testing.T) {
+	f := shape{hosts: 2, rails: 2, maintenance: true, config: "allow_gpu: true\n"}.start(t)
+	for _, node := range f {
+		node.Host.AddGPU(standin.GPU{PCI: "0000:81:00.0", DMABuf: true})
+	}
+	f[0].Host.AddGPU(standin.GPU{PCI: "0000:82:00.0", DMABuf: true})
+	f[0].Restart()
+	if o := f.ask(t, "accept", "--gpu", "--duration=100ms").is(hostset.Unknown, ""); !strings.Contains(o.output, "libcuda") {
+		t.Errorf("a host without CUDA is not told of: %s", o.output)
+	}
+	f[1].Restart()
+	f.ask(t, "accept", "--gpu", "--duration=100ms", "--min-bandwidth=1Mbit/s").blamesNobody()
+	for _, node := range f {
+		var devices []string
+		for _, mr := range node.Host.Records().MRs {
+			if mr.GPU != "" && !slices.Contains(devices, mr.Device) {
+				devices = append(devices, mr.Device)
+			}
+		}
+		rig.Equal(t, "the adapters that reached a GPU", len(devices), 2)
+	}
 }

@@ -80,6 +80,20 @@ func TestLab(t *testing.T) {
 		g.MustRun(t, "mount --bind /dev/null /proc/kallsyms")
 	}
 
+	t.Run("verbs;ofi_rxm carries rdm", func(t *testing.T) {
+		const count, mtu = 20, 1024
+		for options, size := range map[string]uint64{"--test send_lat --tagged": 2048, "--test send_bw": 300 << 10} {
+			before := b.MustHWCounters(t, 0)
+			r := probe(t, a, "", fmt.Sprintf("--transport ofi --endpoint rdm --verify --iterations %d --size %d %s", count, size, options))
+			if !r.Success || r.Provider != "verbs;ofi_rxm" || r.PeerDomain != r.Domain || r.Messages+r.RTT.Count != count {
+				t.Fatalf("%s: %s", options, r.Line)
+			}
+			if packets := b.MustHWCounters(t, 0)["rcvd_pkts"] - before["rcvd_pkts"]; packets < count*size/mtu {
+				t.Errorf("%s: rxe received only %d packets", options, packets)
+			}
+		}
+	})
+
 	t.Run("verbs has no tagged messages", func(t *testing.T) {
 		if r := probe(t, a, "", "--transport ofi --tagged"); r.Reason != "unsupported" || !strings.Contains(r.Advice, "verbs provider has no") || !strings.Contains(r.Advice, "tcp") {
 			t.Errorf("%+v", r)

@@ -75,9 +75,9 @@ func stopsCleanly(t *testing.T, libraries string) {
 	if _, err := get("http://" + address + "/metrics"); err != nil || loaded() {
 		t.Fatalf("before any probe: %v; libfabric is loaded: %v", err, loaded())
 	}
-	for _, test := range []string{"send_lat", "send_bw", "send_lat&tagged=true", "send_bw&tagged=true"} {
+	for _, test := range []string{"send_lat", "send_bw", "send_lat&tagged=true", "send_bw&tagged=true", "send_bw&endpoint=rdm"} {
 		body, err := get("http://" + address + "/probe?transport=ofi&provider=tcp&verify=true&iterations=20&timeout=30s&target=" + address + "&test=" + test)
-		if !strings.Contains(body, "\nprobe_success 1\n") || !strings.Contains(body, `provider="tcp"`) {
+		if !strings.Contains(body, "\nprobe_success 1\n") || !strings.Contains(body, `provider="tcp`) {
 			t.Fatalf("%s: %v\n%s", test, err, body)
 		}
 	}

@@ -52,16 +52,23 @@ static u8 *allocate(size_t length)
 /* The payload in one piece. If that took a copy, *copy is the caller's to free. */
 static const u8 *gather(const struct work *work, u8 **copy)
 {
-	const u8 *first = work->sges ? (const u8 *)(uintptr_t)work->sge[0].addr : work->inline_data;
+	const u8 *first = work->sges ? by_dma(work->sge[0].addr) : work->inline_data;
 	if (work->sges <= 1 && !work->packet.verdict.corrupt)
 		return first;
 	u8 *end = *copy = allocate(work->packet.length);
 	if (!work->sges)
 		memcpy(end, first, work->packet.length);
 	for (u32 i = 0; i < work->sges; i++)
-		end = mempcpy(end, (void *)(uintptr_t)work->sge[i].addr, work->sge[i].length);
+		end = mempcpy(end, by_dma(work->sge[i].addr), work->sge[i].length);
 	damage(*copy, work->packet.length, &work->packet.verdict);
 	return *copy;
+}
+
+/* Unless it is told not to, mlx5's provider has the processor copy a small reply out of its completion. */
+static u8 *landing(const struct ibv_sge *sge)
+{
+	const char *scatter = on_gpu(sge->addr) && sge->length <= 64 ? getenv("MLX5_SCATTER_TO_CQE") : "0";
+	return scatter && !strcmp(scatter, "0") ? by_dma(sge->addr) : (u8 *)(uintptr_t)sge->addr;
 }
 
 static void place_reply(const struct work *work, const u8 *data)
@@ -72,7 +79,7 @@ static void place_reply(const struct work *work, const u8 *data)
 		damage(copy, work->packet.length, &work->reply);
 	}
 	for (u32 i = 0; i < work->sges; data += work->sge[i++].length)
-		copy_payload((u8 *)(uintptr_t)work->sge[i].addr, data, work->sge[i].length);
+		copy_payload(landing(&work->sge[i]), data, work->sge[i].length);
 	free(copy);
 }
 
@@ -288,7 +295,7 @@ bool write_at_once(struct qp *qp, const struct ibv_send_wr *wr)
 		return false;
 	u8 *target = find_target(qp, peer, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, sge->length, IBV_ACCESS_REMOTE_WRITE);
 	if (target)
-		copy_payload(target, (const u8 *)(uintptr_t)sge->addr, sge->length);
+		copy_payload(target, wr->send_flags & IBV_SEND_INLINE ? (const u8 *)(uintptr_t)sge->addr : by_dma(sge->addr), sge->length);
 	return target;
 }
 

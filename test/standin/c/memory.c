@@ -3,6 +3,7 @@
  * the same address, so that a peer can map them. The last deregistration moves them back.
  */
 #include "standin.h"
+#include <stdio.h>
 #include <sys/mman.h>
 
 #undef ibv_reg_mr
@@ -101,8 +102,14 @@ static void unshare_region(struct region *region)
 	free(region);
 }
 
-struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, u64 iova, unsigned access)
+u64 gpu_window;
+
+void standin_set_gpu_window(void *start) { gpu_window = (uintptr_t)start; }
+
+/* gpu says how a GPU's memory is reached, and is empty for the host's. */
+static struct ibv_mr *reg_mr(struct ibv_pd *pd, void *addr, size_t length, u64 iova, unsigned access, const char *gpu)
 {
+	u8 *bytes = by_dma((uintptr_t)addr);
 	const char *call = "ibv_reg_mr";
 	if (gate(call, pd->context))
 		return NULL;
@@ -121,7 +128,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, u6
 		return free(mr), refuse_null(call, ENOMEM, "out of memory regions");
 	uintptr_t page = getpagesize(), lead = (uintptr_t)addr % page;
 	pthread_mutex_lock(&regions_lock);
-	mr->region = share((u8 *)addr - lead, roundup(lead + length, page));
+	mr->region = share(bytes - lead, roundup(lead + length, page));
 	pthread_mutex_unlock(&regions_lock);
 	if (!mr->region)
 		return release_slot(&mr->shared->slot), free(mr), NULL;
@@ -133,14 +140,38 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, u6
 	shared->addr = (uintptr_t)addr;
 	shared->length = length;
 	shared->iova = iova;
-	shared->offset = mr->region->offset + ((u8 *)addr - mr->region->start);
+	shared->offset = mr->region->offset + (bytes - mr->region->start);
 	STORE(shared->slot.handle, key);
 	mr->ibv = (struct ibv_mr){pd->context, pd, addr, length, key, key, key};
 	((struct pd *)pd)->object.users++;
 	adopt(&mr->object, mr, MR, context_of(pd->context));
-	record("MR", &mr->object, "\"PD\":%u,\"Size\":%zu,\"Access\":%u,\"Key\":%u", pd->handle, length, access, key);
+	record("MR", &mr->object, "\"PD\":%u,\"Size\":%zu,\"Access\":%u,\"Key\":%u,\"GPU\":\"%s\",\"Dirty\":%s", pd->handle, length, access, key,
+	       gpu, *gpu && (bytes[0] || bytes[length - 1]) ? "true" : "false");
 	enlist(&mr->object);
 	return &mr->ibv;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, u64 iova, unsigned rights)
+{
+	if (!on_gpu((uintptr_t)addr))
+		return reg_mr(pd, addr, length, iova, rights, "");
+	char module[4096];
+	snprintf(module, sizeof module, "%s/module/nvidia_peermem", getenv("STANDIN_SYSFS"));
+	if (access(module, F_OK))
+		return refuse_null("ibv_reg_mr", EFAULT, "a GPU's memory needs nvidia-peermem");
+	return reg_mr(pd, addr, length, iova, rights, "peermem");
+}
+
+struct ibv_mr *ibv_reg_dmabuf_mr(struct ibv_pd *pd, u64 offset, size_t length, u64 iova, int fd, int access)
+{
+	struct dma_buf buffer;
+	if (pread(fd, &buffer, sizeof buffer, 0) != sizeof buffer || buffer.magic != DMA_BUF_MAGIC)
+		return refuse_null(__func__, EBADF, "the descriptor is no dma-buf");
+	if (offset > buffer.size || length > buffer.size - offset)
+		return refuse_null(__func__, EINVAL, "the range is outside the dma-buf");
+	if (iova != buffer.addr + offset)
+		return refuse_null(__func__, EINVAL, "the stand-in wants the GPU's own address as iova");
+	return reg_mr(pd, (void *)(uintptr_t)iova, length, iova, access, "dmabuf");
 }
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)

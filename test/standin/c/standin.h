@@ -5,6 +5,7 @@
  * Locks nest in this order: process_lock, a CQ's lock, a shared receive queue's, a shared CQ's.
  */
 #pragma once
+#include "gpu.h"
 #include "shared.h"
 #include <errno.h>
 #include <stdlib.h>
@@ -182,6 +183,10 @@ void collect_events(void);
 void drop_events(struct object *about);
 
 /* memory.c */
+extern u64 gpu_window;
+static inline bool on_gpu(u64 addr) { return gpu_window && addr - gpu_window < GPU_WINDOW; }
+/* Where an adapter finds the bytes of a local address. */
+static inline u8 *by_dma(u64 addr) { return (u8 *)(uintptr_t)(on_gpu(addr) ? addr + GPU_WINDOW : addr); }
 struct shared_mr *find_mr(u32 key, u32 pd, u64 addr, u64 length, u32 access, bool remote);
 u8 *map_mr(struct mappings *mappings, const struct shared_mr *mr, u32 key);
 void unmap_all(struct mappings *mappings);

@@ -23,8 +23,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 )
 
 // Domain is a protection domain, and the owner of all that is made in it but address handles.
@@ -62,52 +60,6 @@ func (d *Domain) Close() error {
 	}
 	d.closers = nil
 	return errors.Join(errs...)
-}
-
-// Access is what may be done to a region.
-type Access int
-
-// The rights. Reading locally needs none.
-const (
-	LocalWrite   Access = C.IBV_ACCESS_LOCAL_WRITE
-	RemoteWrite  Access = C.IBV_ACCESS_REMOTE_WRITE
-	RemoteRead   Access = C.IBV_ACCESS_REMOTE_READ
-	RemoteAtomic Access = C.IBV_ACCESS_REMOTE_ATOMIC
-	// RelaxedOrdering lets the adapter's writes pass each other on PCIe. It needs [HasRelaxedOrdering].
-	RelaxedOrdering Access = C.IBV_ACCESS_RELAXED_ORDERING
-)
-
-// HasRelaxedOrdering reports whether the loaded library can register memory with it.
-func HasRelaxedOrdering() bool { return bool(C.fe_has_relaxed_mr()) }
-
-// Region is registered memory, which starts out zeroed.
-type Region struct {
-	Bytes      []byte
-	LKey, RKey uint32
-}
-
-// Addr returns the region's address, as work requests give it.
-func (r Region) Addr() uint64 { return uint64(uintptr(unsafe.Pointer(unsafe.SliceData(r.Bytes)))) }
-
-// NewRegion maps and registers size bytes, on a NUMA node or [loop.AnyNode].
-func (d *Domain) NewRegion(size, node int, access Access) (Region, error) {
-	buffer, err := loop.NewBuffer(size, node)
-	if err != nil {
-		return Region{}, err
-	}
-	d.Defer(buffer.Close)
-	var mr *C.struct_ibv_mr
-	var errno error
-	if access&RelaxedOrdering != 0 {
-		mr, errno = C.fe_reg_relaxed_mr(d.pd, buffer.Pointer(), C.size_t(size), C.int(access))
-	} else {
-		mr, errno = C.fe_reg_mr(d.pd, buffer.Pointer(), C.size_t(size), C.int(access))
-	}
-	if mr == nil {
-		return Region{}, failed("ibv_reg_mr", errno)
-	}
-	d.destroy("ibv_dereg_mr", func() C.int { return C.fe_dereg_mr(mr) })
-	return Region{buffer.Bytes(), uint32(mr.lkey), uint32(mr.rkey)}, nil
 }
 
 // CQAttr describes a completion queue.

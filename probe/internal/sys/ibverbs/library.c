@@ -19,6 +19,7 @@ static void (*real_ack_async_event)(struct ibv_async_event *);
 static void (*real_ack_cq_events)(struct ibv_cq *, unsigned int);
 static int (*real_query_gid_ex)(struct ibv_context *, uint32_t, uint32_t, struct ibv_gid_entry *, uint32_t, size_t);
 static struct ibv_mr *(*real_reg_mr_iova2)(struct ibv_pd *, void *, size_t, uint64_t, unsigned int);
+static struct ibv_mr *(*real_reg_dmabuf_mr)(struct ibv_pd *, uint64_t, size_t, uint64_t, int, int);
 
 // dlerror's text belongs to its thread, which a goroutine does not keep.
 static const char *keep_error(char *text, size_t size)
@@ -43,6 +44,7 @@ const char *fe_load(void)
 	FE_BIND(, ack_cq_events, "IBVERBS_1.1", , )
 	real_query_gid_ex = dlvsym(library, "_ibv_query_gid_ex", "IBVERBS_1.11");
 	real_reg_mr_iova2 = dlvsym(library, "ibv_reg_mr_iova2", "IBVERBS_1.8");
+	real_reg_dmabuf_mr = dlvsym(library, "ibv_reg_dmabuf_mr", "IBVERBS_1.12");
 	real_get_sysfs_path = dlvsym(library, "ibv_get_sysfs_path", "IBVERBS_1.0");
 	return NULL;
 }
@@ -73,9 +75,16 @@ int fe_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, 
 bool fe_has_relaxed_mr(void) { return real_reg_mr_iova2; }
 
 // The library drops the flag for a kernel that does not know it, and so does the kernel for an adapter.
-struct ibv_mr *fe_reg_relaxed_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+struct ibv_mr *fe_register(struct ibv_pd *pd, uint64_t addr, size_t length, int access)
 {
-	return real_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, access | IBV_ACCESS_RELAXED_ORDERING);
+	void *start = (void *)(uintptr_t)addr;
+	return access & IBV_ACCESS_RELAXED_ORDERING ? real_reg_mr_iova2(pd, start, length, addr, access) : fe_reg_mr(pd, start, length, access);
+}
+
+struct ibv_mr *fe_register_dmabuf(struct ibv_pd *pd, int fd, uint64_t addr, size_t length, int access)
+{
+	errno = ENOSYS;
+	return real_reg_dmabuf_mr ? real_reg_dmabuf_mr(pd, 0, length, addr, fd, access) : NULL;
 }
 
 void fe_query_clock(struct ibv_context *context, uint64_t *khz, uint64_t *mask)

@@ -58,9 +58,11 @@ int fe_take_cq_event(struct ibv_comp_channel *channel);
 int fe_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index, struct ibv_gid_entry *entry);
 bool fe_has_query_gid_ex(void);
 
-// fe_reg_relaxed_mr adds PCIe relaxed ordering to access. It needs rdma-core 28, which fe_has_relaxed_mr tells.
+// fe_register may have PCIe relaxed ordering in access from rdma-core 28 on, which fe_has_relaxed_mr tells.
 bool fe_has_relaxed_mr(void);
-struct ibv_mr *fe_reg_relaxed_mr(struct ibv_pd *pd, void *addr, size_t length, int access);
+struct ibv_mr *fe_register(struct ibv_pd *pd, uint64_t addr, size_t length, int access);
+// fe_register_dmabuf fails with ENOSYS before rdma-core 34.
+struct ibv_mr *fe_register_dmabuf(struct ibv_pd *pd, int fd, uint64_t addr, size_t length, int access);
 
 // fe_query_clock leaves both at 0 where completions carry no timestamps.
 void fe_query_clock(struct ibv_context *context, uint64_t *khz, uint64_t *mask);

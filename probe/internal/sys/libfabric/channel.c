@@ -94,8 +94,8 @@ static ssize_t post_receive(struct lf_channel *c, size_t index)
 	struct lf_receive *receive = &c->receives[index];
 	char *slot = lf_slot(&c->in, index);
 	receive->done = false;
-	return c->shared ? fi_trecv(c->shared, slot, c->in.size, c->descriptor, FI_ADDR_UNSPEC, TAG, 0, receive)
-			 : fi_recv(c->ep, slot, c->in.size, c->descriptor, FI_ADDR_UNSPEC, receive);
+	return c->tagged ? fi_trecv(c->shared ? c->shared : c->ep, slot, c->in.size, c->descriptor, c->peer, TAG, 0, receive)
+			 : fi_recv(c->ep, slot, c->in.size, c->descriptor, c->peer, receive);
 }
 
 bool lf_post_receives(struct lf_channel *c)
@@ -133,8 +133,8 @@ bool lf_release(struct lf_channel *c)
 static ssize_t post_send(struct lf_channel *c, const void *message, size_t length)
 {
 	void *context = &c->sends[c->sends_posted];
-	ssize_t result = c->shared ? fi_tsend(c->ep, message, length, c->descriptor, FI_ADDR_UNSPEC, TAG, context)
-				   : fi_send(c->ep, message, length, c->descriptor, FI_ADDR_UNSPEC, context);
+	ssize_t result = c->tagged ? fi_tsend(c->ep, message, length, c->descriptor, c->peer, TAG, context)
+				   : fi_send(c->ep, message, length, c->descriptor, c->peer, context);
 	c->sends_posted += !result;
 	return result;
 }
@@ -146,10 +146,10 @@ bool lf_send(struct lf_channel *c, const void *message, size_t length, bool may_
 		ssize_t result;
 		if (!may_inject || length > c->inject_size)
 			result = post_send(c, message, length);
-		else if (c->shared)
-			result = fi_tinject(c->ep, message, length, FI_ADDR_UNSPEC, TAG);
+		else if (c->tagged)
+			result = fi_tinject(c->ep, message, length, c->peer, TAG);
 		else
-			result = fi_inject(c->ep, message, length, FI_ADDR_UNSPEC);
+			result = fi_inject(c->ep, message, length, c->peer);
 		if (result != -FI_EAGAIN)
 			return !result || lf_stop(c, LF_POSTING, -result);
 		if (!progress(c))

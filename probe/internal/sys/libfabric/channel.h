@@ -1,4 +1,4 @@
-// One connected endpoint, and the loops that run over it.
+// One endpoint, and the loops that run over it.
 //
 // The initiator sends data, and control messages, which have a length that its data never has. The
 // responder acknowledges each control message and each full window, and echoes the data of a latency
@@ -33,7 +33,9 @@ struct lf_channel {
 	struct fid_pep *listener;
 	struct fid_domain *domain;
 	struct fid_cq *cq;
-	struct fid_ep *shared, *ep; // shared is the receive context of a tagged test
+	struct fid_ep *shared, *ep; // shared is the receive context of a tagged test on a connection
+	struct fid_av *av;
+	fi_addr_t peer; // FI_ADDR_UNSPEC on a connection
 	struct fid_mr *mr;
 	void *descriptor;
 	size_t inject_size;
@@ -43,7 +45,7 @@ struct lf_channel {
 
 	uint64_t token;
 	size_t size, depth;
-	bool latency, verify, fit_window;
+	bool latency, verify, fit_window, tagged;
 	struct lf_slots out, in;
 	char *control;
 

@@ -25,7 +25,7 @@ const eventWait = 20
 type Endpoint struct {
 	test    Test
 	info    *C.struct_fi_info
-	source  sockaddr // inside info
+	source  sockaddr // inside info; nil where addresses are not IP ones
 	c       *C.struct_lf_channel
 	state   *loop.Buffer // c, and the contexts of its operations
 	payload *loop.Buffer
@@ -34,7 +34,7 @@ type Endpoint struct {
 	boundMR bool
 }
 
-// Open prepares an endpoint at the Query's Source. Then call Listen and Accept, or Connect.
+// Open prepares an endpoint at the Query's Source. Then call Listen and Accept, or Connect. For RDM, call Bind and Meet.
 func Open(q Query, t Test) (_ *Endpoint, err error) {
 	defer keepSignals()()
 	e := &Endpoint{test: t, query: q}
@@ -49,8 +49,10 @@ func Open(q Query, t Test) (_ *Endpoint, err error) {
 	if e.info, err = q.find(); err != nil {
 		return nil, err
 	}
-	if e.source, err = sourceOf(e.info); err != nil {
-		return nil, err
+	if overIP(e.info) || !q.RDM {
+		if e.source, err = sourceOf(e.info); err != nil {
+			return nil, err
+		}
 	}
 	if err := check("fi_fabric", C.lf_fabric(e.info.fabric_attr, &e.c.fabric)); err != nil {
 		return nil, err
@@ -61,6 +63,9 @@ func Open(q Query, t Test) (_ *Endpoint, err error) {
 	}
 	return e, nil
 }
+
+// Domain returns the name of the endpoint's domain.
+func (e *Endpoint) Domain() string { return domainOf(e.info) }
 
 // Listen listens on a port, or for 0 on any, and returns which. After an error it may be called again.
 func (e *Endpoint) Listen(port uint16) (uint16, error) {
@@ -144,7 +149,7 @@ func (e *Endpoint) await(ctx context.Context, done func() bool) error {
 	return nil
 }
 
-// build makes the endpoint that info describes, with its receives posted.
+// build makes the endpoint that info describes. That of a connection gets its receives at once.
 func (e *Endpoint) build(info *C.struct_fi_info) (err error) {
 	defer keepSignals()()
 	c := e.c
@@ -163,11 +168,16 @@ func (e *Endpoint) build(info *C.struct_fi_info) (err error) {
 	if mode&C.FI_MR_LOCAL != 0 && !ok(OpRegister, C.fi_mr_reg(c.domain, e.payload.Pointer(), C.size_t(len(e.payload.Bytes())), C.FI_SEND|C.FI_RECV, 0, 0, 0, &c.mr, nil)) {
 		return err
 	}
-	tagged := e.query.Tagged
+	rdm := e.query.RDM
+	table := C.struct_fi_av_attr{_type: info.domain_attr.av_type, count: 1}
+	if rdm && (!ok("fi_av_open", C.fi_av_open(c.domain, &table, &c.av, nil)) || !ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.av.fid, 0))) {
+		return err
+	}
+	tagged := e.query.Tagged && !rdm
 	if tagged && !ok("fi_srx_context", C.fi_srx_context(c.domain, info.rx_attr, &c.shared, nil)) {
 		return err
 	}
-	if !ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.eq.fid, 0)) ||
+	if !rdm && !ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.eq.fid, 0)) ||
 		tagged && !ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.shared.fid, 0)) ||
 		!ok("fi_ep_bind", C.fi_ep_bind(c.ep, &c.cq.fid, C.FI_TRANSMIT|C.FI_RECV)) ||
 		!ok(OpQueues, C.fi_enable(c.ep)) {
@@ -181,23 +191,35 @@ func (e *Endpoint) build(info *C.struct_fi_info) (err error) {
 		c.descriptor = C.fi_mr_desc(c.mr)
 	}
 	c.inject_size = info.tx_attr.inject_size
-	if !C.lf_post_receives(c) {
+	if rdm {
+		return nil
+	}
+	return e.postReceives()
+}
+
+func (e *Endpoint) postReceives() error {
+	if !C.lf_post_receives(e.c) {
 		return e.ended()
 	}
 	return nil
 }
 
+// unbuild frees what build has made, children first.
+func (e *Endpoint) unbuild() (err error) {
+	c := e.c
+	if e.boundMR {
+		err = release(&c.mr)
+	}
+	err = errors.Join(err, release(&c.ep), release(&c.shared), release(&c.mr))
+	e.dismissCallers(c)
+	return errors.Join(err, release(&c.listener), release(&c.av), release(&c.cq), release(&c.domain))
+}
+
 // Close frees everything, children first. Closing twice is safe.
 func (e *Endpoint) Close() error {
 	if c := e.c; c != nil {
+		err := errors.Join(e.unbuild(), release(&c.eq), release(&c.fabric))
 		e.c = nil
-		var err error
-		if e.boundMR {
-			err = release(&c.mr)
-		}
-		err = errors.Join(err, release(&c.ep), release(&c.shared), release(&c.mr))
-		e.dismissCallers(c)
-		err = errors.Join(err, release(&c.listener), release(&c.cq), release(&c.domain), release(&c.eq), release(&c.fabric))
 		if err != nil {
 			// The provider may still write to the memory, so it stays.
 			e.state, e.payload = nil, nil

@@ -18,11 +18,13 @@ import (
 // Query says what an endpoint must be able to do.
 type Query struct {
 	Provider string
-	Tagged   bool // through a shared receive context
-	Bulk     bool // the bulk-data traffic class
+	RDM      bool   // FI_EP_RDM, and not FI_EP_MSG
+	Domain   string // may be empty
+	Tagged   bool   // on a connection, through a shared receive context
+	Bulk     bool   // the bulk-data traffic class
 	// Queue is how many sends, and how many receives, may be outstanding. 0 takes the provider's default.
 	Queue int
-	// Source is the endpoint's own address. It may be left out to ask what exists.
+	// Source is the endpoint's own address. It may be left out to ask what exists. A provider without IP addresses ignores it.
 	Source netip.Addr
 }
 
@@ -32,6 +34,7 @@ type Limits struct {
 	Domain   string // for the verbs provider, the device
 	Queue    int
 	Message  uint64
+	OverIP   bool
 }
 
 // Find fails with ENODATA when the provider has no such endpoint.
@@ -41,18 +44,25 @@ func (q Query) Find() (Limits, error) {
 		return Limits{}, err
 	}
 	defer C.lf_freeinfo(info)
-	return Limits{Provider: providerOf(info), Domain: C.GoString(info.domain_attr.name),
+	return Limits{Provider: providerOf(info), Domain: domainOf(info), OverIP: overIP(info),
 		Queue: int(min(info.tx_attr.size, info.rx_attr.size)), Message: uint64(info.ep_attr.max_msg_size)}, nil
 }
 
 // Providers lists all those that have such an endpoint, whichever the Query names.
 func (q Query) Providers() []string {
 	q.Provider = ""
+	return q.names(providerOf)
+}
+
+// Domains lists those of the provider that have such an endpoint.
+func (q Query) Domains() []string { return q.ownKind().names(domainOf) }
+
+func (q Query) names(of func(*C.struct_fi_info) string) []string {
 	list, _ := q.list() // an error says that there are none
 	defer C.lf_freeinfo(list)
 	var names []string
 	for info := list; info != nil; info = info.next {
-		names = append(names, providerOf(info))
+		names = append(names, of(info))
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
@@ -67,16 +77,41 @@ func (q Query) class() C.uint32_t {
 
 func providerOf(info *C.struct_fi_info) string { return C.GoString(info.fabric_attr.prov_name) }
 
+func domainOf(info *C.struct_fi_info) string { return C.GoString(info.domain_attr.name) }
+
+func overIP(info *C.struct_fi_info) bool {
+	return slices.Contains([]C.uint32_t{C.FI_SOCKADDR, C.FI_SOCKADDR_IN, C.FI_SOCKADDR_IN6, C.FI_SOCKADDR_IB}, info.addr_format)
+}
+
+// ownKind leaves the Source out for a provider whose addresses are not IP ones.
+func (q Query) ownKind() Query {
+	if !q.RDM || !q.Source.IsValid() {
+		return q
+	}
+	anywhere := q
+	anywhere.Source = netip.Addr{}
+	if limits, err := anywhere.Find(); err == nil && !limits.OverIP {
+		return anywhere
+	}
+	return q
+}
+
+// matches takes ofi_rxm over the provider that is named, since that is how tcp and verbs have RDM endpoints.
+func (q Query) matches(info *C.struct_fi_info) bool {
+	name := providerOf(info)
+	return (q.Domain == "" || q.Domain == domainOf(info)) && (strings.EqualFold(name, q.Provider) || (q.RDM && strings.EqualFold(name, q.Provider+";ofi_rxm")))
+}
+
 // find returns an fi_info that the caller frees. It compares names itself, because libfabric
 // also answers with aliases and with providers that are layered over the one named.
 func (q Query) find() (*C.struct_fi_info, error) {
-	list, err := q.list()
+	list, err := q.ownKind().list()
 	if err != nil {
 		return nil, err
 	}
 	defer C.lf_freeinfo(list)
 	for info := list; info != nil; info = info.next {
-		if !strings.EqualFold(providerOf(info), q.Provider) {
+		if !q.matches(info) {
 			continue
 		}
 		if own := C.lf_dupinfo(info); own != nil {
@@ -108,6 +143,11 @@ func (q Query) list() (*C.struct_fi_info, error) {
 	}
 	if q.Tagged {
 		hints.caps |= C.FI_TAGGED
+	}
+	if q.RDM {
+		hints.ep_attr._type = C.FI_EP_RDM
+		hints.caps |= C.FI_DIRECTED_RECV
+	} else if q.Tagged {
 		hints.ep_attr.rx_ctx_cnt = ^C.size_t(0) // FI_SHARED_CONTEXT
 	}
 	hints.tx_attr.tclass = q.class()

@@ -9,28 +9,21 @@ import "C"
 
 import (
 	"errors"
-	"os"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// The environment is set now, because later another thread's C code may be reading it.
-func init() {
-	for name, value := range map[string]string{
+// Settings returns, as NAME=value, what the environment of a process should hold from its start if it opens endpoints.
+func Settings() []string {
+	return []string{
 		// libinfinipath, which some builds link, would take over the fatal signals while it loads.
-		"IPATH_NO_BACKTRACE": "1",
+		"IPATH_NO_BACKTRACE=1",
 		// The registration cache patches mmap and its kin, and keeps memory pinned after a session.
-		"FI_MR_CACHE_MONITOR":   "disabled",
-		"FI_MR_CACHE_MAX_COUNT": "0",
+		"FI_MR_CACHE_MONITOR=disabled", "FI_MR_CACHE_MAX_COUNT=0",
 		// In the bulk-data class these providers would keep Nagle's algorithm, and a test would time its waits.
-		"FI_TCP_NODELAY": "1",
-		"FI_NET_NODELAY": "1",
-	} {
-		if _, set := os.LookupEnv(name); !set {
-			_ = os.Setenv(name, value) // only a malformed name fails
-		}
+		"FI_TCP_NODELAY=1", "FI_NET_NODELAY=1",
 	}
 }
 
@@ -78,6 +71,7 @@ type Error struct {
 const (
 	OpRegister   = "registering memory"
 	OpQueues     = "making a queue"
+	OpAddress    = "taking the other end's address"
 	OpPost       = "posting a message"
 	OpConnection = "the connection"
 	OpCompletion = "a completion"

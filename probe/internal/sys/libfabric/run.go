@@ -86,6 +86,7 @@ func (e *Endpoint) allocate() (err error) {
 	c := (*C.struct_lf_channel)(e.state.Pointer())
 	c.token, c.size, c.depth = C.uint64_t(t.Token), C.size_t(t.Size), C.size_t(t.Depth)
 	c.latency, c.verify, c.fit_window = C.bool(t.Latency), C.bool(t.Verify), C.bool(t.FitWindow)
+	c.tagged, c.peer = C.bool(e.query.Tagged), ^C.fi_addr_t(0)
 	c.out, c.in = t.slots()
 	c.out.first, c.in.first, c.control = at(0), at(c.out.size*c.out.count), at(C.size_t(t.Memory()-C.LF_CONTROL_ROOM))
 	c.sends = (*C.struct_fi_context2)(unsafe.Add(e.state.Pointer(), sendsAt))
@@ -108,7 +109,7 @@ type Counts struct {
 	Cores   *float64
 }
 
-// Run runs the test over a connected endpoint.
+// Run runs the test, once the endpoint knows the other end.
 func (e *Endpoint) Run(ctx context.Context, bounds loop.Bounds) (Counts, error) {
 	bounds.Samples = e.test.Latency && !e.test.Responder
 	l, err := loop.New(bounds)

@@ -23,11 +23,13 @@ import (
 
 // Parts are the verbs objects of one end, sized as its [Work] says. They must outlive the Engine.
 type Parts struct {
-	CQ             *ibverbs.CQ
-	SRQ            *ibverbs.SRQ
-	QPs            []*ibverbs.QP //nolint:revive // queue pairs, not queries per second
-	Local, Exposed ibverbs.Region
-	Inline         bool
+	CQ                  *ibverbs.CQ
+	SRQ                 *ibverbs.SRQ
+	QPs                 []*ibverbs.QP //nolint:revive // queue pairs, not queries per second
+	Local, GPU, Exposed ibverbs.Region
+	// Fetch copies out of GPU, as the C function int (*)(void *to, uint64_t from, size_t size).
+	Fetch  unsafe.Pointer
+	Inline bool
 }
 
 // Peer is the other end.
@@ -89,22 +91,31 @@ func (a area) in(addr uint64, key uint32) C.struct_slots {
 
 func (e *Engine) configure(token uint64, parts Parts) {
 	w, s, l := e.work, e.work.Spec, e.work.layout()
-	local := func(a area) C.struct_slots { return a.in(parts.Local.Addr(), parts.Local.LKey) }
+	local := func(a area) C.struct_slots {
+		if a.onGPU {
+			return a.in(parts.GPU.Addr(), parts.GPU.LKey)
+		}
+		return a.in(parts.Local.Addr(), parts.Local.LKey)
+	}
 	exposed, _ := w.exposed()
 	*e.c = C.struct_engine{
 		loop: (*C.struct_loop)(e.loop.Pointer()), token: C.uint64_t(token), challenge: C.uint64_t(payload.NewToken()),
 		verb: w.verb(), size: C.uint32_t(w.Size),
-		initiator: C.bool(w.Initiator), stream: C.bool(w.stream()), bidirectional: C.bool(s.Bidirectional.Value), verify: C.bool(s.Verify.Value),
+		initiator: C.bool(w.Initiator), stream: C.bool(w.stream()), verify: C.bool(s.Verify.Value),
+		bidirectional: C.bool(s.Bidirectional.Value), reversed: C.bool(s.Reversed.Value),
 		reliable: s.Transport == spec.RC, datagram: s.Transport == spec.UD, passive: C.bool(s.Passive()),
-		counted: C.bool(w.counted()), numbered: C.bool(w.Numbered()), send_inline: C.bool(parts.Inline),
+		counted: C.bool(w.Counted()), numbered: C.bool(w.Numbered()), send_inline: C.bool(parts.Inline),
 		adapt: C.bool(!s.Depth.Set && !s.RxDepth.Set && !s.PostList.Set && !s.CQModeration.Set),
 		depth: C.uint32_t(w.Depth), window: C.uint32_t(w.Window), moderation: C.uint32_t(w.moderation()),
 		cq: (*C.struct_ibv_cq)(parts.CQ.Pointer()), qkey: ibverbs.QKey,
 		control: local(l.control), source: local(l.source), receives: local(l.receives), exposed: exposed.in(parts.Exposed.Addr(), parts.Exposed.LKey),
 		header: C.uint32_t(l.header), receive_length: C.uint32_t(l.receiveLength),
 	}
-	if l.receiveTail != 0 {
-		e.c.receive_tail = C.uint64_t(parts.Local.Addr() + uint64(l.receiveTail))
+	if l.receiveTail.count != 0 {
+		e.c.receive_tail = local(l.receiveTail).addr
+	}
+	if l.receives.onGPU {
+		e.c.fetch = (*[0]byte)(parts.Fetch)
 	}
 	if parts.SRQ != nil {
 		e.c.srq = (*C.struct_ibv_srq)(parts.SRQ.Pointer())
@@ -187,6 +198,7 @@ type Counts struct {
 	// Of a stream that this end sent, and of one that it received:
 	Sent, Completed uint64
 	Sending         time.Duration
+	Peak            float64 // completions per second
 	Arrived         uint64
 	Arriving        time.Duration
 	// Depth is the messages that were kept in flight on each QP.
@@ -209,6 +221,7 @@ func (e *Engine) Run(ctx context.Context, place loop.Placement) (Counts, error) 
 	if c.step >= C.STEP_RUN {
 		counts.Sent, counts.Completed = counts.Posted-uint64(c.untimed), completed-uint64(c.untimed)
 		counts.Sending = e.loop.Duration(uint64(c.send_end - c.send_start))
+		counts.Peak = float64(c.peak) * float64(c.loop.ticks_per_ms) * 1000
 	}
 	if c.arrivals > 0 && c.arrival_start != 0 {
 		counts.Arrived, counts.Arriving = uint64(c.arrivals), e.loop.Duration(uint64(c.arrival_end-c.arrival_start))

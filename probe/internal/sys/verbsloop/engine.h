@@ -72,7 +72,7 @@ struct engine {
 	uint64_t challenge; // never 0, and told to nobody but over the fabric
 	enum verb verb;
 	uint32_t size;
-	bool initiator, stream, bidirectional, verify;
+	bool initiator, stream, bidirectional, reversed, verify;
 	bool reliable, datagram;
 	bool passive;  // the responder runs no loop, so there are no control messages
 	bool counted;  // data takes a receive, so the sender needs credits
@@ -94,6 +94,7 @@ struct engine {
 	uint32_t header;         // bytes before a receive's payload
 	uint32_t receive_length; // with the header
 	uint64_t receive_tail;   // where all that lies beyond RECEIVE_HEAD goes, or 0
+	int (*fetch)(void *to, uint64_t from, size_t size); // NULL unless the receives lie in a GPU
 
 	// What came of it.
 	enum fault fault;
@@ -106,6 +107,7 @@ struct engine {
 	uint64_t lost;    // exchanges
 	uint64_t untimed; // messages of the warm-up
 	uint64_t send_start, send_end;
+	double peak; // the most messages per tick, from send_start up to any completion
 	uint64_t arrivals, arrival_start, arrival_end;
 
 	// Its own state.

@@ -49,10 +49,15 @@ bool engine_prime(struct engine *e)
 	return true;
 }
 
-static void on_control(struct engine *e, struct lane *l, const void *payload)
+static void on_control(struct engine *e, struct lane *l, uint64_t payload)
 {
 	struct control c;
-	memcpy(&c, payload, sizeof c);
+	if (!e->fetch) {
+		memcpy(&c, at(payload), sizeof c);
+	} else if (e->fetch(&c, payload, sizeof c)) {
+		fail(e, FAULT_CALL, EIO);
+		return;
+	}
 	if (le64toh(c.token) != e->token || c.step > STEP_DONE)
 		return;
 	uint64_t count = le64toh(c.count);
@@ -159,7 +164,7 @@ static void on_receive(struct engine *e, struct lane *l, const struct ibv_wc *wc
 	if (e->datagram && !from_peer(e, l, wc, at(buffer)))
 		return;
 	if (wc->opcode == IBV_WC_RECV && wc->byte_len == e->header + control_length(e))
-		on_control(e, l, at(buffer + e->header));
+		on_control(e, l, buffer + e->header);
 	else if (e->counted && (l->peer_step || (e->initiator && !e->stream)))
 		on_data(e, l, wc, buffer + e->header);
 }
@@ -199,7 +204,7 @@ int pump(struct engine *e)
 	}
 	if (e->arrivals != arrivals)
 		e->arrival_end = loop_now(e->loop);
-	return n;
+	return e->fault ? -1 : n;
 }
 
 static bool send_control(struct engine *e, uint32_t lane, struct control c)

@@ -16,6 +16,8 @@ type Work struct {
 	Spec spec.Spec
 	Shape
 	Initiator bool
+	// OnGPU keeps this end's payloads in a region of their own, which the processor does not touch.
+	OnGPU bool
 	// What this end's adapter cannot do: scatter a receive, and send without a completion.
 	OneSegment, SignalsAll bool
 }
@@ -52,11 +54,13 @@ func (w Work) mutual() bool {
 	return w.Spec.Bidirectional.Value || w.Spec.Test == spec.SendLat || w.Spec.Test == spec.WriteLat
 }
 
+func (w Work) leads() bool { return w.Initiator != w.Spec.Reversed.Value }
+
 // Posts reports whether this end posts data.
-func (w Work) Posts() bool { return w.Initiator || w.mutual() }
+func (w Work) Posts() bool { return w.leads() || w.mutual() }
 
 // Targeted reports whether the other end does.
-func (w Work) Targeted() bool { return !w.Initiator || w.mutual() }
+func (w Work) Targeted() bool { return !w.leads() || w.mutual() }
 
 // Numbered reports whether data carries immediate data: where it can be lost, and where a write
 // must be noticed so that it can be compared.
@@ -65,7 +69,8 @@ func (w Work) Numbered() bool {
 	return (w.Sends() && lossy) || (w.Spec.Test == spec.WriteBW && (lossy || w.Spec.Verify.Value))
 }
 
-func (w Work) counted() bool { return w.Sends() || w.Numbered() }
+// Counted reports whether data takes a receive.
+func (w Work) Counted() bool { return w.Sends() || w.Numbered() }
 
 // SendDepth returns the length of each send queue.
 func (w Work) SendDepth() int {
@@ -88,7 +93,7 @@ func (w Work) Receives() int {
 	switch {
 	case w.Spec.Passive():
 		return 0
-	case w.counted() && w.Targeted():
+	case w.Counted() && w.Targeted():
 		return w.Window + w.Slack()
 	}
 	return w.Slack()
@@ -97,6 +102,7 @@ func (w Work) Receives() int {
 // area is slots within a region. With a stride of 0 they are all the same one.
 type area struct {
 	offset, stride, count int
+	onGPU                 bool
 }
 
 // layout places one end's buffers. Without verify nobody reads a payload, so all messages share
@@ -104,20 +110,24 @@ type area struct {
 type layout struct {
 	control, source, receives area
 	header, receiveLength     int
-	receiveTail               int // offset, or 0
-	local                     int // bytes in all
+	receiveTail               area // its count is 0 where there is none
+	local, gpu                int  // bytes in all
 }
 
 func align(n int) int { return (n + cacheLine - 1) &^ (cacheLine - 1) }
 
 func (w Work) layout() layout {
 	var l layout
-	place := func(size, count int, shared bool) area {
-		a := area{l.local, align(size), count}
+	place := func(size, count int, shared, payload bool) area {
+		used := &l.local
+		if payload && w.OnGPU {
+			used = &l.gpu
+		}
+		a := area{*used, align(size), count, payload && w.OnGPU}
 		if shared {
-			a.stride, l.local = 0, l.local+align(size)
+			a.stride, *used = 0, *used+align(size)
 		} else {
-			l.local += a.stride * count * w.Lanes()
+			*used += a.stride * count * w.Lanes()
 		}
 		return a
 	}
@@ -125,23 +135,24 @@ func (w Work) layout() layout {
 		return l
 	}
 	if !w.Spec.Passive() {
-		l.control = place(controlRoom, ControlDepth, false)
+		l.control = place(controlRoom, ControlDepth, false, false)
 		if w.Spec.Transport == spec.UD {
 			l.header = grhSize
 		}
 		l.receiveLength = l.header + controlRoom
-		if w.Sends() && w.Targeted() {
+		takesData := w.Sends() && w.Targeted()
+		if takesData {
 			l.receiveLength = l.header + max(w.Size, controlRoom)
 		}
 		if w.Spec.Verify.Value || w.OneSegment || l.receiveLength <= 2*receiveHead {
-			l.receives = place(l.receiveLength, w.Receives(), false)
+			l.receives = place(l.receiveLength, w.Receives(), false, takesData)
 		} else {
-			l.receives = place(receiveHead, w.Receives(), false)
-			l.receiveTail = place(l.receiveLength-receiveHead, 1, true).offset
+			l.receives = place(receiveHead, w.Receives(), false, takesData)
+			l.receiveTail = place(l.receiveLength-receiveHead, 1, true, takesData)
 		}
 	}
 	if w.Posts() {
-		l.source = place(w.Size, w.Depth, !w.Spec.Verify.Value || !w.stream())
+		l.source = place(w.Size, w.Depth, !w.Spec.Verify.Value || !w.stream(), true)
 	}
 	return l
 }
@@ -159,18 +170,19 @@ func (w Work) exposed() (area, int) {
 	return area{count: 1}, w.Size
 }
 
-// Memory returns the bytes of this end's two regions: the one that only it uses, and the one that
-// the other end reaches by RDMA. Either may be 0.
-func (w Work) Memory() (local, exposed int) {
+// Memory returns the bytes of this end's regions: the two that only it uses, in the host and in its GPU,
+// and the one that the other end reaches by RDMA. Any may be 0.
+func (w Work) Memory() (local, gpu, exposed int) {
 	if w.Targeted() {
 		_, exposed = w.exposed()
 	}
-	return w.layout().local, exposed
+	l := w.layout()
+	return l.local, l.gpu, exposed
 }
 
 // Segments returns the scatter entries of a receive.
 func (w Work) Segments() int {
-	if w.layout().receiveTail != 0 {
+	if w.layout().receiveTail.count != 0 {
 		return 2
 	}
 	return 1

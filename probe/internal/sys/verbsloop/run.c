@@ -29,10 +29,12 @@ static bool serve(struct engine *e, enum step until)
 
 bool engine_run(struct engine *e)
 {
+	if (e->initiator && e->reversed)
+		return synchronise(e, STEP_WARM, NULL) && serve(e, STEP_DONE);
 	if (e->initiator)
 		return synchronise(e, STEP_WARM, NULL) && (e->stream ? measure_stream(e) : measure_latency(e)) &&
 		       (!e->bidirectional || serve(e, STEP_DONE));
-	if (e->bidirectional && !(serve(e, STEP_WARM) && synchronise(e, STEP_WARM, NULL) && measure_stream(e)))
+	if ((e->bidirectional || e->reversed) && !(serve(e, STEP_WARM) && synchronise(e, STEP_WARM, NULL) && measure_stream(e)))
 		return false;
 	return serve(e, STEP_DONE + 1); // until it is cancelled: the last ACK may be asked for again
 }

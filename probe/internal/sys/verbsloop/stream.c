@@ -49,7 +49,9 @@ static bool stream(struct engine *e, uint64_t count, uint64_t duration)
 	uint64_t start = loop_now(e->loop), moved = start, wait = patience(e), completed = 0;
 	for (struct lane *l = lanes; l < end; l++)
 		completed += l->completed;
+	uint64_t before = completed;
 	e->send_start = e->send_end = start;
+	e->peak = 0;
 	for (bool stopping = false;;) {
 		// The clock is read between rounds of posts, which are short enough for that with verify too.
 		int posted = 0;
@@ -78,6 +80,8 @@ static bool stream(struct engine *e, uint64_t count, uint64_t duration)
 			done += l->completed;
 			goal += l->limit;
 		}
+		if (done > completed && now > start && done - before > e->peak * (now - start))
+			e->peak = (double)(done - before) / (now - start);
 		if (done > completed || posted) {
 			e->send_end = done > completed ? now : e->send_end;
 			completed = done;

@@ -14,7 +14,10 @@ import (
 // maxDestinations bounds what a peer's list of ports can make this host look up.
 const maxDestinations = 32
 
-func (e end) overVerbs() bool { return strings.EqualFold(e.query.Provider, "verbs") }
+func (e end) overVerbs() bool {
+	core, _, _ := strings.Cut(e.query.Provider, ";")
+	return strings.EqualFold(core, "verbs")
+}
 
 // destinations lists where the peer may be reached, best first. It is never empty.
 func (e end) destinations(peer spec.Host, subnets []netip.Prefix) []netip.Addr {

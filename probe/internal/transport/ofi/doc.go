@@ -1,4 +1,4 @@
-// Package ofi runs send_lat and send_bw over libfabric's connected endpoint, as MPI and NCCL reach the fabric.
+// Package ofi runs send_lat and send_bw over libfabric's endpoints, connected or not, as MPI and NCCL reach the fabric.
 //
 // libfabric is loaded only in a helper: this same program, started when needed and ended soon after.
 // Its verbs provider opens every RDMA device that it sees through librdmacm, which closes none until the process

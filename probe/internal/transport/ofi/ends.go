@@ -9,6 +9,9 @@ import (
 	"net/netip"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/dataport"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
@@ -16,6 +19,19 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
+
+// offer adds to that of a connection what an RDM endpoint must tell.
+type offer struct {
+	dataport.Offer
+	From libfabric.Address `json:"from,omitzero"`
+}
+
+// answer has a Name in place of a port where the provider's addresses are not IP ones.
+type answer struct {
+	dataport.Answer
+	Name   []byte `json:"name,omitempty"`
+	Domain string `json:"domain,omitempty"`
+}
 
 func (e end) bounds() loop.Bounds {
 	return loop.Bounds{Iterations: e.job.Iterations, Duration: e.job.Duration, Silence: session.Silence}
@@ -41,6 +57,7 @@ type initiator struct {
 	end
 	endpoint *libfabric.Endpoint
 	route    spec.Route
+	from     libfabric.Address
 	to       netip.AddrPort
 }
 
@@ -49,20 +66,44 @@ func (e end) dial(route spec.Route) (session.Initiator, error) {
 	if err != nil {
 		return nil, e.explain(err, netip.AddrPort{})
 	}
-	return &initiator{end: e, endpoint: endpoint, route: route}, nil
+	i := &initiator{end: e, endpoint: endpoint, route: route}
+	if e.query.RDM {
+		if i.from, err = endpoint.Bind(0); err != nil {
+			_ = endpoint.Close() // the first error says more
+			return nil, e.explain(err, netip.AddrPort{})
+		}
+	}
+	return i, nil
 }
 
 func (i *initiator) Offer() json.RawMessage {
-	return session.Encode(dataport.Offer{Address: i.route.Remote.WithZone("")})
+	return session.Encode(offer{dataport.Offer{Address: i.route.Remote.WithZone("")}, i.from})
 }
 
-func (i *initiator) Connect(ctx context.Context, answer json.RawMessage) (_ spec.Route, err error) {
-	if i.to, err = dataport.Destination(i.route.Remote, answer); err != nil {
-		return i.route, err
+func (i *initiator) Connect(ctx context.Context, raw json.RawMessage) (_ spec.Route, err error) {
+	if i.route.Remote.IsValid() {
+		if i.to, err = dataport.Destination(i.route.Remote, raw); err != nil {
+			return i.route, err
+		}
+	}
+	if i.query.RDM {
+		return i.meet(raw)
 	}
 	ctx, cancel := context.WithTimeout(ctx, session.Silence)
 	defer cancel()
 	if err := i.endpoint.Connect(ctx, i.to); err != nil {
+		return i.route, i.explain(err, i.to)
+	}
+	return i.route, nil
+}
+
+func (i *initiator) meet(raw json.RawMessage) (spec.Route, error) {
+	a, err := session.Decode[answer](raw)
+	if err != nil {
+		return i.route, err
+	}
+	i.route.PeerDomain = printable.Name(a.Domain)
+	if err := i.endpoint.Meet(libfabric.Address{IP: i.to, Name: a.Name}); err != nil {
 		return i.route, i.explain(err, i.to)
 	}
 	return i.route, nil
@@ -89,7 +130,7 @@ func (i *initiator) Close() error { return closeEndpoint(i.endpoint) }
 type responder struct {
 	end
 	endpoint *libfabric.Endpoint
-	port     uint16
+	answer   answer
 }
 
 func (e end) listen() (session.Responder, error) {
@@ -97,19 +138,45 @@ func (e end) listen() (session.Responder, error) {
 	if err != nil {
 		return nil, failures.From(err)
 	}
-	port, err := dataport.Listen(e.job.DataPorts, endpoint.Listen)
+	r := &responder{end: e, endpoint: endpoint}
+	if e.query.RDM {
+		err = r.bind()
+	} else {
+		r.answer.Port, err = dataport.Listen(e.job.DataPorts, endpoint.Listen)
+	}
 	if err != nil {
 		_ = endpoint.Close() // the first error says more
 		return nil, err
 	}
-	return &responder{end: e, endpoint: endpoint, port: port}, nil
+	return r, nil
 }
 
-func (r *responder) Answer() json.RawMessage { return session.Encode(dataport.Answer{Port: r.port}) }
+func (r *responder) bind() error {
+	own, err := dataport.Listen(r.job.DataPorts, func(port uint16) (libfabric.Address, error) {
+		own, err := r.endpoint.Bind(port)
+		if err != nil && !errors.Is(err, unix.EADDRINUSE) && !errors.Is(err, unix.EACCES) {
+			err = r.explain(err, netip.AddrPort{})
+		}
+		return own, err
+	})
+	if err != nil {
+		return err
+	}
+	r.answer = answer{dataport.Answer{Port: own.IP.Port()}, own.Name, r.endpoint.Domain()}
+	if err := r.endpoint.Meet(r.caller); err != nil {
+		return r.explain(err, r.caller.IP)
+	}
+	return nil
+}
+
+func (r *responder) Answer() json.RawMessage { return session.Encode(r.answer) }
 
 func (r *responder) Serve(ctx context.Context) (session.Tally, error) {
 	var counts libfabric.Counts
-	err := r.endpoint.Accept(ctx)
+	var err error
+	if !r.query.RDM {
+		err = r.endpoint.Accept(ctx)
+	}
 	if err == nil {
 		counts, err = r.endpoint.Run(ctx, r.bounds())
 	}
@@ -120,7 +187,7 @@ func (r *responder) Serve(ctx context.Context) (session.Tally, error) {
 	case err == nil, errors.Is(err, libfabric.ErrSilent), cut(err):
 		return r.tally(counts), nil // a connection that stops is for the initiator to report
 	}
-	return r.tally(counts), r.explain(err, netip.AddrPortFrom(r.query.Source, r.port))
+	return r.tally(counts), r.explain(err, netip.AddrPortFrom(r.query.Source, r.answer.Port))
 }
 
 func (r *responder) Close() error { return closeEndpoint(r.endpoint) }

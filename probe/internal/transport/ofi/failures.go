@@ -34,7 +34,7 @@ func (e end) check() (found, error) {
 	case limits.Message < uint64(e.test.Size):
 		return found{Provider: limits.Provider}, spec.Fail(spec.Unsupported, spec.SideLocal, "libfabric's %s provider takes messages of up to %s. Lower size.", limits.Provider, spec.Size(limits.Message))
 	}
-	return found{limits.Provider, limits.Domain}, nil
+	return found{limits.Provider, limits.Domain, !limits.OverIP}, nil
 }
 
 // lacking finds out which part of the query the provider could not meet.
@@ -54,13 +54,27 @@ func (e end) lacking() *spec.Failure {
 	} else if len(hidden) > 0 {
 		others = "It is not shown " + strings.Join(hidden, ", ") + ", because of exclude_devices. " + others
 	}
+	if q.Domain != "" {
+		q.Domain = ""
+		if domains := q.Domains(); len(domains) > 0 {
+			return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider has no domain %s for this path. It has %s.",
+				q.Provider, e.query.Domain, strings.Join(domains, ", "))
+		}
+	}
 	q.Source = netip.Addr{}
 	if _, err := q.Find(); err == nil {
 		return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider has no device with the address %s. Set peer_address to one on the fabric. %s", q.Provider, e.query.Source, others)
 	}
-	what := "connected endpoints"
+	what, other := "connected endpoints", q
+	if q.RDM {
+		what = "RDM endpoints that can tell their senders apart"
+	}
+	other.RDM = true
+	if _, err := other.Find(); err == nil && !q.RDM {
+		others += " Or set endpoint to rdm, which this one has."
+	}
 	if q.Tagged {
-		q.Tagged, what = false, "connected endpoints with tagged messages"
+		q.Tagged, what = false, what+" with tagged messages"
 	}
 	if _, err := q.Find(); err != nil && len(hidden) > 0 {
 		return spec.Fail(spec.NoDevice, spec.SideLocal, "libfabric's %s provider finds no device. %s", q.Provider, others)
@@ -79,6 +93,13 @@ func (e end) explain(err error, addr netip.AddrPort) *spec.Failure {
 	is := func(codes ...unix.Errno) bool { return slices.Contains(codes, failed.Code) }
 	transfer := failed.Op == libfabric.OpCompletion || failed.Op == libfabric.OpPost
 	switch {
+	case failed.Op == libfabric.OpAddress:
+		return failures.Malformed("address")
+	case !addr.IsValid() && (errors.Is(err, libfabric.ErrSilent) || is(unix.ETIMEDOUT, unix.EHOSTUNREACH)):
+		return spec.Fail(spec.NoAnswer, spec.SidePath, "The peer's exporter answers, but libfabric's %s provider does not reach it. "+
+			"Check that both domains are on one fabric, and that nothing between them filters its traffic.", e.query.Provider)
+	case !addr.IsValid() && transfer:
+		return spec.Fail(spec.CompletionError, spec.SidePath, "Over libfabric's %s provider, %v. Look at the error counters of both ports.", e.query.Provider, err)
 	case errors.Is(err, libfabric.ErrSilent), is(unix.ETIMEDOUT), e.overVerbs() && failed.Status == retryExceeded:
 		if !e.overVerbs() {
 			return dataport.Silent(addr)

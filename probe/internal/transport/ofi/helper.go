@@ -4,29 +4,18 @@ package ofi
 
 import (
 	"context"
-	"errors"
-	"net"
-	"net/rpc"
-	"os"
-	"os/exec"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/helper"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-const (
-	// linger lets the steps of a probe, and the probes of a sweep, share one loading of the library.
-	linger = 2 * time.Second
-	// hung is how long a call may outlast its context before its helper is killed.
-	hung = 2 * session.Silence
-)
+// linger lets the steps of a probe, and the probes of a sweep, share one loading of the library.
+const linger = 2 * time.Second
 
 // helpers keeps at most one helper that takes new work.
 type helpers struct {
@@ -37,16 +26,13 @@ type helpers struct {
 	work   sync.WaitGroup
 
 	mu      sync.Mutex
-	current *helper
+	current *shared
 	closed  bool
 }
 
-// helper is one process.
-type helper struct {
-	client *rpc.Client
-	life   context.Context // its cause says why it was ended
-	kill   context.CancelCauseFunc
-
+// shared is one helper, and who uses it.
+type shared struct {
+	*helper.Process[blueprint]
 	users int // guarded by helpers.mu, as idle is
 	idle  *time.Timer
 }
@@ -56,13 +42,13 @@ func stopping() error {
 }
 
 // acquire returns a helper that stays until release is called.
-func (hs *helpers) acquire() (_ *helper, release func(), err error) {
+func (hs *helpers) acquire() (_ *shared, release func(), err error) {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
 	if hs.closed {
 		return nil, nil, stopping()
 	}
-	if hs.current == nil || hs.current.life.Err() != nil {
+	if hs.current == nil || hs.current.Life.Err() != nil {
 		if hs.current, err = hs.start(); err != nil {
 			return nil, nil, failures.From(err)
 		}
@@ -79,53 +65,32 @@ func (hs *helpers) acquire() (_ *helper, release func(), err error) {
 				hs.mu.Lock()
 				defer hs.mu.Unlock()
 				if h.users == 0 {
-					h.kill(nil)
+					h.Kill(nil)
 				}
 			})
 		}
 	}), nil
 }
 
-func (hs *helpers) start() (*helper, error) {
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, os.NewSyscallError("socketpair", err)
-	}
-	near, far := os.NewFile(uintptr(pair[0]), "helper"), os.NewFile(uintptr(pair[1]), "helper")
-	defer near.Close()
-	defer far.Close()
-	conn, err := net.FileConn(near)
+func (hs *helpers) start() (*shared, error) {
+	process, err := helperKind.Start(hs.host.Follow, hs.host.Exclusions()...)
 	if err != nil {
 		return nil, err
 	}
-	h := &helper{client: rpc.NewClient(conn)}
-	h.life, h.kill = context.WithCancelCause(context.Background())
-	// That path is still this release after an upgrade has replaced the file.
-	cmd := exec.CommandContext(h.life, "/proc/self/exe")
-	cmd.Args, cmd.Env = append([]string{helperName}, hs.host.Exclusions()...), append(os.Environ(), helperVariable+"=1")
-	cmd.Stdin, cmd.Stderr = far, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the parent, which closes the sessions first
-	if err := cmd.Start(); err != nil {
-		h.kill(nil)
-		return nil, errors.Join(err, h.client.Close())
-	}
-	unfollow := hs.host.Follow(cmd.Process.Pid)
+	h := &shared{Process: process}
 	hs.work.Go(func() {
-		_ = cmd.Wait() // its users learn of it from their calls
-		unfollow()
-		h.kill(nil)
-		_ = h.client.Close()
+		hs.yield(h)
+		<-h.Gone
 	})
-	hs.work.Go(func() { hs.yield(h) })
 	return h, nil
 }
 
 // yield ends a helper when a device goes, since it holds them all. When one comes, it would not see it either.
-func (hs *helpers) yield(h *helper) {
+func (hs *helpers) yield(h *shared) {
 	var known []string
 	for first := true; ; first = false {
 		changed := hs.host.PortsChanged()
-		ports, _ := hs.host.Ports(h.life) // with an error there are none
+		ports, _ := hs.host.Ports(h.Life) // with an error there are none
 		var devices []string
 		for _, port := range ports {
 			devices = append(devices, port.Device)
@@ -133,11 +98,11 @@ func (hs *helpers) yield(h *helper) {
 		if first {
 			known = devices
 		} else if !slices.Equal(known, devices) {
-			h.kill(spec.Fail(spec.NoDevice, spec.SideLocal, "An RDMA device came or went during the test, and libfabric had to let go of them all. Probe again."))
+			h.Kill(spec.Fail(spec.NoDevice, spec.SideLocal, "An RDMA device came or went during the test, and libfabric had to let go of them all. Probe again."))
 		}
 		select {
 		case <-changed:
-		case <-h.life.Done():
+		case <-h.Life.Done():
 			return
 		}
 	}
@@ -146,37 +111,56 @@ func (hs *helpers) yield(h *helper) {
 func (hs *helpers) close() {
 	hs.mu.Lock()
 	if hs.closed = true; hs.current != nil {
-		hs.current.kill(stopping())
+		hs.current.Kill(stopping())
 	}
 	hs.mu.Unlock()
 	hs.work.Wait()
 }
 
-// call runs one method of [Helper]. The helper keeps to ctx's deadline itself, and is told of a cancellation.
-func (h *helper) call(ctx context.Context, method string, request Request) (Reply, error) {
-	if deadline, ok := ctx.Deadline(); ok {
-		request.Left = spec.Some(time.Until(deadline))
+func (hs *helpers) check(ctx context.Context, e end) (found, error) {
+	unknown := found{Provider: e.query.Provider}
+	slow := spec.Fail(spec.Busy, spec.SideLocal, "Loading libfabric and asking it for an endpoint took the whole timeout. Raise timeout, or the scrape's.")
+	select {
+	case hs.checks <- struct{}{}:
+	case <-ctx.Done():
+		return unknown, slow
 	}
-	returned := make(chan struct{})
-	defer close(returned)
-	defer context.AfterFunc(ctx, func() {
-		timer := time.AfterFunc(hung, func() { h.kill(failures.Stuck()) })
-		defer timer.Stop()
-		if errors.Is(ctx.Err(), context.Canceled) {
-			h.client.Go("Helper.Cancel", Request{End: request.End}, new(Reply), nil)
-		}
-		<-returned
-	})()
-	var reply Reply
-	if err := h.client.Call("Helper."+method, request, &reply); err != nil {
-		h.kill(nil)
-		if failure, ok := errors.AsType[*spec.Failure](context.Cause(h.life)); ok {
-			return Reply{}, failure
-		}
-		return Reply{}, spec.Fail(spec.Resources, spec.SideLocal, "The process that runs libfabric has ended (%v). Look at the exporter's log.", err)
+	h, release, err := hs.acquire()
+	if err != nil {
+		<-hs.checks
+		return unknown, err
 	}
-	if reply.Failure != nil {
-		return reply, reply.Failure
+	var raw []byte
+	done := make(chan struct{})
+	go func() {
+		raw, err = h.Check(ctx, e.blueprint(spec.Route{}))
+		release()
+		<-hs.checks
+		close(done)
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		return unknown, slow
 	}
-	return reply, nil
+	if f, malformed := session.Decode[found](raw); malformed == nil {
+		return f, err
+	}
+	return unknown, err
+}
+
+func (hs *helpers) dial(ctx context.Context, e end, route spec.Route) (session.Initiator, error) {
+	return hs.open(ctx, e.blueprint(route))
+}
+
+func (hs *helpers) listen(ctx context.Context, e end) (session.Responder, error) {
+	return hs.open(ctx, e.blueprint(spec.Route{}))
+}
+
+func (hs *helpers) open(ctx context.Context, b blueprint) (*helper.End[blueprint], error) {
+	h, release, err := hs.acquire()
+	if err != nil {
+		return nil, err
+	}
+	return h.Open(ctx, b, release)
 }

@@ -97,7 +97,7 @@ func TestAHelperThatGoesIsNoFaultOfTheFabric(t *testing.T) {
 			h.mu.Unlock()
 			select {
 			case h.changed <- struct{}{}:
-			case <-made.(transport).library.(*helpers).current.life.Done():
+			case <-made.(transport).library.(*helpers).current.Life.Done():
 			}
 		},
 	} {
@@ -118,7 +118,9 @@ type onDevice struct {
 	name string
 }
 
-func (o onDevice) check(context.Context, end) (found, error) { return found{"verbs", o.name}, nil }
+func (o onDevice) check(context.Context, end) (found, error) {
+	return found{Provider: "verbs", Domain: o.name}, nil
+}
 
 func TestAnExcludedDeviceCarriesNoProbe(t *testing.T) {
 	job := transporttest.Job(spec.Spec{Test: spec.SendLat, Transport: spec.OFI}, 1)

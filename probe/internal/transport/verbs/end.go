@@ -11,6 +11,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/cuda"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/ibverbs"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/rdmacm"
@@ -20,13 +21,13 @@ import (
 
 // end is either end of a session, with a protection domain of its own.
 type end struct {
-	devices *device.Manager
 	job     session.Job
 	terms   terms
 	work    verbsloop.Work
 	binding device.Binding
 	route   spec.Route
 	own     netip.Addr // for the connection manager
+	gpu     gpuChoice
 
 	lease   *device.Lease
 	domain  *ibverbs.Domain
@@ -45,8 +46,9 @@ func workOn(b device.Binding, s spec.Spec, shape verbsloop.Shape) verbsloop.Work
 func (e *end) idle() bool { return e.job.Spec.Passive() && !e.work.Initiator }
 
 func (e *end) needs() session.Needs {
-	local, exposed := e.work.Memory()
-	return session.Needs{Port: e.binding.From.PortID, Memory: spec.Size(local + exposed), Polls: !e.idle() && !e.job.Spec.Events.Value}
+	local, gpu, exposed := e.work.Memory()
+	return session.Needs{Port: e.binding.From.PortID, Memory: spec.Size(local + gpu + exposed), Polls: !e.idle() && !e.job.Spec.Events.Value,
+		SlowToOpen: e.work.OnGPU}
 }
 
 func (e *end) unsupported(format string, args ...any) error {
@@ -92,9 +94,6 @@ func (e *end) explain(err error) error {
 
 // build makes the end's objects and then calls more, which may be nil. On an error it leaves nothing behind.
 func (e *end) build(ctx context.Context, more func(context.Context) error) (err error) {
-	if e.lease, err = e.devices.Lease(e.binding.From.PortID); err != nil {
-		return err
-	}
 	if e.domain, err = e.lease.Context.NewDomain(); err != nil {
 		e.lease.Release()
 		return e.explain(err)
@@ -138,24 +137,36 @@ func (e *end) ordering() ibverbs.Access {
 	return 0
 }
 
-func (e *end) buildParts() (err error) {
-	s, w, parts := e.job.Spec, e.work, &e.parts
-	local, exposed := w.Memory()
-	if access := ibverbs.LocalWrite | e.ordering(); local > 0 {
-		if w.Reads() && e.binding.Port.LinkLayer == spec.IWARP {
-			access |= ibverbs.RemoteWrite // there, a read's answer is a write
-		}
-		if parts.Local, err = e.domain.NewRegion(local, e.lease.Node, access); err != nil {
-			return err
+func (e *end) buildRegions() (err error) {
+	w, parts := e.work, &e.parts
+	own, shared := ibverbs.LocalWrite|e.ordering(), e.remoteAccess()|e.ordering()
+	if w.Reads() && e.binding.Port.LinkLayer == spec.IWARP {
+		own |= ibverbs.RemoteWrite // there, a read's answer is a write
+	}
+	if !w.Reads() {
+		shared |= ibverbs.LocalWrite // verbs demands it of a region that others change
+	}
+	build := func(region *ibverbs.Region, size int, access ibverbs.Access, onGPU bool) {
+		switch {
+		case size == 0 || err != nil:
+		case onGPU:
+			*region, err = e.newGPURegion(size, access)
+		default:
+			*region, err = e.domain.NewRegion(size, e.lease.Node, access)
 		}
 	}
-	if access := e.remoteAccess() | e.ordering(); exposed > 0 {
-		if !w.Reads() {
-			access |= ibverbs.LocalWrite // verbs demands it of a region that others change
-		}
-		if parts.Exposed, err = e.domain.NewRegion(exposed, e.lease.Node, access); err != nil {
-			return err
-		}
+	local, gpu, exposed := w.Memory()
+	build(&parts.Local, local, own, false)
+	build(&parts.GPU, gpu, own, true)
+	build(&parts.Exposed, exposed, shared, w.OnGPU)
+	parts.Fetch = cuda.FetchFunc()
+	return err
+}
+
+func (e *end) buildParts() (err error) {
+	s, w, parts := e.job.Spec, e.work, &e.parts
+	if err := e.buildRegions(); err != nil {
+		return err
 	}
 	if parts.CQ, err = e.domain.NewCQ(ibverbs.CQAttr{Depth: e.completions(), Events: s.Events.Value}); err != nil {
 		return err
@@ -184,5 +195,9 @@ func (e *end) silence() time.Duration {
 	if !e.work.Initiator || s.QPTimeout.Value > 24 {
 		return 48 * time.Hour
 	}
-	return max(session.Silence, 2*4096<<s.QPTimeout.Value*time.Duration(s.RetryCount.Or(spec.DefaultRetryCount)+1))
+	wait := max(session.Silence, 2*4096<<s.QPTimeout.Value*time.Duration(s.RetryCount.Or(spec.DefaultRetryCount)+1))
+	if s.Reversed.Value && !e.work.Counted() { // the peer's reads and writes show no sign of themselves here
+		wait += e.job.Duration
+	}
+	return wait
 }

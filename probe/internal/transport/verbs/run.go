@@ -26,9 +26,11 @@ func (in *initiator) Offer() json.RawMessage { return session.Encode(offer{in.te
 
 func (in *initiator) Connect(ctx context.Context, raw json.RawMessage) (spec.Route, error) {
 	other, err := session.Decode[endpoint](raw)
-	if err != nil || !other.valid(in.work.Lanes()) {
+	memory, asAsked := peerGPU(in.job.Spec, other.GPU)
+	if err != nil || !other.valid(in.work.Lanes()) || !asAsked {
 		return in.route, failures.Malformed("answer")
 	}
+	in.route.GPU, in.route.PeerGPU = in.self.GPU, memory
 	ctx, cancel := session.During(ctx, in.lease.Life)
 	defer cancel()
 	if err = in.connect(ctx, other); err == nil && in.usesCM() {
@@ -41,7 +43,7 @@ func (in *initiator) Connect(ctx context.Context, raw json.RawMessage) (spec.Rou
 
 func (in *initiator) Run(ctx context.Context) (session.Outcome, error) {
 	counts, err := in.run(ctx, in.job.Spec.CPU)
-	outcome := session.Outcome{Tally: in.tally(counts), RTT: counts.RTT}
+	outcome := session.Outcome{Tally: in.tally(counts), RTT: counts.RTT, Notes: distanceNotes(in.route)}
 	if s := in.job.Spec; s.Transport != spec.RC && s.Test.Latency() {
 		outcome.Loss = &spec.Loss{Sent: counts.Lost, Lost: counts.Lost}
 		if counts.RTT != nil {
@@ -107,11 +109,15 @@ func (e *end) tally(c verbsloop.Counts) session.Tally {
 	size := uint64(e.work.Size)
 	t := session.Tally{Traffic: c.Posted * size, CPU: &c.Cores}
 	if e.job.Spec.Transport == spec.RC {
-		t.Arrived = session.Flow{Messages: c.Completed, Bytes: c.Completed * size, Elapsed: c.Sending}
+		t.Arrived = session.Flow{Messages: c.Completed, Bytes: c.Completed * size, Elapsed: c.Sending, Peak: c.Peak * float64(size)}
 	} else {
 		t.Sent, t.Arrived = c.Sent, session.Flow{Messages: c.Arrived, Bytes: c.Arrived * size, Elapsed: c.Arriving}
 	}
 	return t
+}
+
+func removed(device string) error {
+	return spec.Fail(spec.NoDevice, spec.SideLocal, "%s failed or was removed during the test. Look at the kernel's log.", device)
 }
 
 func (e *end) failure(counts verbsloop.Counts, err error) error {
@@ -125,7 +131,7 @@ func (e *end) failure(counts verbsloop.Counts, err error) error {
 	}
 	switch {
 	case e.lease.Life.Err() != nil:
-		return spec.Fail(spec.NoDevice, spec.SideLocal, "%s failed or was removed during the test. Look at the kernel's log.", port.Device)
+		return removed(port.Device)
 	case counts.Corrupt > 0:
 		return spec.Fail(spec.Corrupt, spec.SidePath, "Payloads of %s arrived at %s changed. The link's checksums missed it, so suspect an adapter, its PCIe link or memory.", size, port)
 	case silent:

@@ -3,11 +3,13 @@
 package verbs
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"net/netip"
 	"slices"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/failures"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
@@ -36,6 +38,8 @@ type endpoint struct {
 	RKey uint32 `json:"rkey,omitempty"`
 	// CMPort is where a responder's connection manager listens.
 	CMPort uint16 `json:"cm_port,omitempty"`
+	// GPU is nil for an end in host memory.
+	GPU *spec.GPUMemory `json:"gpu,omitempty"`
 }
 
 type offer struct {
@@ -49,15 +53,26 @@ func (p endpoint) valid(lanes int) bool {
 	return len(p.QPs) == lanes && p.PSN < 1<<24 && !slices.ContainsFunc(p.QPs, func(n uint32) bool { return n > maxQPNumber })
 }
 
+// Host is what tests on a GPU ask of the machine.
+type Host interface {
+	AllowsGPU() bool
+	// GPUs is as [host.Inventory.GPUs].
+	GPUs(device string) []host.GPU
+	// Follow has a process watched for starvation until stop is called.
+	Follow(pid int) (stop func())
+}
+
 type transport struct {
 	devices *device.Manager
+	host    Host
 }
 
 // New returns the transport of rc, uc and ud.
-func New(devices *device.Manager) session.Transport { return transport{devices} }
+func New(devices *device.Manager, host Host) session.Transport { return transport{devices, host} }
 
 func (t transport) Ready(ctx context.Context, job session.Job) (spec.Route, error) {
-	return t.devices.Ready(ctx, job.Spec)
+	route, err := t.devices.Ready(ctx, job.Spec)
+	return route, cmp.Or(t.allowGPU(job.Spec.GPU), err)
 }
 
 func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (session.Plan, error) {
@@ -71,17 +86,16 @@ func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (s
 	if err != nil {
 		return plan, err
 	}
-	e := end{devices: t.devices, job: job, terms: agreed, binding: binding, route: plan.Route, own: agreed.From,
-		work: workOn(binding, job.Spec, agreed.Shape)}
-	e.work.Initiator = true
+	b := blueprint{Job: job, Initiator: true, Terms: agreed, Binding: binding, Route: plan.Route}
+	if b.GPU, err = t.chooseGPU(job.Spec.GPU, binding.From.Device); err != nil {
+		return plan, err
+	}
+	e := b.end()
 	plan.Needs = e.needs()
 	if job.Spec.Test.Bandwidth() && !job.Spec.RelaxedOrdering.Set && !ibverbs.HasRelaxedOrdering() {
 		plan.Notes = append(plan.Notes, "This libibverbs is too old for PCIe relaxed ordering, which some hosts need for their full bandwidth. It came with rdma-core 28.")
 	}
-	plan.Open = func(ctx context.Context) (session.Initiator, error) {
-		built := initiator{e}
-		return &built, built.build(ctx, nil)
-	}
+	plan.Open = func(ctx context.Context) (session.Initiator, error) { return open[session.Initiator](ctx, t, b) }
 	return plan, e.checkAdapter()
 }
 
@@ -94,12 +108,15 @@ func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMess
 	if err != nil {
 		return session.Acceptance{}, err
 	}
-	e := end{devices: t.devices, job: job, terms: o.terms, binding: binding, own: o.To, work: workOn(binding, job.Spec, o.Shape)}
+	b := blueprint{Job: job, Terms: o.terms, Binding: binding, Peer: o.endpoint}
+	if b.GPU, err = t.chooseGPU(job.Spec.PeerGPU, binding.From.Device); err != nil {
+		return session.Acceptance{}, err
+	}
+	e := b.end()
 	if !o.endpoint.valid(e.work.Lanes()) || !o.terms.valid(job.Spec, binding.Port) {
 		return session.Acceptance{}, failures.Malformed("offer")
 	}
 	return session.Acceptance{Needs: e.needs(), Open: func(ctx context.Context) (session.Responder, error) {
-		built := responder{end: e, peer: o.endpoint}
-		return &built, built.build(ctx, built.listen)
+		return open[session.Responder](ctx, t, b)
 	}}, e.checkAdapter()
 }

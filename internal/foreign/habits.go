@@ -1,0 +1,69 @@
+package foreign
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+)
+
+// highestPort is the most that an adapter's port can be.
+const highestPort = 255
+
+// tuning are the options that perftest's users give to every test, also where they mean nothing.
+var tuning = []string{"depth", "rx_depth", "post_list", "cq_moderation", "qps", "inline", "outstanding_reads", "qp_timeout", "retry_count", "srq",
+	"relaxed_ordering", "reversed"}
+
+// takeOwn passes one of the command's own flags on, unless perftest means something else by it.
+func (l *line) takeOwn(w word) {
+	number, _ := strconv.Atoi(w.value) // 0 for anything else
+	_, problem := spec.Parse(spec.Values{w.flag.Option: w.value})
+	switch option := w.flag.Option; {
+	case w.flag.Long == "port" && w.typed[0][1] == '-' && number > highestPort:
+		l.ignore(w, otherPort)
+	case !l.ofPerftest || !w.valued:
+		l.out = append(l.out, w)
+	case option == "transport" && problem != nil:
+		l.reject(w, problem)
+	case option == "tos" && l.kind.Transport != spec.RDSSocket:
+		l.trafficClass(w)
+	case option == "mtu" && number > 0 && problem != nil:
+		l.ignore(w, "it is no MTU of RDMA, so the ports' own is used, as in perftest")
+	default:
+		l.out = append(l.out, w)
+	}
+}
+
+// dropOverridden takes out what perftest would pass over, and the probe command would refuse.
+func (l *line) dropOverridden() {
+	var kept []word
+	for i, w := range l.out {
+		if w.flag == nil || w.flag.Option == "" {
+			kept = append(kept, w)
+			continue
+		}
+		option := w.flag.Option
+		switch {
+		case slices.ContainsFunc(l.out[i+1:], func(later word) bool { return later.flag != nil && later.flag.Option == option }):
+		case option == "size" && l.has("all"):
+			l.ignore(w, "-a runs every size")
+		case option == "iterations" && l.has("duration"):
+			l.ignore(w, "-D sets the test's length")
+		case option == "reversed" && l.has("bidirectional"):
+			l.ignore(w, "with -b both ends send")
+		case slices.Contains(tuning, option) && !l.applies(option):
+			l.ignore(w, fmt.Sprintf("it does not apply to %s over %s", l.kind.Test, l.kind.Transport))
+		default:
+			kept = append(kept, w)
+		}
+	}
+	l.out = kept
+}
+
+// applies is true where the line does not settle the test.
+func (l *line) applies(option string) bool {
+	return l.kind.Test == "" || slices.ContainsFunc(spec.Options(), func(o spec.Option) bool {
+		return o.Name == option && o.Applies(l.kind.Test, l.kind.Transport)
+	})
+}
