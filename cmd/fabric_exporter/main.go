@@ -23,6 +23,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/cli"
 	"github.com/fabric-exporter/fabric_exporter/internal/foreign"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
+	_ "github.com/fabric-exporter/fabric_exporter/internal/sys/timerslack" // spares the daemon most of its wake-ups
 )
 
 const (

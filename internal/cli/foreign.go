@@ -56,7 +56,7 @@ func (c *Command) registerForeign(cmd *kingpin.CmdClause) {
 // translate rewrites the arguments of the probe command, and leaves those of any other as they are.
 func translate(app *kingpin.Application, args []string) (_, notes []string, err error) {
 	at := commandAt(app, args)
-	if at < 0 || args[at] != commandName {
+	if at < 0 || args[at] != commandName || slices.Contains(args[:at], "--completion-bash") { // a shell completes a prefix itself
 		return args, nil, nil
 	}
 	var own []foreign.Flag

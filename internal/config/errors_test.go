@@ -16,7 +16,7 @@ func repeated(n int, format string) string {
 
 // Each message starts with the file's name, which the table leaves out.
 var refusals = []struct{ text, want string }{
-	{"\npeer: {}", `:2: unknown key "peer" (did you mean peers?): choose from allow, allow_local_subnets, cables, data_ports,`},
+	{"\npeer: {}", `:2: unknown key "peer" (did you mean peers?): choose from allow, allow_gpu, allow_local_subnets, cables, data_ports,`},
 	{"max_bit_error_rate: 1e7", `:1: max_bit_error_rate: "1e7" is not a share of bits`},
 	{"paths: true", `:1: paths: expected keys, as in paths: {trace: true}`},
 	{"paths: {trace: true, interval: 1ms}", `:1: paths.interval: 1ms is not from 10ms to 10s`},

@@ -21,19 +21,8 @@ func sets(long, value string) func(*line, word) {
 	return func(l *line, w word) { l.set(w, long, value) }
 }
 
-// setChecked is set for an option, whose problem is reported under the spelling of w.
-func (l *line) setChecked(w word, long, value string) bool {
-	_, err := spec.Parse(spec.Values{l.flags.named(long).Option: value})
-	if err != nil {
-		l.reject(w, err)
-	} else {
-		l.set(w, long, value)
-	}
-	return err == nil
-}
-
 func (l *line) gpu(w word) {
-	if l.setChecked(w, "gpu", w.value) && !l.has("peer-gpu") {
+	if l.set(w, "gpu", w.value) && !l.has("peer-gpu") {
 		l.set(w, "peer-gpu", w.value)
 	}
 }
@@ -59,13 +48,13 @@ func (l *line) trafficClass(w word) {
 
 func (l *line) source(w word) {
 	if l.kind.Transport == spec.RDSSocket {
-		l.setChecked(w, "source", w.value)
+		l.set(w, "source", w.value)
 	} else {
 		l.set(w, "source-ip", w.value)
 	}
 }
 
-func (l *line) core(w word) { l.setChecked(w, "cpu", w.value) }
+func (l *line) core(w word) { l.set(w, "cpu", w.value) }
 
 func (l *line) partition(w word) {
 	if w.value != "0" {
@@ -97,9 +86,9 @@ func (l *line) rateLimit(w word) {
 	case err != nil:
 		l.reject(w, err)
 	case units == "g":
-		l.setChecked(w, "static-rate", bitRate(number*gigabit))
+		l.set(w, "static-rate", bitRate(number*gigabit))
 	case units == "M": // megabytes of 10⁶, since no rate of verbs is a whole number of the others
-		l.setChecked(w, "static-rate", bitRate(number*1e6))
+		l.set(w, "static-rate", bitRate(number*1e6))
 	default:
 		l.refuse(w, "the adapter paces by bits, and not by packets")
 	}

@@ -18,21 +18,38 @@ var tuning = []string{"depth", "rx_depth", "post_list", "cq_moderation", "qps", 
 // takeOwn passes one of the command's own flags on, unless perftest means something else by it.
 func (l *line) takeOwn(w word) {
 	number, _ := strconv.Atoi(w.value) // 0 for anything else
-	_, problem := spec.Parse(spec.Values{w.flag.Option: w.value})
 	switch option := w.flag.Option; {
 	case w.flag.Long == "port" && w.typed[0][1] == '-' && number > highestPort:
 		l.ignore(w, otherPort)
-	case !l.ofPerftest || !w.valued:
+	case !l.ofPerftest || option == "" || w.flag.TakesValue != w.valued:
 		l.out = append(l.out, w)
-	case option == "transport" && problem != nil:
-		l.reject(w, problem)
 	case option == "tos" && l.kind.Transport != spec.RDSSocket:
 		l.trafficClass(w)
-	case option == "mtu" && number > 0 && problem != nil:
+	case option == "mtu" && number > 0 && l.problemOf(option, w.value) != nil:
 		l.ignore(w, "it is no MTU of RDMA, so the ports' own is used, as in perftest")
+	case option == "duration" || option == "atomic": // the command reads perftest's forms of these itself
+		l.out = append(l.out, w)
+	case !w.valued:
+		l.pass(w, l.problemOf(option, "true"))
 	default:
+		l.pass(w, l.problemOf(option, w.value))
+	}
+}
+
+func (l *line) pass(w word, problem error) {
+	if problem != nil {
+		l.reject(w, problem)
+	} else {
 		l.out = append(l.out, w)
 	}
+}
+
+// problemOf checks one option by itself, and against the test.
+func (l *line) problemOf(option, value string) error {
+	if _, err := spec.Parse(spec.Values{option: value}); err != nil || l.applies(option) || slices.Contains(tuning, option) {
+		return err
+	}
+	return fmt.Errorf("it does not apply to %s over %s", l.kind.Test, l.kind.Transport)
 }
 
 // dropOverridden takes out what perftest would pass over, and the probe command would refuse.

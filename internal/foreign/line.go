@@ -125,9 +125,15 @@ func (l *line) take(w word) {
 	}
 }
 
-// set gives one of the command's own flags a value, on behalf of w.
-func (l *line) set(w word, long, value string) {
-	l.out = append(l.out, word{typed: w.typed, flag: l.flags.named(long), value: value, valued: true})
+// set gives one of the command's own flags a value, on behalf of w. A problem is reported under the spelling of w.
+func (l *line) set(w word, long, value string) (ok bool) {
+	own := word{typed: w.typed, flag: l.flags.named(long), value: value, valued: true}
+	var problem error
+	if own.flag.Option != "" {
+		problem = l.problemOf(own.flag.Option, value)
+	}
+	l.pass(own, problem)
+	return problem == nil
 }
 
 func (l *line) ignore(w word, why string) {

@@ -19,8 +19,8 @@ const (
 	railCount, fanout = 8, 8
 	// pingsPerSecond is what one host sends with the default modules. It answers as many.
 	pingsPerSecond = railCount * fanout * 10
-	window         = 5 * time.Second
-	windows        = 6 // 30 s, so that every read_lat has its turn
+	window         = 15 * time.Second // with one scrape each
+	windows        = 6
 	megabyte       = 1e6
 )
 
@@ -94,14 +94,15 @@ func (d daemon) awaitVerdicts(ctx context.Context, n float64) error {
 }
 
 // shares returns each process's use of a core in percent, over each of some windows. each runs before every one.
-func shares(ctx context.Context, each func(window int), processes ...process) ([][]float64, error) {
+func shares(ctx context.Context, each func(), processes ...process) ([][]float64, error) {
 	used := make([][]float64, len(processes))
-	for w := range windows {
+	for range windows {
 		before, start := make([]time.Duration, len(processes)), time.Now()
 		for i, p := range processes {
 			before[i] = p.cpu()
 		}
-		if each(w); pause(ctx, window) != nil {
+		each()
+		if pause(ctx, window) != nil {
 			return nil, ctx.Err()
 		}
 		for i, p := range processes {
@@ -134,11 +135,9 @@ func (b *bench) busy(ctx context.Context) error {
 			return err
 		}
 		start, resident := time.Now(), 0.0
-		used, err := shares(ctx, func(w int) {
-			if w%3 == 0 { // every 15 s
-				m, _ := fleet[0].metrics()
-				resident = max(resident, m.Sum("process_resident_memory_bytes"))
-			}
+		used, err := shares(ctx, func() {
+			m, _ := fleet[0].metrics()
+			resident = max(resident, m.Sum("process_resident_memory_bytes"))
 		}, fleet[0].process, echo)
 		if err != nil {
 			return err
@@ -149,6 +148,7 @@ func (b *bench) busy(ctx context.Context) error {
 			return errors.Join(err, fmt.Errorf("the daemon sent %.0f and answered %.0f pings a second, and not %d", sent, answered, pingsPerSecond))
 		}
 		b.print(row{name: name + "resident memory", unit: "MB", target: atMost(1)}, []float64{max(resident, after.Sum("process_resident_memory_bytes")) / megabyte}, []float64{40})
+		b.print(row{name: name + "the same, without the pages of the program's and libc's files", unit: "MB"}, []float64{fleet[0].ownMemory() / megabyte}, []float64{40})
 		b.print(row{name: name + "CPU", unit: "%", target: atMost(1)}, used[0], slices.Repeat([]float64{4}, windows))
 		b.print(row{name: name + "CPU, against a bare echo in C over Unix sockets", unit: "%"}, used[0], used[1])
 		return nil
@@ -169,7 +169,7 @@ func (b *bench) idle(ctx context.Context) error {
 		if _, err := d.metrics(); err != nil { // opens the devices
 			return err
 		}
-		used, err := shares(ctx, func(int) {}, d.process)
+		used, err := shares(ctx, func() {}, d.process)
 		if err == nil {
 			b.print(row{name: name, unit: "%", target: atMost(1)}, []float64{mean(used[0])}, []float64{0.1})
 		}
@@ -212,11 +212,11 @@ func (b *bench) listed(ctx context.Context, size int) (after rig.Metrics, pings 
 			return err
 		}
 		before, err := d.metrics()
-		if err = errors.Join(err, pause(ctx, 4*window)); err != nil {
+		if err = errors.Join(err, pause(ctx, window)); err != nil {
 			return err
 		}
 		after, err = d.metrics()
-		pings = (after.Sum("fabric_probe_pings_total") - before.Sum("fabric_probe_pings_total")) / (4 * window).Seconds()
+		pings = (after.Sum("fabric_probe_pings_total") - before.Sum("fabric_probe_pings_total")) / window.Seconds()
 		return err
 	})
 	return after, pings, err

@@ -43,6 +43,18 @@ func (p process) cpu() (used time.Duration) {
 	return used
 }
 
+// ownMemory returns its resident bytes that are not pages of a file.
+func (p process) ownMemory() (bytes float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	for line := range strings.Lines(string(status)) {
+		if fields := strings.Fields(line); len(fields) > 1 && (fields[0] == "RssAnon:" || fields[0] == "RssShmem:") {
+			kib, _ := strconv.ParseFloat(fields[1], 64)
+			bytes += kib * 1024
+		}
+	}
+	return bytes
+}
+
 // daemon is our daemon on a host of the stand-in.
 type daemon struct {
 	process

@@ -110,7 +110,9 @@ func (b *bench) scripts(ctx context.Context, s stand) error {
 		}
 		if err := b.compare(row{"`awk '" + c.awk + "'` over `" + c.line + "`", c.unit, within(0.02),
 			func() (float64, error) { return read(s.near(ctx, s.probe+" --format perftest --test "+c.line)) },
-			func() (float64, error) { return read(standin.Perftest(ctx, s.daemons[0].host, s.daemons[1].host, c.line)) },
+			func() (float64, error) {
+				return read(standin.Perftest(ctx, s.daemons[0].host, s.daemons[1].host, c.line))
+			},
 		}); err != nil {
 			return err
 		}

@@ -82,7 +82,14 @@ func TestLab(t *testing.T) {
 
 	t.Run("verbs;ofi_rxm carries rdm", func(t *testing.T) {
 		const count, mtu = 20, 1024
-		for options, size := range map[string]uint64{"--test send_lat --tagged": 2048, "--test send_bw": 300 << 10} {
+		// A helper keeps the limit that it was started with.
+		const relimit = "prlimit --memlock=%d --pid $(pgrep -ox fabric_exporter); for i in $(seq 100); do pgrep -x fabric_ofi || break; sleep 0.2; done"
+		if r := probe(t, a, "", "--transport ofi --endpoint rdm"); r.Reason != "resources" || r.Side != "peer" || !strings.Contains(r.Advice, "memlock") {
+			t.Errorf("with a memlock limit under what ofi_rxm takes: %s", r.Line)
+		}
+		b.MustRun(t, fmt.Sprintf(relimit, 64<<20))
+		defer b.MustRun(t, fmt.Sprintf(relimit, 2<<20))
+		for options, size := range map[string]uint64{"--test send_lat": 2048, "--test send_bw": 300 << 10} {
 			before := b.MustHWCounters(t, 0)
 			r := probe(t, a, "", fmt.Sprintf("--transport ofi --endpoint rdm --verify --iterations %d --size %d %s", count, size, options))
 			if !r.Success || r.Provider != "verbs;ofi_rxm" || r.PeerDomain != r.Domain || r.Messages+r.RTT.Count != count {

@@ -198,3 +198,11 @@ func TestAcceptingAHost(t *testing.T) {
 		rig.Equal(t, "whether the excluded device was used", qp.Device == "mlx5_3", false)
 	}
 }
+
+// Load can only lower the share.
+func TestTheTargetOfUCWritesSleepsThroughLongGaps(t *testing.T) {
+	bn := newBenchOn(t, standin.Options{Rate: 100 * standin.Mbit}, devices(standin.MLX5RoCE()), devices(standin.MLX5RoCE()), roomy)
+	r := bn.probe(t, "--test write_bw -c uc -n 40").Passed(t)
+	rig.Equal(t, "the messages", r.Messages, 40)
+	rig.Within(t, "the peer's cores", r.CPU.Peer, 0, 0.3)
+}

@@ -125,8 +125,8 @@ func TestReversedHasThePeerPost(t *testing.T) {
 			posts := func(r standin.Records) (n int) {
 				for _, qp := range r.QPs {
 					for op, count := range qp.Stats.Posts {
-						if standin.Opcode(op) != standin.Send || strings.Contains(cell, "send_bw --transport rc") {
-							n += int(count)
+						if op != standin.Send || strings.Contains(cell, "send_bw --transport rc") {
+							n += count
 						}
 					}
 				}

@@ -78,6 +78,7 @@ func (p pair) options(t *testing.T) {
 		"test=write_bw&qps=4&post_list=4&size=2048&cq_moderation=4", "test=send_bw&inline=64&size=64&depth=4&rx_depth=2",
 		"test=write_bw&bidirectional=true&size=8k", "test=read_bw&bidirectional=true&size=8k&outstanding_reads=2",
 		"test=send_bw&transport=uc&bidirectional=true&size=4k", "test=write_lat&mtu=256&size=1000&flow_label=77&service_level=3",
+		"test=write_bw&reversed=true&size=8k", "test=read_bw&reversed=true&size=8k&rdma_cm=true",
 	} {
 		p.pass(t, query+"&verify=true&iterations=40")
 	}
@@ -106,6 +107,9 @@ func (p pair) dscp(t *testing.T) {
 		rig.Within(t, query+": the marked packets there", float64(there()-beforeThere), 20, 1000)
 		rig.Within(t, query+": the marked packets back", float64(back()-beforeBack), 20, 1000)
 	}
+	before := there()
+	p.a.MustRun(t, "fabric_exporter probe b --timeout 60s --test ib_write_bw -F -d rxe0 -p 1 -T 105 -R -D 0.2")
+	rig.Within(t, "the packets that perftest's -T marks", float64(there()-before), 64, 1e9)
 }
 
 // The least round trip is compared, because other work on the machine can only add to one.

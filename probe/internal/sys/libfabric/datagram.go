@@ -7,8 +7,11 @@ import "C"
 
 import (
 	"bytes"
+	"errors"
 	"net/netip"
 	"unsafe"
+
+	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/loop"
 )
 
 // LongestName bounds the Name of an [Address].
@@ -60,4 +63,15 @@ func (e *Endpoint) Meet(other Address) error {
 		return check(OpAddress, C.FI_EINVAL)
 	}
 	return e.postReceives()
+}
+
+// CanRegister tries whether size more bytes can be registered, and gives them back.
+func (e *Endpoint) CanRegister(size int) error {
+	buffer, err := loop.NewBuffer(size, loop.AnyNode)
+	if err != nil {
+		return err
+	}
+	var mr *C.struct_fid_mr
+	err = check(OpRegister, C.fi_mr_reg(e.c.domain, buffer.Pointer(), C.size_t(size), C.FI_SEND|C.FI_RECV, 0, 1, 0, &mr, nil))
+	return errors.Join(err, release(&mr), buffer.Close())
 }

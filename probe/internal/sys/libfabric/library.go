@@ -22,6 +22,8 @@ func Settings() []string {
 		"IPATH_NO_BACKTRACE=1",
 		// The registration cache patches mmap and its kin, and keeps memory pinned after a session.
 		"FI_MR_CACHE_MONITOR=disabled", "FI_MR_CACHE_MAX_COUNT=0",
+		// ofi_rxm would size its completion queue for a thousand peers, which is more than some adapters take.
+		"FI_UNIVERSE_SIZE=2",
 		// In the bulk-data class these providers would keep Nagle's algorithm, and a test would time its waits.
 		"FI_TCP_NODELAY=1", "FI_NET_NODELAY=1",
 	}

@@ -120,8 +120,8 @@ func (e *Engine) configure(token uint64, parts Parts) {
 	if parts.SRQ != nil {
 		e.c.srq = (*C.struct_ibv_srq)(parts.SRQ.Pointer())
 	}
-	if s.Events.Value {
-		e.c.take_event = (*[0]byte)(ibverbs.TakeEventFunc())
+	if s.Events.Value || w.Dozes() {
+		e.c.take_event, e.c.dozes = (*[0]byte)(ibverbs.TakeEventFunc()), C.bool(w.Dozes())
 	}
 }
 

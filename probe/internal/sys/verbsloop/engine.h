@@ -22,6 +22,7 @@ enum {
 	CONTROL_ROOM = 32, // bytes for one
 	RECEIVE_HEAD = 128, // bytes that a receive has to itself when it shares the rest
 	POLL_BATCH = 32,
+	STRIDE = 256, // empty polls between two readings of the clock
 	MOST_CHALLENGES = 128, // on one lane: far more than a sender asks before it gives up
 };
 
@@ -84,6 +85,7 @@ struct engine {
 	struct ibv_cq *cq;
 	struct ibv_srq *srq;
 	int (*take_event)(struct ibv_comp_channel *); // NULL to poll
+	bool dozes; // it polls, and takes events only once nothing has come for a while
 	struct ibv_ah *control_ah, *data_ah;
 	uint32_t multicast_qp, qkey;
 	// A datagram counts only when it comes from the peer: by these bytes of its header, or by its LID.
@@ -137,7 +139,7 @@ bool engine_run(struct engine *e);
 // lanes.c
 int pump(struct engine *e);
 bool tidy(struct engine *e);
-bool keep_waiting(struct engine *e);
+bool check_patience(struct engine *e);
 bool ask(struct engine *e);
 bool answered(const struct engine *e);
 bool synchronise(struct engine *e, enum step step, bool *repeated);
@@ -173,6 +175,21 @@ static inline bool fail(struct engine *e, enum fault fault, int cause)
 	e->fault = fault;
 	e->cause = cause;
 	return false;
+}
+
+static inline bool succeeded(struct engine *e, const struct ibv_wc *wc)
+{
+	if (wc->status == IBV_WC_SUCCESS)
+		return true;
+	e->vendor_error = wc->vendor_err;
+	return fail(e, FAULT_COMPLETION, wc->status);
+}
+
+// keep_waiting follows a poll that found nothing. It reads the clock only now and then, so that the
+// next poll comes soon, and not at all in a wait as short as a healthy round trip.
+static inline bool keep_waiting(struct engine *e)
+{
+	return ((!e->take_event || e->dozes) && ++e->spins % STRIDE) || check_patience(e);
 }
 
 static inline bool post(struct engine *e, struct lane *l, struct ibv_send_wr *wr)

@@ -178,10 +178,8 @@ int pump(struct engine *e)
 		return fail(e, FAULT_CALL, EIO) - 1;
 	uint64_t arrivals = e->arrivals;
 	for (const struct ibv_wc *wc = completions; wc < completions + n; wc++) {
-		if (wc->status != IBV_WC_SUCCESS) {
-			e->vendor_error = wc->vendor_err;
-			return fail(e, FAULT_COMPLETION, wc->status) - 1;
-		}
+		if (!succeeded(e, wc))
+			return -1;
 		uint32_t lane = wc->wr_id >> 52;
 		struct lane *l = &e->lanes[lane];
 		uint64_t done = (wc->wr_id & (((uint64_t)1 << 50) - 1)) + 1;
@@ -280,17 +278,13 @@ static bool sleep_on_channel(struct engine *e)
 	return true;
 }
 
-// keep_waiting follows a poll that found nothing. It reads the clock only now and then, so that the
-// next poll comes soon, and not at all in a wait as short as a healthy round trip.
-bool keep_waiting(struct engine *e)
+bool check_patience(struct engine *e)
 {
-	enum { STRIDE = 256 };
-	if (e->take_event) {
+	// Waking takes some microseconds, which are nothing beside a gap of 100.
+	if (e->take_event && (!e->dozes || (e->spins > STRIDE && loop_now(e->loop) - e->heard > e->loop->ticks_per_ms / 10))) {
 		if (!sleep_on_channel(e))
 			return false;
 		e->spins += STRIDE;
-	} else if (++e->spins % STRIDE) {
-		return true;
 	}
 	if (e->spins <= STRIDE)
 		e->heard = loop_now(e->loop);

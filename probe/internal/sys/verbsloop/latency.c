@@ -3,6 +3,8 @@
 // One exchange after another, each timed from its post to its answer.
 #include "engine.h"
 
+#include <errno.h>
+
 // A write is noticed by its last byte, which changes each time and is never 0.
 static volatile uint8_t *marker(const struct engine *e, const struct slots *s)
 {
@@ -13,14 +15,7 @@ static uint8_t mark(uint64_t number) { return number % 255 + 1; }
 
 static bool has_come_back(const struct engine *e, uint64_t number)
 {
-	switch (e->verb) {
-	case VERB_SEND:
-		return e->lanes->seen > number;
-	case VERB_WRITE:
-		return *marker(e, &e->exposed);
-	default:
-		return e->lanes->completed > number;
-	}
+	return e->verb == VERB_SEND ? e->lanes->seen > number : *marker(e, &e->exposed);
 }
 
 static bool write_matches(const struct engine *e, uint64_t number)
@@ -41,13 +36,30 @@ static bool await_write(struct engine *e, uint64_t number)
 
 static void check(struct engine *e, uint64_t number)
 {
-	if (e->verb == VERB_SEND) {
+	if (e->verb == VERB_SEND)
 		e->corrupt += !loop_matches(at(e->payload), e->size, seed(e, 0, number));
-	} else if (e->verb == VERB_WRITE) {
+	else
 		e->corrupt += !e->corrupt && !await_write(e, number);
-	} else {
-		check_fetched(e, 0, number);
-	}
+}
+
+// fetch times a read or an atomic. Its completion is the only one that can come, so the clock stops before that is looked at.
+static bool fetch(struct engine *e, uint64_t *ticks)
+{
+	struct lane *l = e->lanes;
+	struct ibv_cq *cq = e->cq;
+	struct ibv_wc wc;
+	uint64_t start = loop_stamp(e->loop);
+	if (!post(e, l, e->requests))
+		return false;
+	int n;
+	while (!(n = ibv_poll_cq(cq, 1, &wc)))
+		if (!keep_waiting(e))
+			return false;
+	*ticks = loop_stamp(e->loop) - start;
+	if (n < 0)
+		return fail(e, FAULT_CALL, EIO);
+	l->completed++;
+	return succeeded(e, &wc);
 }
 
 // exchange gives the round trip, or 0 for one that was lost.
@@ -68,9 +80,16 @@ static bool exchange(struct engine *e, uint64_t *ticks)
 	}
 	build_request(e, 0, number, e->requests, e->segments);
 	e->requests->send_flags |= IBV_SEND_SIGNALED;
-	uint64_t wait = patience(e), asked = 0;
 	e->spins = 0;
+	if (e->passive) {
+		if (!fetch(e, ticks))
+			return false;
+		if (e->verify)
+			check_fetched(e, 0, number);
+		return true;
+	}
 
+	uint64_t wait = patience(e), asked = 0;
 	uint64_t start = loop_stamp(e->loop);
 	if (!post(e, l, e->requests))
 		return false;

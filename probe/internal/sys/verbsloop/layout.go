@@ -72,6 +72,12 @@ func (w Work) Numbered() bool {
 // Counted reports whether data takes a receive.
 func (w Work) Counted() bool { return w.Sends() || w.Numbered() }
 
+// Dozes reports whether this end sleeps through long gaps, though it polls. It only counts the writes that an adapter
+// could take by itself, and on a software device its polling would take the processor from them.
+func (w Work) Dozes() bool {
+	return w.Spec.Test == spec.WriteBW && w.Spec.Transport == spec.UC && !w.Posts() && !w.Spec.Events.Value
+}
+
 // SendDepth returns the length of each send queue.
 func (w Work) SendDepth() int {
 	if !w.Posts() {

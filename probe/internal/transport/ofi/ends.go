@@ -112,6 +112,7 @@ func (i *initiator) meet(raw json.RawMessage) (spec.Route, error) {
 func (i *initiator) Run(ctx context.Context) (session.Outcome, error) {
 	start := time.Now()
 	counts, err := i.endpoint.Run(ctx, i.bounds())
+	err = i.unlessShortOfMemory(i.endpoint, err)
 	outcome := session.Outcome{Tally: i.tally(counts)}
 	switch {
 	case counts.Corrupt.Set:
@@ -179,6 +180,7 @@ func (r *responder) Serve(ctx context.Context) (session.Tally, error) {
 	}
 	if err == nil {
 		counts, err = r.endpoint.Run(ctx, r.bounds())
+		err = r.unlessShortOfMemory(r.endpoint, err)
 	}
 	<-ctx.Done()
 	switch {

@@ -67,9 +67,9 @@ func (e end) lacking() *spec.Failure {
 	}
 	what, other := "connected endpoints", q
 	if q.RDM {
-		what = "RDM endpoints that can tell their senders apart"
+		what = "RDM endpoints that tell their senders apart,"
 	}
-	other.RDM = true
+	other.RDM, other.Tagged = true, true
 	if _, err := other.Find(); err == nil && !q.RDM {
 		others += " Or set endpoint to rdm, which this one has."
 	}
@@ -91,14 +91,15 @@ func (e end) explain(err error, addr netip.AddrPort) *spec.Failure {
 		failed = &libfabric.Error{}
 	}
 	is := func(codes ...unix.Errno) bool { return slices.Contains(codes, failed.Code) }
+	byName := e.query.RDM && !addr.IsValid()
 	transfer := failed.Op == libfabric.OpCompletion || failed.Op == libfabric.OpPost
 	switch {
 	case failed.Op == libfabric.OpAddress:
 		return failures.Malformed("address")
-	case !addr.IsValid() && (errors.Is(err, libfabric.ErrSilent) || is(unix.ETIMEDOUT, unix.EHOSTUNREACH)):
+	case byName && (errors.Is(err, libfabric.ErrSilent) || is(unix.ETIMEDOUT, unix.EHOSTUNREACH)):
 		return spec.Fail(spec.NoAnswer, spec.SidePath, "The peer's exporter answers, but libfabric's %s provider does not reach it. "+
 			"Check that both domains are on one fabric, and that nothing between them filters its traffic.", e.query.Provider)
-	case !addr.IsValid() && transfer:
+	case byName && transfer:
 		return spec.Fail(spec.CompletionError, spec.SidePath, "Over libfabric's %s provider, %v. Look at the error counters of both ports.", e.query.Provider, err)
 	case errors.Is(err, libfabric.ErrSilent), is(unix.ETIMEDOUT), e.overVerbs() && failed.Status == retryExceeded:
 		if !e.overVerbs() {
@@ -122,6 +123,17 @@ func (e end) explain(err error, addr netip.AddrPort) *spec.Failure {
 		return spec.Fail(spec.CompletionError, spec.SidePath, "On the connection to %s, %v. Look at the error counters of both ports.", addr, err)
 	}
 	return failures.From(err)
+}
+
+// unlessShortOfMemory returns err, unless the memlock limit explains it. ofi_rxm registers its buffers only
+// when a peer connects, and where it cannot, it only stays silent.
+func (e end) unlessShortOfMemory(endpoint *libfabric.Endpoint, err error) error {
+	const pool = 17 * spec.MiB // of which it has one for each direction
+	if err == nil || !e.query.RDM || !e.overVerbs() || endpoint.CanRegister(int(pool)) == nil {
+		return err
+	}
+	return spec.Fail(spec.Resources, spec.SideLocal, "libfabric's ofi_rxm cannot register its buffers. "+
+		"Raise the memlock limit (ulimit -l, or LimitMEMLOCK in the unit) to 64 MiB or more.")
 }
 
 // cut reports whether the connection ended from the other side.

@@ -82,6 +82,7 @@ func endOf(job session.Job, responder bool) end {
 	}
 	query := libfabric.Query{Provider: s.Provider.Or(spec.DefaultProvider), Tagged: s.Tagged.Value, Bulk: s.Test.Bandwidth(), Queue: test.Queue()}
 	query.RDM, query.Domain = s.Endpoint.Value == spec.EndpointRDM, s.Domain.Value
+	query.Tagged = query.Tagged || query.RDM // some providers hold only tagged receives to their sender
 	if responder {
 		query.Domain = s.PeerDomain.Value
 	}

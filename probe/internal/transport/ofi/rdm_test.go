@@ -36,12 +36,22 @@ func rdmJob(provider string, test spec.Test, size spec.Size) session.Job {
 	return transporttest.Job(s, 70)
 }
 
+func shmEnds(t *testing.T) (near, far session.Transport) {
+	near, _ = helped(t, time.Second)
+	far, _ = helped(t, time.Second)
+	return near, far
+}
+
 // exchange runs both ends. alter may change the offer on its way.
 func exchange(t *testing.T, wait time.Duration, job session.Job, alter func(*offer)) (spec.Route, session.Outcome, session.Tally, error) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), wait)
 	defer cancel()
-	plan, err := direct().Plan(ctx, job, spec.Host{})
+	initiating, responding := direct(), direct()
+	if job.Spec.Provider.Value == "shm" { // libfabric 2.6 crashes with both of its ends in one process
+		initiating, responding = shmEnds(t)
+	}
+	plan, err := initiating.Plan(ctx, job, spec.Host{})
 	if err != nil {
 		return plan.Route, session.Outcome{}, session.Tally{}, err
 	}
@@ -53,7 +63,7 @@ func exchange(t *testing.T, wait time.Duration, job session.Job, alter func(*off
 	if alter != nil {
 		alter(&o)
 	}
-	accepted, err := direct().Accept(ctx, job, session.Encode(o))
+	accepted, err := responding.Accept(ctx, job, session.Encode(o))
 	var far session.Responder
 	if err == nil {
 		far, err = accepted.Open(ctx)
@@ -80,9 +90,8 @@ func exchange(t *testing.T, wait time.Duration, job session.Job, alter func(*off
 func TestRDMCarriesEveryMessage(t *testing.T) {
 	for _, provider := range []string{"tcp", "shm"} {
 		for _, test := range []spec.Test{spec.SendLat, spec.SendBW} {
-			for i, size := range []spec.Size{8, 1001, 300 * spec.KiB} {
+			for _, size := range []spec.Size{8, 1001, 300 * spec.KiB} {
 				job := rdmJob(provider, test, size)
-				job.Spec.Tagged = spec.Some(i == 1)
 				route, outcome, far, err := exchange(t, time.Minute, job, nil)
 				done := far.Arrived.Messages
 				if outcome.RTT != nil {

@@ -168,7 +168,7 @@ func (e *end) buildParts() (err error) {
 	if err := e.buildRegions(); err != nil {
 		return err
 	}
-	if parts.CQ, err = e.domain.NewCQ(ibverbs.CQAttr{Depth: e.completions(), Events: s.Events.Value}); err != nil {
+	if parts.CQ, err = e.domain.NewCQ(ibverbs.CQAttr{Depth: e.completions(), Events: s.Events.Value || w.Dozes()}); err != nil {
 		return err
 	}
 	if s.SRQ.Value {

@@ -9,6 +9,7 @@ peers:
   fanout: 4
 allow: [192.0.2.0/24, 198.51.100.7, "2001:db8::/32"]
 allow_local_subnets: false
+allow_gpu: true
 rails:
   r0: {subnets: [192.0.2.0/25]}
   r1: {devices: [mlx5_1, mlx4_0/2], subnets: 198.51.100.0/24}
@@ -76,11 +77,20 @@ defaults:
   rdma_get_mr: false
   provider: verbs
   tagged: false
+  endpoint: msg
+  domain: eth0
+  peer_domain: eth1
+  reversed: false
+  gpu: nearest
+  peer_gpu: "0000:3b:00.0"
+  gpu_registration: dmabuf
 
 modules:
   ping: &ping {test: ping, transport: ud, interval: 100ms, flows: 32, clock: software, max_loss: 0.005}
   storage_ping: {<<: *ping, service_level: 4, match: {role: [storage, backup], rack: r1}}
   read_lat: {interval: 30s, iterations: 100, max_rtt: 10us, outstanding_reads: 1, events: true, rdma_cm: true}
+  rdm: {test: send_bw, transport: ofi, endpoint: rdm, tagged: true, domain: eth2, peer_domain: eth3}
+  gpu: {test: write_bw, transport: rc, verify: false, reversed: true, gpu: 1, peer_gpu: 2, gpu_registration: peermem}
   write_bw:
     test: write_bw
     interval: 10m
