@@ -27,8 +27,10 @@ func registerExplain(cmd *kingpin.CmdClause) action {
 		PlaceHolder("TIME").StringVar(&f.from)
 	cmd.Flag("to", "The end of the span. Default: now.").PlaceHolder("TIME").StringVar(&f.to)
 	cmd.Flag("job", "Take the hosts and the span from this Slurm job, unless they are given.").PlaceHolder("ID").StringVar(&f.job)
-	cmd.Flag("prometheus", "Read the series stored there in place of the daemons' incidents, which a restart loses.").PlaceHolder("URL").StringVar(&f.prometheus)
-	cmd.Flag("prometheus.http-config", "A file with the credentials and TLS settings for that, as promtool takes it.").PlaceHolder("FILE").StringVar(&f.httpConfig)
+	cmd.Flag("prometheus", "Read the series stored there in place of the daemons' incidents, which a restart loses.").
+		PlaceHolder("URL").StringVar(&f.prometheus)
+	cmd.Flag("prometheus.http-config", "A file with the credentials and TLS settings for that, as promtool takes it.").
+		PlaceHolder("FILE").StringVar(&f.httpConfig)
 	return func(ctx context.Context, e env) int {
 		options, err := f.options(ctx)
 		if err != nil {

@@ -190,7 +190,8 @@ func (r *record) ownFaults() (all []fabric.Incident) {
 		r.during(u, sharedFault, func(m model.Metric, _ float64) { i.SharedWith = new(endpoint(m, "peer", "peer_device", "peer_port")) })
 		r.during(u, faultAlarm, func(m model.Metric, _ float64) {
 			i.Bursts, i.Module = number(m, "bursts"), string(m["module"])
-			i.Place = fabric.Place{PCIAddress: string(m["pci_address"]), Switch: string(m["switch"]), SwitchPort: string(m["switch_port"]), Cable: string(m["cable"])}
+			i.Place = fabric.Place{PCIAddress: string(m["pci_address"]), Switch: string(m["switch"]), SwitchPort: string(m["switch_port"]),
+				Cable: string(m["cable"])}
 		})
 		same := slices.IndexFunc(all, func(old fabric.Incident) bool {
 			return old.Endpoint == i.Endpoint && old.Start.Sub(i.Start).Abs() < 2*r.interval

@@ -53,7 +53,8 @@ func TestWhatHappenedBetweenScrapesIsNotLost(t *testing.T) {
 			got = append(got, fmt.Sprintf("gap %d-%d", gap.From.Unix(), gap.To.Unix()))
 		}
 		for _, i := range report.Incidents {
-			got = append(got, strings.TrimSuffix(fmt.Sprintf("%s %d-%d", i.Cause, i.Start.Unix(), max(i.End.Unix(), 0)), "-0")+map[bool]string{true: "-"}[i.End.IsZero()])
+			span := fmt.Sprintf("%s %d-%d", i.Cause, i.Start.Unix(), max(i.End.Unix(), 0))
+			got = append(got, strings.TrimSuffix(span, "-0")+map[bool]string{true: "-"}[i.End.IsZero()])
 		}
 		if strings.Join(got, ", ") != c.want {
 			t.Errorf("%s gives %q", name, got)

@@ -122,8 +122,8 @@ The nearest line that runs is:
 
 // The list is that of perftest's getopt_long. One that ends in = takes a value.
 func TestEveryFlagOfPerftestIsKnown(t *testing.T) {
-	const long = `port= ib-dev= ib-port= mtu= size= iters= tx-depth= qp-timeout= sl= gid-index= all CPU-freq connection= qp= events vector= inline_size= outs= mcg
-		comm_rdma_cm rdma_cm tos= hop_limit= MGID= rx-depth= bidirectional cq-mod= noPeak report-cycles report-histogrm report-unsorted atomic_type=
+	const long = `port= ib-dev= ib-port= mtu= size= iters= tx-depth= qp-timeout= sl= gid-index= all CPU-freq connection= qp= events vector= inline_size= outs=
+		mcg comm_rdma_cm rdma_cm tos= hop_limit= MGID= rx-depth= bidirectional cq-mod= noPeak report-cycles report-histogrm report-unsorted atomic_type=
 		dualport post_list= duration= margin= source_mac= dest_mac= dest_ip= source_ip= dest_port= source_port= ethertype= limit_bw= limit_msgrate= server
 		client mac_fwd use_rss report-counters= force-link= remote_mac= local_mac= remote_ip= local_ip= remote_port= local_port= run_infinitely report_gbits
 		use-srq no_lock use-null-mr report-both reversed pkey_index= tcp burst_size= typical_pkt_size= rate_limit= rate_limit_type= rate_units= output=

@@ -49,7 +49,8 @@ func (e *exam) checkGPUDriver(allowed bool) {
 	case driver.Open:
 		e.add(OK, "gpu", "peermem", "nvidia-peermem is not loaded. NVIDIA's open kernel modules are, so adapters can reach GPU memory by dma-buf.")
 	default:
-		e.add(fixIf(allowed), "gpu", "peermem", "Adapters cannot reach GPU memory: nvidia-peermem is not loaded, and NVIDIA's closed kernel modules have no dma-buf.").
+		e.add(fixIf(allowed), "gpu", "peermem", "Adapters cannot reach GPU memory: nvidia-peermem is not loaded, "+
+			"and NVIDIA's closed kernel modules have no dma-buf.").
 			Fix = "`modprobe nvidia-peermem`, or install the open kernel modules."
 	}
 }

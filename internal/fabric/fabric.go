@@ -69,7 +69,8 @@ const (
 
 // causes is in order of gravity. A port with several faults is named for the first.
 var causes = []Cause{
-	Missing, Vanished, Down, NoAddress, Blocked, Corrupt, NoAnswer, MTU, Paths, Loss, Rate, Failed, LowBandwidth, Latency, BadSignal, Miswired, LightLoss, Unrecorded,
+	Missing, Vanished, Down, NoAddress, Blocked, Corrupt, NoAnswer, MTU, Paths, Loss, Rate, Failed, LowBandwidth, Latency, BadSignal, Miswired, LightLoss,
+	Unrecorded,
 }
 
 // Graver reports whether c comes before other. Any cause comes before none.

@@ -215,7 +215,8 @@ var (
 
 // stream has several queue pairs, to use all links of a bond and several paths.
 func (a *acceptance) stream(test spec.Test) kind {
-	options := spec.Values{"test": string(test), "transport": "rc", "size": "256KiB", "qps": "8", "depth": "8", "events": "true", "duration": a.opts.Duration.String()}
+	options := spec.Values{"test": string(test), "transport": "rc", "size": "256KiB", "qps": "8", "depth": "8", "events": "true",
+		"duration": a.opts.Duration.String()}
 	timeout := a.opts.Duration + setUp
 	if a.opts.GPU {
 		options["gpu"], options["peer_gpu"] = string(spec.NearestGPU), string(spec.NearestGPU)

@@ -69,7 +69,8 @@ func stored(targets []spec.Target, reports []*fabric.Report) (hosts []*host) {
 	for i, target := range targets {
 		h := &host{target: target, report: reports[i]}
 		if h.report == nil {
-			h.miss = &fleet.Miss{State: fleet.Unreachable, Text: "Prometheus has no series of it for that time. Check its name, the scrape job and the retention."}
+			h.miss = &fleet.Miss{State: fleet.Unreachable,
+				Text: "Prometheus has no series of it for that time. Check its name, the scrape job and the retention."}
 		}
 		hosts = append(hosts, h)
 	}
@@ -230,7 +231,8 @@ func (e *explanation) noteGaps(fromDaemons bool) {
 		if len(gaps) == 0 {
 			continue
 		}
-		reason := fmt.Sprintf("It has no record from %s to %s: its daemon or its scrape was down, or a port had no verdict.", e.clock(gaps[0].From), e.clock(gaps[0].To))
+		reason := fmt.Sprintf("It has no record from %s to %s: its daemon or its scrape was down, or a port had no verdict.", e.clock(gaps[0].From),
+			e.clock(gaps[0].To))
 		if gaps[0].From.IsZero() {
 			reason = fmt.Sprintf("Its record begins at %s.", e.clock(gaps[0].To))
 			if fromDaemons {

@@ -57,7 +57,8 @@ func (b *bed) check(t *testing.T) *Outcome {
 
 func (b *bed) accept(t *testing.T, patterns ...Pattern) *Acceptance {
 	return Accept(t.Context(), AcceptOptions{
-		Options: b.options(), Patterns: patterns, Duration: time.Second, MinBandwidth: spec.Rate{Share: 0.8}, MinLoaded: spec.Rate{Share: 0.5}, Stderr: io.Discard,
+		Options: b.options(), Patterns: patterns, Duration: time.Second, MinBandwidth: spec.Rate{Share: 0.8}, MinLoaded: spec.Rate{Share: 0.5},
+		Stderr: io.Discard,
 	})
 }
 
@@ -287,7 +288,8 @@ func TestExplainWordsRecurringBlackouts(t *testing.T) {
 		b.sim.Run(50 * time.Second)
 	}
 	got := text(b.explain(t, 4*time.Minute), Network)
-	if !strings.HasPrefix(got, "Network: yes\ngpu002 mlx5_0/1  10 s blackouts every 60 s since ") || !strings.HasSuffix(got, ", inbound  drain\nDrain: gpu002\n") {
+	if !strings.HasPrefix(got, "Network: yes\ngpu002 mlx5_0/1  10 s blackouts every 60 s since ") ||
+		!strings.HasSuffix(got, ", inbound  drain\nDrain: gpu002\n") {
 		t.Error(got)
 	}
 }

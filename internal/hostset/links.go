@@ -13,7 +13,8 @@ import (
 )
 
 func isLoss(f *Finding) bool {
-	return f.Device != "" && f.ExpectedMTU == 0 && slices.Contains([]fabric.Cause{fabric.NoAnswer, fabric.MTU, fabric.Paths, fabric.Loss, fabric.LightLoss}, f.Cause)
+	return f.Device != "" && f.ExpectedMTU == 0 &&
+		slices.Contains([]fabric.Cause{fabric.NoAnswer, fabric.MTU, fabric.Paths, fabric.Loss, fabric.LightLoss}, f.Cause)
 }
 
 // blameLinks asks for the daemons' flows where some finding is of lost packets. A link between switches that those show takes the place of what it explains.

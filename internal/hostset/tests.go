@@ -23,7 +23,8 @@ type kind struct {
 func pings(count int) kind {
 	const gap, settling = 10 * time.Millisecond, 4 * time.Second
 	length := time.Duration(count) * gap
-	return kind{fabric.OfLoss, spec.Values{"test": "ping", "transport": "ud", "iterations": strconv.Itoa(count), "duration": length.String()}, length + settling}
+	return kind{fabric.OfLoss, spec.Values{"test": "ping", "transport": "ud", "iterations": strconv.Itoa(count), "duration": length.String()},
+		length + settling}
 }
 
 // with returns a kind that has one more option.

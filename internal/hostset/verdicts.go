@@ -83,7 +83,8 @@ func (s *set) compareCounts() {
 			}
 			for _, v := range lacked {
 				f := s.finding(fabric.EndpointAt(h.own, v.ID()), fabric.Fault{Cause: fabric.Missing})
-				f.Summary = fmt.Sprintf("is missing, or was never up: most hosts have %s of model %s, and this one has %d", phrase.Count(usual, "port"), model, has)
+				f.Summary = fmt.Sprintf("is missing, or was never up: most hosts have %s of model %s, and this one has %d", phrase.Count(usual, "port"),
+					model, has)
 				if v.Device == "" {
 					f.Summary = fmt.Sprintf("has %s of model %s, and most hosts have %d", phrase.Count(has, "port"), model, usual)
 				}

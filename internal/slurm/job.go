@@ -35,7 +35,8 @@ func Lookup(ctx context.Context, id string) (Job, error) {
 	if !jobID.MatchString(id) {
 		return Job{}, fmt.Errorf("%q is not a job's number, such as 1234 or 1234_5", id)
 	}
-	runs, errAccounting := ask(ctx, sacctRun, "sacct", "--jobs", id, "--allocations", "--duplicates", "--noheader", "--parsable2", "--format", "Start,End,NodeList")
+	runs, errAccounting := ask(ctx, sacctRun, "sacct", "--jobs", id, "--allocations", "--duplicates", "--noheader", "--parsable2", "--format",
+		"Start,End,NodeList")
 	if len(runs) == 0 {
 		var errController error
 		runs, errController = ask(ctx, scontrolRun, "scontrol", "--oneliner", "show", "job", id)

@@ -100,7 +100,8 @@ func TestRefusalsNameTheOptionAndTheChoices(t *testing.T) {
 }
 
 func TestEveryFieldIsOneOption(t *testing.T) {
-	examples := []string{"true", "16", "1024", "4096", "1s", "1%", "100Gbit/s", "192.0.2.1", "name", "rc", "ping", "cmp_swap", "HC3", "software", "tcp", "read", "rdm", "dmabuf", "1"}
+	examples := []string{"true", "16", "1024", "4096", "1s", "1%", "100Gbit/s", "192.0.2.1", "name", "rc", "ping", "cmp_swap", "HC3", "software", "tcp",
+		"read", "rdm", "dmabuf", "1"}
 	var all Spec
 	for _, o := range Options() {
 		for _, text := range examples {

@@ -148,7 +148,8 @@ func (b *bench) busy(ctx context.Context) error {
 			return errors.Join(err, fmt.Errorf("the daemon sent %.0f and answered %.0f pings a second, and not %d", sent, answered, pingsPerSecond))
 		}
 		b.print(row{name: name + "resident memory", unit: "MB", target: atMost(1)}, []float64{max(resident, after.Sum("process_resident_memory_bytes")) / megabyte}, []float64{40})
-		b.print(row{name: name + "the same, without the pages of the program's and libc's files", unit: "MB"}, []float64{fleet[0].ownMemory() / megabyte}, []float64{40})
+		b.print(row{name: name + "the same, without the pages of the program's and libc's files", unit: "MB"}, []float64{fleet[0].ownMemory() / megabyte},
+			[]float64{40})
 		b.print(row{name: name + "CPU", unit: "%", target: atMost(1)}, used[0], slices.Repeat([]float64{4}, windows))
 		b.print(row{name: name + "CPU, against a bare echo in C over Unix sockets", unit: "%"}, used[0], used[1])
 		return nil

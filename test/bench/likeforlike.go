@@ -37,36 +37,44 @@ func (b *bench) besidePerftest(ctx context.Context, s site, n amounts) error {
 			if !transport.IsVerbs() || test == spec.Ping {
 				continue
 			}
-			command, atomic := "ib_"+string(test), test == spec.AtomicLat || test == spec.AtomicBW
-			flags := " -c " + strings.ToUpper(string(transport))
-			switch {
-			case test.Latency():
-				flags += fmt.Sprint(" -n ", n.exchanges, map[bool]string{false: " -s 8"}[atomic])
-			case atomic:
-				flags += fmt.Sprint(" -t 128 -n ", n.small)
-			case transport == spec.UD:
-				flags += fmt.Sprint(" -t 128 -s 1024 -n ", n.small)
-			default:
-				flags += fmt.Sprint(" -t ", min(128, n.large), " -s 65536 -n ", n.large)
-			}
-			r := row{fmt.Sprintf("`%s` over %s", test, transport), "µs", latencyTarget, func() (float64, error) {
-				r, err := s.ours(ctx, "--test "+string(test)+flags)
-				return r.RTT.P50*1e6 + r.Bandwidth/1e6, err // one of the two is 0
-			}, s.figure(ctx, command+flags, func(p perftestRow) float64 { return p.roundTrip(command, medianColumn) * 1e6 }, gids...)}
-			if test.Bandwidth() {
-				r.unit, r.target = "MB/s", bandwidthTarget
-				r.theirs = s.figure(ctx, command+" -N"+flags, func(p perftestRow) float64 { return p.bytesPerSecond() / 1e6 }, gids...)
-			}
+			b.oneBesidePerftest(ctx, s, test, transport, n, gids, "")
 			if test == spec.WriteBW && transport == spec.UC {
-				r.target = closeBandwidthTarget
-			}
-			if err := b.compare(r); err != nil {
-				fmt.Fprintf(b.out, "| %s | | | not compared | | %s |\n", r.name, strings.Join(strings.Fields(err.Error()), " "))
-				b.missed = true
+				// perftest stops its clock when the last write has left, and ours when it has arrived. That counts for less in a longer run.
+				b.oneBesidePerftest(ctx, s, test, transport, amounts{large: 10 * n.large}, gids, ", ten times as long")
 			}
 		}
 	}
 	return ctx.Err()
+}
+
+func (b *bench) oneBesidePerftest(ctx context.Context, s site, test spec.Test, transport spec.Transport, n amounts, gids []string, suffix string) {
+	command, atomic := "ib_"+string(test), test == spec.AtomicLat || test == spec.AtomicBW
+	flags := " -c " + strings.ToUpper(string(transport))
+	switch {
+	case test.Latency():
+		flags += fmt.Sprint(" -n ", n.exchanges, map[bool]string{false: " -s 8"}[atomic])
+	case atomic:
+		flags += fmt.Sprint(" -t 128 -n ", n.small)
+	case transport == spec.UD:
+		flags += fmt.Sprint(" -t 128 -s 1024 -n ", n.small)
+	default:
+		flags += fmt.Sprint(" -t ", min(128, n.large), " -s 65536 -n ", n.large)
+	}
+	r := row{fmt.Sprintf("`%s` over %s%s", test, transport, suffix), "µs", latencyTarget, func() (float64, error) {
+		r, err := s.ours(ctx, "--test "+string(test)+flags)
+		return r.RTT.P50*1e6 + r.Bandwidth/1e6, err // one of the two is 0
+	}, s.figure(ctx, command+flags, func(p perftestRow) float64 { return p.roundTrip(command, medianColumn) * 1e6 }, gids...)}
+	if test.Bandwidth() {
+		r.unit, r.target = "MB/s", bandwidthTarget
+		r.theirs = s.figure(ctx, command+" -N"+flags, func(p perftestRow) float64 { return p.bytesPerSecond() / 1e6 }, gids...)
+	}
+	if test == spec.WriteBW && transport == spec.UC {
+		r.target = closeBandwidthTarget
+	}
+	if err := b.compare(r); err != nil {
+		fmt.Fprintf(b.out, "| %s | | | not compared | | %s |\n", r.name, strings.Join(strings.Fields(err.Error()), " "))
+		b.missed = true
+	}
 }
 
 // betweenHosts is for two real hosts.

@@ -45,7 +45,8 @@ func perftest(t testing.TB, options standin.Options, command string) []float64 {
 		t.Skip("perftest is not installed")
 	}
 	fabric := newFabric(t, options)
-	output, err := standin.Perftest(t.Context(), fabric.AddHost("client", standin.MLX5InfiniBand()), fabric.AddHost("server", standin.MLX5InfiniBand()), command)
+	output, err := standin.Perftest(t.Context(), fabric.AddHost("client", standin.MLX5InfiniBand()), fabric.AddHost("server", standin.MLX5InfiniBand()),
+		command)
 	if err != nil {
 		t.Fatal(err)
 	}

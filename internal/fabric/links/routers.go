@@ -116,7 +116,8 @@ func (m *Map) joinByPaths(r *routers, same groups) {
 	})
 }
 
-// findSilentLeaves groups the ports whose first router does not answer. Only one router sends into a link, so two ports whose packets take the same uplink share it.
+// findSilentLeaves groups the ports whose first router does not answer. Only one router sends into a link, so two ports whose
+// packets take the same uplink share it.
 func (m *Map) findSilentLeaves(r *routers) {
 	r.silentLeaf = make([]id, len(r.leaf))
 	sameSender := newGroups(len(m.hops.values))

@@ -43,7 +43,8 @@ func (e *Env) checkLoad(ctx context.Context, port admit.Port, rate float64) erro
 	}
 	load := float64(max(sentNow-sent, receivedNow-received)) / time.Since(start).Seconds() / rate
 	if limit := e.Limiter.Limits().MaxPortLoad; load > limit {
-		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test gives way to them.", load*100, port, limit*100)
+		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test gives way to them.",
+			load*100, port, limit*100)
 	}
 	return nil
 }

@@ -19,7 +19,8 @@ func (in *initiation) watchRetransmissions(ctx context.Context, port spec.PortID
 			return
 		}
 		if after := in.Retransmissions(ctx, port); after.Set && after.Value > before.Value {
-			const text = "The retransmissions of %s rose by %.0f during the test, so packets are being lost. That counts all programs on the port. Run --test ping to measure the loss."
+			const text = "The retransmissions of %s rose by %.0f during the test, so packets are being lost. That counts all programs on the port. " +
+				"Run --test ping to measure the loss."
 			in.result.Warnings = append(in.result.Warnings, fmt.Sprintf(text, port, after.Value-before.Value))
 		}
 	}

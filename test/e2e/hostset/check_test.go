@@ -123,7 +123,8 @@ func TestAPortThatWaitsForItsSubnetManagerAtBootCannotBeJudgedYet(t *testing.T) 
 
 func TestANodeOfASmallFabricIsJudgedWithItsOwn(t *testing.T) {
 	t.Parallel()
-	f := shape{hosts: 7, probing: true, change: infiniBand(func(n int) string { return map[bool]string{true: "small"}[n == 1 || n == 3] }, standin.Active)}.start(t)
+	f := shape{hosts: 7, probing: true, change: infiniBand(func(n int) string { return map[bool]string{true: "small"}[n == 1 || n == 3] },
+		standin.Active)}.start(t)
 	f.awaitHealth(t)
 	f.ask(t, "check", "--self", "--host.name=gpu001").is(hostset.Pass, "")
 }

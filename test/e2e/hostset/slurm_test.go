@@ -150,6 +150,7 @@ func TestWithARealSlurm(t *testing.T) {
 
 	// The prolog fails on that node alone.
 	for node, want := range map[string]string{"n1": "0", "n2": "1"} {
-		contains(t, c.run("sh", "-c", `SLURM_JOB_ID=7 SLURM_JOB_NODELIST="n[1-3]" SLURMD_NODENAME=$1 $2/packaging/slurm/prolog; echo exit $?`, "-", node, root), "exit "+want)
+		contains(t, c.run("sh", "-c", `SLURM_JOB_ID=7 SLURM_JOB_NODELIST="n[1-3]" SLURMD_NODENAME=$1 $2/packaging/slurm/prolog; echo exit $?`, "-", node,
+			root), "exit "+want)
 	}
 }

@@ -141,7 +141,8 @@ func TestTheInitContainerStopsAPodOnlyForAFaultOfItsNode(t *testing.T) {
 	write(t, filepath.Join(bin, "fabric_exporter"), fakeProgram)
 	write(t, filepath.Join(bin, "check.txt"), "")
 	for verdict, want := range []int{0, 1, 0} {
-		output, code := try(t, `PATH=$1:$PATH VERDICT=$2 NODE_IP=127.0.0.2 "${@:3}"`, slices.Concat([]string{bin, fmt.Sprint(verdict)}, container.Command, container.Args)...)
+		output, code := try(t, `PATH=$1:$PATH VERDICT=$2 NODE_IP=127.0.0.2 "${@:3}"`,
+			slices.Concat([]string{bin, fmt.Sprint(verdict)}, container.Command, container.Args)...)
 		contains(t, output, "check --self --host.name=127.0.0.2 127.0.0.2")
 		if code != want {
 			t.Errorf("after exit code %d of check, the container's is %d", verdict, code)

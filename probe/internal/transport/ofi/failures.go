@@ -100,7 +100,8 @@ func (e end) explain(err error, addr netip.AddrPort) *spec.Failure {
 		return spec.Fail(spec.NoAnswer, spec.SidePath, "The peer's exporter answers, but libfabric's %s provider does not reach it. "+
 			"Check that both domains are on one fabric, and that nothing between them filters its traffic.", e.query.Provider)
 	case byName && transfer:
-		return spec.Fail(spec.CompletionError, spec.SidePath, "Over libfabric's %s provider, %v. Look at the error counters of both ports.", e.query.Provider, err)
+		return spec.Fail(spec.CompletionError, spec.SidePath, "Over libfabric's %s provider, %v. Look at the error counters of both ports.",
+			e.query.Provider, err)
 	case errors.Is(err, libfabric.ErrSilent), is(unix.ETIMEDOUT), e.overVerbs() && failed.Status == retryExceeded:
 		if !e.overVerbs() {
 			return dataport.Silent(addr)

@@ -98,7 +98,8 @@ func (hs *helpers) yield(h *shared) {
 		if first {
 			known = devices
 		} else if !slices.Equal(known, devices) {
-			h.Kill(spec.Fail(spec.NoDevice, spec.SideLocal, "An RDMA device came or went during the test, and libfabric had to let go of them all. Probe again."))
+			h.Kill(spec.Fail(spec.NoDevice, spec.SideLocal,
+				"An RDMA device came or went during the test, and libfabric had to let go of them all. Probe again."))
 		}
 		select {
 		case <-changed:

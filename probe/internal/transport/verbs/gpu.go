@@ -54,7 +54,8 @@ func (c gpuChoice) find() (cuda.Device, error) {
 	case errors.Is(err, cuda.ErrNoLibrary):
 		return cuda.Device{}, spec.Fail(spec.Unsupported, spec.SideLocal, "%v. It comes with NVIDIA's driver.", err)
 	case err != nil:
-		return cuda.Device{}, spec.Fail(spec.NoDevice, spec.SideLocal, "CUDA finds no GPU (%v). Check nvidia-smi, and that this process may open /dev/nvidia*.", err)
+		return cuda.Device{}, spec.Fail(spec.NoDevice, spec.SideLocal,
+			"CUDA finds no GPU (%v). Check nvidia-smi, and that this process may open /dev/nvidia*.", err)
 	}
 	index, byIndex := c.GPU.Index()
 	var seen []string
@@ -89,7 +90,8 @@ func (e *end) newGPURegion(size int, access ibverbs.Access) (ibverbs.Region, err
 	for _, way := range ways {
 		region, err := e.register(way, memory, size, access)
 		if err == nil {
-			e.self.GPU = &spec.GPUMemory{Index: device.Index, PCIAddress: device.PCIAddress, Name: device.Name, Registration: way, Distance: e.gpu.distanceOf(device)}
+			e.self.GPU = &spec.GPUMemory{Index: device.Index, PCIAddress: device.PCIAddress, Name: device.Name, Registration: way,
+				Distance: e.gpu.distanceOf(device)}
 			return region, nil
 		}
 		tried = append(tried, fmt.Sprintf("By %s: %v. %s", way, err, registrationNeeds[way]))
