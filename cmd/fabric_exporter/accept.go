@@ -64,16 +64,19 @@ func (f *acceptFlags) options() (o hostset.AcceptOptions, err error) {
 			o.Patterns = append(o.Patterns, p)
 		}
 	}
-	if o.Duration, err = spec.ParseDuration(f.duration); err != nil {
+	o.Duration, err = spec.ParseDuration(f.duration)
+	if err != nil {
 		return o, fmt.Errorf("--duration: %w", err)
 	}
 	if o.Duration < shortest || o.Duration > longest {
 		return o, fmt.Errorf("--duration: give from %s to %s", shortest, longest)
 	}
-	if o.MinBandwidth, err = spec.ParseRate(f.minBandwidth); err != nil {
+	o.MinBandwidth, err = spec.ParseRate(f.minBandwidth)
+	if err != nil {
 		return o, fmt.Errorf("--min-bandwidth: %w", err)
 	}
-	if o.MinLoaded, err = spec.ParseRate(f.minLoaded); err != nil {
+	o.MinLoaded, err = spec.ParseRate(f.minLoaded)
+	if err != nil {
 		return o, fmt.Errorf("--min-loaded-bandwidth: %w", err)
 	}
 	return o, nil

@@ -30,10 +30,12 @@ func (p plan) everyPort() bool { return p.kind().Device.Value == allDevices }
 
 func (c *Command) plan(ctx context.Context, env Env) (p plan, err error) {
 	cfg := env.Config
-	if p.targets, err = hostlist.Arguments(c.targets); err != nil {
+	p.targets, err = hostlist.Arguments(c.targets)
+	if err != nil {
 		return plan{}, err
 	}
-	if p.format, err = c.chosenFormat(); err != nil {
+	p.format, err = c.chosenFormat()
+	if err != nil {
 		return plan{}, err
 	}
 	asked, err := spec.Parse(c.values)

@@ -31,7 +31,8 @@ type line struct {
 // The error names all that is refused, and gives a line that runs.
 func Translate(args []string, own []Flag) (translated, notes []string, err error) {
 	l := &line{flags: slices.Concat(own, flagsOf(converted, noted, leftOut))}
-	if l.words, err = l.flags.split(args); err != nil {
+	l.words, err = l.flags.split(args)
+	if err != nil {
 		return nil, nil, err
 	}
 	l.findKind()

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -31,7 +32,7 @@ func ParseGPU(text string) (GPU, error) {
 		return GPU(strconv.Itoa(index)), nil
 	}
 	if m := busID.FindStringSubmatch(lower); m != nil {
-		return GPU(fmt.Sprintf("%04s:%s", m[1], m[2])), nil
+		return GPU(cmp.Or(m[1], "0000") + ":" + m[2]), nil
 	}
 	if GPU(lower) != NearestGPU {
 		return "", fmt.Errorf("%q is no GPU: give %s", text, acceptsGPU)

@@ -50,7 +50,8 @@ func Open(q Query, t Test) (_ *Endpoint, err error) {
 		return nil, err
 	}
 	if overIP(e.info) || !q.RDM {
-		if e.source, err = sourceOf(e.info); err != nil {
+		e.source, err = sourceOf(e.info)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -68,7 +68,8 @@ func (e end) dial(route spec.Route) (session.Initiator, error) {
 	}
 	i := &initiator{end: e, endpoint: endpoint, route: route}
 	if e.query.RDM {
-		if i.from, err = endpoint.Bind(0); err != nil {
+		i.from, err = endpoint.Bind(0)
+		if err != nil {
 			_ = endpoint.Close() // the first error says more
 			return nil, e.explain(err, netip.AddrPort{})
 		}
@@ -82,7 +83,8 @@ func (i *initiator) Offer() json.RawMessage {
 
 func (i *initiator) Connect(ctx context.Context, raw json.RawMessage) (_ spec.Route, err error) {
 	if i.route.Remote.IsValid() {
-		if i.to, err = dataport.Destination(i.route.Remote, raw); err != nil {
+		i.to, err = dataport.Destination(i.route.Remote, raw)
+		if err != nil {
 			return i.route, err
 		}
 	}

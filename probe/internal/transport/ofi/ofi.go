@@ -148,7 +148,8 @@ func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMess
 	e := endOf(job, true)
 	e.caller = o.From
 	if byName := e.query.RDM && len(o.From.Name) > 0; !byName {
-		if e.query.Source, err = dataport.Own(job, o.Address); err != nil {
+		e.query.Source, err = dataport.Own(job, o.Address)
+		if err != nil {
 			return session.Acceptance{}, err
 		}
 	}

@@ -168,7 +168,8 @@ func (e *end) buildParts() (err error) {
 	if err := e.buildRegions(); err != nil {
 		return err
 	}
-	if parts.CQ, err = e.domain.NewCQ(ibverbs.CQAttr{Depth: e.completions(), Events: s.Events.Value || w.Dozes()}); err != nil {
+	parts.CQ, err = e.domain.NewCQ(ibverbs.CQAttr{Depth: e.completions(), Events: s.Events.Value || w.Dozes()})
+	if err != nil {
 		return err
 	}
 	if s.SRQ.Value {

@@ -24,7 +24,8 @@ func (e *end) buildLanes() (err error) {
 	if attr.Algorithm, err = e.algorithm(); err != nil {
 		return err
 	}
-	if attr.Inline = int(s.Inline.Value); !s.Inline.Set && s.Test.Latency() && (w.Sends() || w.Writes()) && w.Size <= defaultInline && !w.OnGPU {
+	attr.Inline = int(s.Inline.Value)
+	if !s.Inline.Set && s.Test.Latency() && (w.Sends() || w.Writes()) && w.Size <= defaultInline && !w.OnGPU {
 		attr.Inline = w.Size
 	}
 	for range w.Lanes() {

@@ -87,7 +87,8 @@ func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (s
 		return plan, err
 	}
 	b := blueprint{Job: job, Initiator: true, Terms: agreed, Binding: binding, Route: plan.Route}
-	if b.GPU, err = t.chooseGPU(job.Spec.GPU, binding.From.Device); err != nil {
+	b.GPU, err = t.chooseGPU(job.Spec.GPU, binding.From.Device)
+	if err != nil {
 		return plan, err
 	}
 	e := b.end()
@@ -109,7 +110,8 @@ func (t transport) Accept(ctx context.Context, job session.Job, raw json.RawMess
 		return session.Acceptance{}, err
 	}
 	b := blueprint{Job: job, Terms: o.terms, Binding: binding, Peer: o.endpoint}
-	if b.GPU, err = t.chooseGPU(job.Spec.PeerGPU, binding.From.Device); err != nil {
+	b.GPU, err = t.chooseGPU(job.Spec.PeerGPU, binding.From.Device)
+	if err != nil {
 		return session.Acceptance{}, err
 	}
 	e := b.end()
