@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/host"
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -30,14 +31,17 @@ func (e *exam) checkGPUs() {
 		e.add(fixIf(allowed), "library", "libcuda", "libcuda cannot be loaded (%v). Only tests of GPU memory need it.", err).Fix = "Install NVIDIA's driver."
 	}
 	e.checkGPUDriver(allowed)
-	var devices []string
+	nearest := map[string]host.GPU{} // by device
 	for _, port := range e.ports {
-		if port.LeftOut == "" && port.PCIAddress != "" && !slices.Contains(devices, port.Device) {
-			devices = append(devices, port.Device)
-			e.checkGPUDistance(port.Device)
+		if _, done := nearest[port.Device]; done || port.LeftOut != "" || port.PCIAddress == "" {
+			continue
+		}
+		if ranked := e.host.GPUs(port.Device); len(ranked) > 0 {
+			nearest[port.Device] = ranked[0]
+			e.checkGPUDistance(port.Device, ranked[0])
 		}
 	}
-	e.checkACS(devices)
+	e.checkACS(nearest)
 }
 
 func (e *exam) checkGPUDriver(allowed bool) {
@@ -55,12 +59,8 @@ func (e *exam) checkGPUDriver(allowed bool) {
 	}
 }
 
-func (e *exam) checkGPUDistance(device string) {
-	gpus := e.host.GPUs(device)
-	if len(gpus) == 0 {
-		return
-	}
-	switch gpu := gpus[0]; gpu.Distance {
+func (e *exam) checkGPUDistance(device string, gpu host.GPU) {
+	switch gpu.Distance {
 	case spec.SameSwitch:
 		e.add(OK, "gpu", device, "The GPU nearest to %s is %s, %s.", device, gpu.PCIAddress, gpu.Distance.Explain())
 	case "":
@@ -75,12 +75,12 @@ func (e *exam) checkGPUDistance(device string) {
 const turnACSOff = "On a GPU host without virtual machines, turn ACS off in the firmware's setup."
 
 // checkACS reads the bridges above each adapter and its GPU.
-func (e *exam) checkACS(devices []string) {
+func (e *exam) checkACS(nearest map[string]host.GPU) {
 	var redirecting []string
 	tree, seen := e.host.FS(), false
-	for _, device := range devices {
+	for device, gpu := range nearest {
 		ofAdapter, known, errAdapter := tree.RedirectingBridges(device)
-		ofGPU, _, errGPU := tree.RedirectingBridgesOfGPU(e.host.GPUs(device)[0].PCIAddress)
+		ofGPU, _, errGPU := tree.RedirectingBridgesOfGPU(gpu.PCIAddress)
 		if err := errors.Join(errAdapter, errGPU); errors.Is(err, fs.ErrPermission) {
 			e.add(Note, "acs", "", "Only root can read whether ACS slows traffic between the GPUs and the adapters.").Fix = "Run doctor as root."
 			return

@@ -25,15 +25,15 @@ func (h *Inventory) GPUs(device string) (listed []GPU) {
 		return nil
 	}
 	best := nearest(own, gpus)
-	var before []string
+	before := 0
 	names, _ := fs.DeviceNames() // without them, the device takes the first
 	for _, name := range names {
 		other, ok := fs.PCIPlace(name)
 		if ok && other.Address < own.Address && other.Product == own.Product && !fs.VirtualFunction(name) && slices.Equal(nearest(other, gpus), best) {
-			before = append(before, other.Address)
+			before++
 		}
 	}
-	first := best[len(before)%len(best)]
+	first := best[before%len(best)]
 	for _, gpu := range gpus {
 		at := len(listed)
 		if gpu.Address == first {

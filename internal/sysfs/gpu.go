@@ -3,6 +3,7 @@ package sysfs
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -28,10 +29,12 @@ func placeOf(link string) (place PCIPlace, ok bool) {
 	if node, err := strconv.Atoi(hint(dir + "/numa_node")); err == nil {
 		place.NUMANode = node
 	}
-	for above := true; above; above = pciAddress.MatchString(filepath.Base(dir)) {
-		dir = filepath.Dir(dir)
-		place.Above = append([]string{filepath.Base(dir)}, place.Above...)
+	top := dir
+	for _, bridge := range bridgesAbove(dir) {
+		place.Above, top = append(place.Above, filepath.Base(bridge)), bridge
 	}
+	place.Above = append(place.Above, filepath.Base(filepath.Dir(top)))
+	slices.Reverse(place.Above)
 	return place, true
 }
 

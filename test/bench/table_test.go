@@ -20,7 +20,8 @@ func TestInterval(t *testing.T) {
 
 func TestOnlyAWholeIntervalMeetsOrMissesATarget(t *testing.T) {
 	for want, goal := range map[string]target{
-		"| ≤ 0.5 | **missed** |": atMost(0.5), "| ≤ 0.6 | inconclusive |": atMost(0.6), "| ≤ 1.4 | inconclusive |": atMost(1.4), "| ≤ 1.5 | met |": atMost(1.5),
+		"| ≤ 0.5 | **missed** |": atMost(0.5), "| ≤ 0.6 | inconclusive |": atMost(0.6),
+		"| ≤ 1.4 | inconclusive |": atMost(1.4), "| ≤ 1.5 | met |": atMost(1.5),
 		"| ≥ 1.6 | **missed** |": atLeast(1.6), "| ≥ 1 | inconclusive |": atLeast(1), "| ≥ 0.6 | met |": atLeast(0.6),
 		"| 0.5 to 1.5 | met |": within(0.5), "| 0.98 to 1.02 | inconclusive |": within(0.02), "|  |  |": {},
 	} {

@@ -48,7 +48,7 @@ func (d debt) wait(need, burst time.Duration, duty float64) time.Duration {
 func (b *budget) check(limits spec.Limits, c Claim) error {
 	orElse := ""
 	if c.ByHand {
-		orElse = " A host in maintenance has no budget for a test by hand."
+		orElse = " To lift this limit, put both hosts in maintenance."
 	}
 	if c.Duration > limits.BandwidthBurst {
 		return spec.Fail(spec.Denied, spec.SideLocal, "A heavy test of %s is longer than all of limits.bandwidth_burst (%s). Shorten it, or raise that.%s",
