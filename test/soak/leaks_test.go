@@ -2,6 +2,7 @@ package soak_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,19 +48,20 @@ const quiet = 2500 * time.Millisecond
 
 // settle waits until the daemons are idle and hold no more than before, if that is given.
 func (s *soak) settle(before *holdings) (now *holdings) {
+	watched := present(append(slices.Clone(s.stayers), s.watcher))
 	time.Sleep(quiet)
 	rig.Eventually(s.t, func() (bool, string) {
-		for _, n := range append(s.stayers, s.mortal) {
+		for _, n := range present(append(slices.Clone(watched), s.mortal)) {
 			reload(s.t, n) // which closes the connections that are kept alive
 		}
 		time.Sleep(quiet / 10)
-		now = &holdings{objects: s.objects(), nodes: s.stayers}
+		now = &holdings{objects: s.objects(), nodes: watched}
 		ok := before == nil || now.objects == before.objects
-		for i, n := range s.stayers {
+		for i, n := range watched {
 			m := rig.Scrape(s.t, n.url+"/metrics")
 			now.metrics = append(now.metrics, m)
 			for _, name := range []string{"active_sessions", "pollers", "session_memory_bytes", "overdue_workers"} {
-				ok = ok && m.Is(0, "fabric_exporter_"+name)
+				ok = ok && (n == s.watcher || m.Is(0, "fabric_exporter_"+name))
 			}
 			for _, g := range gauges {
 				if len(m.Values(g.metric)) == 0 {
@@ -73,4 +75,8 @@ func (s *soak) settle(before *holdings) (now *holdings) {
 		return ok, fmt.Sprintf("they held\n%v\nand hold\n%v", before, now)
 	})
 	return now
+}
+
+func present(nodes []*node) []*node {
+	return slices.DeleteFunc(nodes, func(n *node) bool { return n == nil })
 }

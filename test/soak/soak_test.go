@@ -3,6 +3,7 @@
 package soak_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"maps"
@@ -20,6 +21,8 @@ import (
 )
 
 var seed = flag.Uint64("seed", 1, "chooses the sessions and the faults; 0 draws one")
+
+var chosenSeed = sync.OnceValue(func() uint64 { return cmp.Or(*seed, rand.Uint64N(1<<32)+1) })
 
 // node is a daemon, as the test reaches it and as its peers do.
 type node struct{ name, url, target string }
@@ -46,7 +49,13 @@ type soak struct {
 	t *testing.T
 	// stayers run from the start to the end, and are looked at for leaks.
 	stayers []*node
-	mortal  *node
+	// mortal is the one that is killed. It may be nil.
+	mortal *node
+	// watcher is the fleet command, which is looked at for leaks too. It may be nil.
+	watcher *node
+	// commands run during each round, and the fault comes within commandTime of their start.
+	commands    []command
+	commandTime time.Duration
 	// errands are drawn from. checks must all pass after each round.
 	errands, checks []errand
 	faults          []fault
@@ -133,33 +142,45 @@ func (s *soak) round(random *rand.Rand, f fault) {
 			}
 		})
 	}
+	for _, c := range s.commands {
+		workers.Go(func() { s.runCommand(c, f) })
+	}
 	for range onset {
 		<-started
+	}
+	if s.commands != nil {
+		time.Sleep(time.Duration(random.Int64N(int64(s.commandTime))))
 	}
 	mend := f.apply()
 	time.Sleep(lasts)
 	mend()
 }
 
-func (s *soak) awaitPasses(errands []errand, after string) {
-	for _, e := range errands {
+// awaitRecovery waits until all checks pass, and the fleet command finds the fabric healthy.
+func (s *soak) awaitRecovery(after string) {
+	for _, e := range s.checks {
 		e.query += "&iterations=2"
 		rig.Eventually(s.t, func() (bool, string) {
 			outcome, text := s.probe(e, 10*s.timeout/3)
 			return outcome == "pass", fmt.Sprintf("after %s, %s gives:\n%s", after, e, text)
 		})
 	}
+	if s.watcher != nil {
+		s.awaitHealthyFleet(after)
+	}
+}
+
+func (s *soak) runFor(d time.Duration) {
+	until := time.Now().Add(d)
+	s.run(func(int) bool { return time.Now().After(until) })
 }
 
 // run goes through the faults, in a new order each time, until done says so after one of them.
 func (s *soak) run(done func(rounds int) bool) {
-	if *seed == 0 {
-		*seed = rand.Uint64N(1<<32) + 1
-	}
-	fmt.Printf("%s: seed %d\n", s.t.Name(), *seed) // at once, for a run that never ends
-	random := rand.New(rand.NewPCG(*seed, 0))
+	fmt.Printf("%s: seed %d\n", s.t.Name(), chosenSeed()) // at once, for a run that never ends
+	random := rand.New(rand.NewPCG(chosenSeed(), 0))
 	s.outcomes = map[string]int{}
-	s.awaitPasses(s.checks, "the start")
+	s.awaitRecovery("the start")
 	s.round(random, fault{name: "none", apply: func() func() { return func() {} }})
 	before, start, rounds := s.settle(nil), time.Now(), 0
 	for deck := []int{}; !done(rounds) && !s.t.Failed(); rounds, deck = rounds+1, deck[1:] {
@@ -168,7 +189,7 @@ func (s *soak) run(done func(rounds int) bool) {
 		}
 		f := s.faults[deck[0]]
 		s.round(random, f)
-		s.awaitPasses(s.checks, f.name)
+		s.awaitRecovery(f.name)
 	}
 	s.t.Logf("%d sessions and %d faults in %s", s.sessions, rounds, time.Since(start).Round(time.Second))
 	for _, outcome := range slices.Sorted(maps.Keys(s.outcomes)) {

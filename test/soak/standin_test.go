@@ -13,6 +13,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/product"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
 
@@ -23,7 +24,22 @@ var (
 
 var crashed = regexp.MustCompile(`Sanitizer|runtime error|panic|fatal error`)
 
+func freeze(d *rig.Daemon) func() func() {
+	return func() func() {
+		d.Signal(syscall.SIGSTOP)
+		return func() { d.Signal(syscall.SIGCONT) }
+	}
+}
+
+func impair(host *standin.Host, faults standin.Faults) func() func() {
+	return func() func() {
+		host.Port().SetFaults(standin.In, faults)
+		return func() { host.Port().SetFaults(standin.In, standin.Faults{}) }
+	}
+}
+
 func TestStandIn(t *testing.T) {
+	short.Skip(t, short.Slow)
 	build := sanitized
 	if !*sanitize {
 		build = func(t *testing.T) string { return product.Path(t) }
@@ -71,18 +87,6 @@ func TestStandIn(t *testing.T) {
 			return func() { daemonC, _ = start("c", c.target, hostC.Env(), "") }
 		}
 	}
-	freeze := func(d *rig.Daemon) func() func() {
-		return func() func() {
-			d.Signal(syscall.SIGSTOP)
-			return func() { d.Signal(syscall.SIGCONT) }
-		}
-	}
-	impair := func(faults standin.Faults) func() func() {
-		return func() func() {
-			hostB.Port().SetFaults(standin.In, faults)
-			return func() { hostB.Port().SetFaults(standin.In, standin.Faults{}) }
-		}
-	}
 	const brief, long = 200 * time.Millisecond, 1500 * time.Millisecond
 	s.faults = []fault{
 		{"SIGKILL", false, brief, end(syscall.SIGKILL)},
@@ -97,10 +101,10 @@ func TestStandIn(t *testing.T) {
 		{"a call hangs", false, 2 * long, func() func() { return hostB.Hang(standin.CreateQP) }},
 		{"removal", true, brief, func() func() { hostB.Device("mlx5_0").Remove(); return hostB.Device("mlx5_0").Restore }},
 		{"port flap", true, brief, func() func() { hostA.Port().Down(); return hostA.Port().Up }},
-		{"silence", true, long, impair(standin.Faults{DropAll: true})},
-		{"loss and disorder", true, brief, impair(standin.Faults{DropShare: 0.1, DuplicateShare: 0.1, LateShare: 0.1, LateBy: 5 * time.Millisecond})},
-		{"damage", true, brief, impair(standin.Faults{CorruptShare: 0.3, CorruptAt: 9})},
-		{"failed completions", true, brief, impair(standin.Faults{Status: 10})},
+		{"silence", true, long, impair(hostB, standin.Faults{DropAll: true})},
+		{"loss and disorder", true, brief, impair(hostB, standin.Faults{DropShare: 0.1, DuplicateShare: 0.1, LateShare: 0.1, LateBy: 5 * time.Millisecond})},
+		{"damage", true, brief, impair(hostB, standin.Faults{CorruptShare: 0.3, CorruptAt: 9})},
+		{"failed completions", true, brief, impair(hostB, standin.Faults{Status: 10})},
 	}
 	s.run(func(rounds int) bool { return rounds >= len(s.faults) && s.sessions >= *sessions })
 }
