@@ -51,6 +51,9 @@ func TestRecordedExchanges(t *testing.T) {
 		{"send_bw-tcp", "--test=send_bw --transport=tcp --verify", roomy, standin.MLX5RoCE(), ""},
 		{"ping", "--test=ping", roomy, standin.MLX5RoCE(), ""},
 		{"refusal", "--test=write_bw", paused, standin.MLX5RoCE(), spec.Paused},
+		// These were first recorded with the second release.
+		{"ping-2", "--test=ping", roomy, standin.MLX5RoCE(), ""},
+		{"write_bw-reversed", "--test=write_bw --size=4KiB --reversed --no-relaxed-ordering", roomy, standin.MLX5RoCE(), ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			a, b := twoHosts(t, c.device)

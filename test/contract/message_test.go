@@ -9,12 +9,12 @@ import (
 )
 
 var (
-	// fresh matches the fields that name something of one run: a token, a queue, a buffer, a socket, or what the initiator settled for it.
-	fresh = regexp.MustCompile(`^\.(token|qp|calm|(timeout|duration)_ns|start_id|holds\.(start_id|dir)|offer\.shape|(offer|answer)\.(qps|psn|addr|rkey|port))($|\.)`)
+	// fresh matches the fields that name something of one run: a token, a queue, a buffer, a socket, its pings, or what the initiator settled for it.
+	fresh = regexp.MustCompile(`^\.(token|qp|calm|arrived|(timeout|duration)_ns|start_id|holds\.(start_id|dir)|offer\.shape|(offer|answer)\.(qps|psn|addr|rkey|port))($|\.)`)
 	// varying matches the further fields whose values may differ: figures, and words for people.
 	varying = regexp.MustCompile(`^\.(tally\.|version$|failure\.advice$)`)
-	// occasional matches the fields that come and go with the machine's load.
-	occasional = regexp.MustCompile(`^\.(lag\.|stalled$|tally\.cpu_cores$)`)
+	// occasional matches the fields that come and go with the machine's load, or with whether a daemon has judged its port yet.
+	occasional = regexp.MustCompile(`^\.(account$|lag\.|stalled$|tally\.cpu_cores$)`)
 )
 
 // members returns the parts of an object or a list, and nil for any other value.
