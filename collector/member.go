@@ -16,7 +16,7 @@ import (
 // grace is how long a scrape waits, after its context has ended, for collectors to send what they have.
 const grace = 100 * time.Millisecond
 
-var errStuck = errors.New("it has not returned, and is left out until it does")
+var errStuck = errors.New("an earlier call to it has not returned, so it is left out until that one does")
 
 // member guards a scrape against one collector.
 type member struct {

@@ -45,7 +45,7 @@ func cableScenarios() []scenario {
 			"FabricPortLoss "+ticket(1)+"4.6% of pings lost inbound "+since+". CRC errors +4.",
 			"FabricLinkDegrading "+ticket(1)+"the link is degrading. Receive power is low.",
 			"FabricMiswired "+ticket(2)+"miswired. The map says leaf e9.",
-			"FabricPCIeSpeedLow "+ticket(3)+"the adapter is held back. Its PCIe link is slow.")}},
+			"FabricPCIeSpeedLow "+ticket(3)+"its PCIe link is slow. Its PCIe link is slow.")}},
 		{name: "the targets have a label switch of their own", shape: four, step: minute, play: func(m *moment) {
 			scraped := func(host int) string {
 				return strings.Replace(placeOf(host), "switch=", "switch=management exported_switch=", 1)

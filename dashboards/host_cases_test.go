@@ -144,8 +144,8 @@ func rdsScenarios() []scenario {
 				m.set("fabric:rds_link:down_timestamp_seconds"+braces(link(0, 99)+" run=earlier"), (3*minute - 24*time.Hour).Seconds())
 			}
 		}, checks: []check{fire(2*minute,
-			"FabricRDSConnectionDown address=192.0.2.0 peer=h0: RDS connections are down between 192.0.2.0 (h0) and 1 other addresses.",
-			"FabricRDSConnectionDown address=192.0.2.99: RDS connections are down between 192.0.2.99 and 1 other addresses."), quiet(4 * minute)}},
+			"FabricRDSConnectionDown address=192.0.2.0 peer=h0: RDS connections are down between 192.0.2.0 (h0) and 1 other address.",
+			"FabricRDSConnectionDown address=192.0.2.99: RDS connections are down between 192.0.2.99 and 1 other address."), quiet(4 * minute)}},
 		{name: "RDS is silent, backs up and resets", shape: four, step: minute, play: func(m *moment) {
 			for _, p := range m.pairs {
 				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), 1)
@@ -191,11 +191,11 @@ func rdsScenarios() []scenario {
 				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), bit(!down))
 				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(!down && (!broken || !m.during(5*minute, 10*minute))))
 			}
-		}, checks: []check{fire(9*minute, silent, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other addresses."),
-			fire(12*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other addresses.",
-				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other addresses."),
-			fire(15*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other addresses.",
-				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other addresses.")}},
+		}, checks: []check{fire(9*minute, silent, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other address."),
+			fire(12*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other address.",
+				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other address."),
+			fire(15*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other address.",
+				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other address.")}},
 	}
 }
 

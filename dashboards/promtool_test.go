@@ -17,6 +17,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/dashboards"
 	"github.com/fabric-exporter/fabric_exporter/dashboards/internal/rules"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // scenario is a case for promtool test rules, against the committed rules.
@@ -202,6 +203,7 @@ func scenarios() []scenario {
 }
 
 func TestRules(t *testing.T) {
+	short.Skip(t, short.NeedsProgram)
 	for _, s := range scenarios() {
 		t.Run(s.name+", with duplicates", func(t *testing.T) { s.run(t, true) })
 		if *every {
@@ -227,6 +229,7 @@ func TestEachAlertHasAFiringCase(t *testing.T) {
 }
 
 func TestToolsAcceptTheFiles(t *testing.T) {
+	short.Skip(t, short.NeedsProgram)
 	tool(t, "promtool", "check", "rules", "--lint-fatal", "prometheus/rules.yml")
 	tool(t, "promtool", "check", "config", "prometheus/scrape.yml", "prometheus/scrape-lean.yml", "prometheus/scrape-fleet.yml", "prometheus/scrape-probe.yml")
 	tool(t, "amtool", "check-config", "prometheus/alertmanager.yml")

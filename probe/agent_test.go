@@ -21,6 +21,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -166,6 +167,7 @@ func TestAServiceThatIsNoPeerShowsNothing(t *testing.T) {
 }
 
 func TestAFrozenPeerEndsInTime(t *testing.T) {
+	short.Skip(t, short.Slow)
 	resolver := &hosts{}
 	resolver.set("slow", "127.0.0.1")
 	a, frozen := newAgent(t, "a", resolver, nil), listen(t, anyPort, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))

@@ -44,7 +44,7 @@ func (p rdsPinger) Burst(ctx context.Context, r session.Request, result *spec.Re
 		return err
 	}
 	if result.Peer = name; name == "" && !r.Spec.PeerAddress.Set {
-		result.Notes = append(result.Notes, "No exporter there told its RDS addresses, so the pings went to the target's.")
+		result.Notes = append(result.Notes, "No exporter on the target listed its RDS addresses, so the pings went to the target's own address.")
 	}
 	iterations, duration := session.Bounds(r.Spec, p.agent.env.Limiter.Limits())
 	p.Pinger.Burst(ctx, result, peer, iterations, duration)
@@ -70,7 +70,7 @@ func (p rdsPinger) find(ctx context.Context, r session.Request, wait time.Durati
 	defer cancel()
 	host, err := p.agent.env.Describe(ctx, peer)
 	if err != nil {
-		r.Logger.Debug("No exporter tells the peer's RDS addresses", "err", err)
+		r.Logger.Debug("No exporter on the peer lists its RDS addresses", "err", err)
 	}
 	return rdspath.Peer{Advertised: host.RDSAddresses, Target: peer.Addrs}, host.Name, p.agent.env.CheckPeerAddress(r.Spec, peer, host)
 }

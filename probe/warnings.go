@@ -51,6 +51,6 @@ func fewPings(r *spec.Result) string {
 	if r.Pings == nil || r.Loss == nil || limit <= 0 || float64(r.Loss.Sent)*limit >= 1 {
 		return ""
 	}
-	return fmt.Sprintf("Too few pings were sent to judge max_loss of %s: %d, where it takes at least %.0f. Raise iterations.",
+	return fmt.Sprintf("Too few pings were sent to judge max_loss of %s: %d, and it takes at least %.0f. Raise iterations.",
 		spec.Rate{Share: limit}, r.Loss.Sent, math.Ceil(1/limit))
 }

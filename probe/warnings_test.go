@@ -30,7 +30,7 @@ func TestWarnings(t *testing.T) {
 		"no known rate":   {stream(0.12, func(r *spec.Result) { r.Route.LinkRate = 0 }), ""},
 		"one QP of bond":  {stream(0.45, func(r *spec.Result) { r.Route.BondLinks, r.Route.QPRate = 2, 50 }), ""},
 		"a threshold":     {stream(0.12, func(r *spec.Result) { r.Spec.MinBandwidth = spec.Some(spec.Rate{Share: 0.1}) }), ""},
-		"few pings":       {burst(32), "max_loss of 1%: 32, where it takes at least 100"},
+		"few pings":       {burst(32), "max_loss of 1%: 32, and it takes at least 100"},
 		"enough pings":    {burst(100), ""},
 	} {
 		if got := strings.Join(warnings(&c.result), ""); !strings.Contains(got, c.want) || (got == "") != (c.want == "") {

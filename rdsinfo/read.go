@@ -135,7 +135,7 @@ func (r *reader) form(t Table, wide bool) (records, error) {
 	case each < least:
 		return records{}, fmt.Errorf("records of %d bytes are too short: at least %d are needed", each, least)
 	case len(data)%each != 0:
-		return records{}, fmt.Errorf("%d bytes are no whole number of %d-byte records", len(data), each)
+		return records{}, fmt.Errorf("%d bytes are not a whole number of %d-byte records", len(data), each)
 	}
 	return records{data, each, wide}, nil
 }

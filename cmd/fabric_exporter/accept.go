@@ -25,7 +25,7 @@ type acceptFlags struct {
 
 func registerAccept(cmd *kingpin.CmdClause) action {
 	f := acceptFlags{hostSetFlags: declareHostSetFlags(cmd)}
-	cmd.Flag("pattern", "What to run, parted by commas: pairs, bisection or incast. The last two load switches that other hosts share.").
+	cmd.Flag("pattern", "What to run, separated by commas: pairs, bisection or incast. The last two load switches that other hosts share.").
 		Default(string(hostset.Pairs)).StringsVar(&f.patterns)
 	cmd.Flag("duration", "How long each bandwidth test runs.").Default("500ms").StringVar(&f.duration)
 	cmd.Flag("min-bandwidth", "What each pair must carry, as a rate or as a share of the link's.").Default("80%").StringVar(&f.minBandwidth)

@@ -23,13 +23,13 @@ type explainFlags struct {
 
 func registerExplain(cmd *kingpin.CmdClause) action {
 	f := explainFlags{hostSetFlags: declareHostSetFlags(cmd)}
-	cmd.Flag("from", "The start of the span, such as -2h, 04:53 or 2027-01-02T04:53:05, in this machine's time zone. Default: -10m.").
+	cmd.Flag("from", "The start of the time range, such as -2h, 04:53 or 2027-01-02T04:53:05, in this machine's time zone. Default: -10m.").
 		PlaceHolder("TIME").StringVar(&f.from)
-	cmd.Flag("to", "The end of the span. Default: now.").PlaceHolder("TIME").StringVar(&f.to)
-	cmd.Flag("job", "Take the hosts and the span from this Slurm job, unless they are given.").PlaceHolder("ID").StringVar(&f.job)
-	cmd.Flag("prometheus", "Read the series stored there in place of the daemons' incidents, which a restart loses.").
+	cmd.Flag("to", "The end of the time range. Default: now.").PlaceHolder("TIME").StringVar(&f.to)
+	cmd.Flag("job", "Take the hosts and the time range from this Slurm job. Hosts, --from and --to override them.").PlaceHolder("ID").StringVar(&f.job)
+	cmd.Flag("prometheus", "Read the history from this Prometheus URL instead of from the daemons, which forget it when they restart.").
 		PlaceHolder("URL").StringVar(&f.prometheus)
-	cmd.Flag("prometheus.http-config", "A file with the credentials and TLS settings for that, as promtool takes it.").
+	cmd.Flag("prometheus.http-config", "A file with the credentials and TLS settings for --prometheus, in the format of promtool's --http.config.file.").
 		PlaceHolder("FILE").StringVar(&f.httpConfig)
 	return func(ctx context.Context, e env) int {
 		options, err := f.options(ctx)

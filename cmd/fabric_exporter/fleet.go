@@ -20,7 +20,7 @@ func registerFleet(cmd *kingpin.CmdClause) action {
 	check := cmd.Flag("config.check", "Check the configuration, the router names and the web configuration, and exit.").Bool()
 	peerFlag(cmd, "A host to ask", &opts.Peers)
 	cmd.Flag("rail", "Look only at the ports on this rail. Repeatable.").PlaceHolder("NAME").StringsVar(&opts.Rails)
-	cmd.Flag("interval", "The time from one round of gathering to the next.").Default(fleet.DefaultInterval.String()).DurationVar(&opts.Interval)
+	cmd.Flag("interval", "How often to collect the daemons' reports.").Default(fleet.DefaultInterval.String()).DurationVar(&opts.Interval)
 	credentialFlags(cmd, &opts.Credentials)
 	linkNameFlags(cmd, &opts.Options)
 	cmd.Flag("routers.reverse-dns", "Ask DNS for the names of the routers that no file names.").Default("true").BoolVar(&opts.ReverseDNS)
@@ -50,8 +50,8 @@ func registerFleet(cmd *kingpin.CmdClause) action {
 
 func credentialFlags(cmd *kingpin.CmdClause, c *fleet.Credentials) {
 	cmd.Flag("tls", "Call the daemons over https, even without a tls_config in http_client.").BoolVar(&c.TLS)
-	cmd.Flag("client.cert-file", "The certificate to show the daemons, in place of that of http_client.").PlaceHolder("FILE").StringVar(&c.CertFile)
-	cmd.Flag("client.key-file", "The key of that certificate.").PlaceHolder("FILE").StringVar(&c.KeyFile)
+	cmd.Flag("client.cert-file", "The client certificate to show the daemons. It replaces the one in http_client.").PlaceHolder("FILE").StringVar(&c.CertFile)
+	cmd.Flag("client.key-file", "The private key for --client.cert-file.").PlaceHolder("FILE").StringVar(&c.KeyFile)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		if (c.CertFile == "") != (c.KeyFile == "") {
 			return errors.New("give both --client.cert-file and --client.key-file")
@@ -63,5 +63,5 @@ func credentialFlags(cmd *kingpin.CmdClause, c *fleet.Credentials) {
 func linkNameFlags(cmd *kingpin.CmdClause, o *fleet.Options) {
 	cmd.Flag("routers.file", "A CSV file that names routers, with the columns address, switch and switch_port. Repeatable.").
 		PlaceHolder("FILE").StringsVar(&o.RouterFiles)
-	cmd.Flag("subnet.file", "A file that inventory --subnet writes. Repeatable.").Default(subnet.DefaultFile).StringsVar(&o.SubnetFiles)
+	cmd.Flag("subnet.file", "A file of InfiniBand links and routes, written by inventory --subnet. Repeatable.").Default(subnet.DefaultFile).StringsVar(&o.SubnetFiles)
 }

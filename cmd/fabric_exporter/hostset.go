@@ -30,7 +30,7 @@ func declareHostSetFlags(cmd *kingpin.CmdClause) *hostSetFlags {
 	cmd.Flag("json", "Print one JSON object.").BoolVar(&f.json)
 	cmd.Flag("config.file", "The daemons' configuration, for http_client, peers.port and expect. Default: "+cli.PackagedConfig+", if it can be read.").
 		PlaceHolder("FILE").StringVar(&f.configFile)
-	cmd.Flag("drain-light-loss", "Drain for a port that loses under 0.5% of its pings, as for any other fault.").BoolVar(&f.drainLightLoss)
+	cmd.Flag("drain-light-loss", "Also drain a host whose port loses under 0.5% of its pings. By default that is only a warning.").BoolVar(&f.drainLightLoss)
 	credentialFlags(cmd, &f.credentials)
 	linkNameFlags(cmd, &f.links)
 	return &f
@@ -95,7 +95,7 @@ func registerCheck(cmd *kingpin.CmdClause) action {
 	const mostPeers = 16
 	flags := declareHostSetFlags(cmd)
 	peers := cmd.Flag("peers", "How many of the listed hosts each port is pinged with.").Default(fmt.Sprint(hostset.DefaultPeers)).Int()
-	self := cmd.Flag("self", "Ping only from this host, and fail only if it is at fault. Without hosts, it takes its daemon's own peers.").Bool()
+	self := cmd.Flag("self", "Ping only from this host, and fail only if this host is at fault. If you list no hosts, its daemon's peers are used.").Bool()
 	hostName := hostNameFlag(cmd)
 	return func(ctx context.Context, e env) int {
 		switch {

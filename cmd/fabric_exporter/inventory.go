@@ -28,7 +28,7 @@ func registerInventory(cmd *kingpin.CmdClause) action {
 	inventoryFileFlag(cmd, &path)
 	asJSON := cmd.Flag("json", "Print the inventory, and write no file.").Bool()
 	every := cmd.Flag("every", "Keep running, and take an inventory this often.").PlaceHolder("DURATION").Duration()
-	cmd.Flag("max-age", "How long the daemon believes an inventory.").Default(inventory.DefaultMaxAge.String()).DurationVar(&opts.MaxAge)
+	cmd.Flag("max-age", "How long the daemon uses an inventory before it counts as stale.").Default(inventory.DefaultMaxAge.String()).DurationVar(&opts.MaxAge)
 	wanted := map[inventory.Detail]*bool{}
 	detail := func(d inventory.Detail, help string) { wanted[d] = cmd.Flag(string(d), help).Default("true").Bool() }
 	detail(inventory.LLDP, "Ask lldpd for the neighbours of Ethernet ports.")
@@ -39,7 +39,7 @@ func registerInventory(cmd *kingpin.CmdClause) action {
 	sysfsFlag(cmd, &opts.Sysfs)
 	wholeSubnet := cmd.Flag("subnet", "Read the whole InfiniBand subnet instead, for fleet: its links, forwarding tables and switch counters. One host is enough.").Bool()
 	subnetPath := cmd.Flag("subnet.file", "The file that --subnet writes.").Default(subnet.DefaultFile).String()
-	cmd.Flag("subnet.rate", "Queries a second, with --subnet. A table counts as ten.").Default(strconv.Itoa(inventory.DefaultQueryRate)).IntVar(&opts.QueryRate)
+	cmd.Flag("subnet.rate", "The most queries a second that --subnet sends. Reading a forwarding table counts as ten.").Default(strconv.Itoa(inventory.DefaultQueryRate)).IntVar(&opts.QueryRate)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		switch {
 		case *every != 0 && *every < time.Second:

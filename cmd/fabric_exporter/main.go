@@ -60,14 +60,14 @@ var subcommands = []struct {
 	register   func(*kingpin.CmdClause) action
 }{
 	{"serve", "Probe the peers, answer their probes, and serve metrics. This is the default.", registerServe},
-	{"probe", "Run a test against other hosts' exporters. It exits 1 on a fault of the fabric, else 2 if anything could not be tested or judged.", registerProbe},
-	{"check", "Say whether some hosts are fit for a job now, and which to drain. It exits as probe does.", registerCheck},
-	{"explain", "Say whether the network failed some hosts in a span of time, and which to drain. It exits as probe does.", registerExplain},
-	{"accept", "Test every pair of some hosts in depth, as for a new rack. It exits as probe does.", registerAccept},
-	{"doctor", "Tell what this host can do and what to fix. It changes nothing, and exits 1 if there is something to fix.", registerDoctor},
+	{"probe", "Run a test against other hosts' exporters. It exits with 1 on a fault of the fabric, or otherwise with 2 if anything could not be tested or judged.", registerProbe},
+	{"check", "Say whether the listed hosts are fit for a job now, and which to drain. It exits with 1 if they are not, and with 2 if it cannot tell.", registerCheck},
+	{"explain", "Say whether the listed hosts had a network fault in a time range, and which to drain. It exits with 1 if they had, and with 2 if it cannot tell.", registerExplain},
+	{"accept", "Test loss, latency and bandwidth between all the listed hosts, as for a new rack. It exits with 1 on a fault, and with 2 if it cannot tell.", registerAccept},
+	{"doctor", "Check this host's RDMA setup, and say what to fix. It changes nothing, and exits with 1 if there is something to fix.", registerDoctor},
 	{"fleet", "Gather all hosts' reports, name the faulty links and switches, and show the whole fabric on one page.", registerFleet},
-	{"inventory", "Collect each cable's far end, the modules and ACS for the daemon, which has no right to. It only reads.", registerInventory},
-	{"maintenance", "Put this host in maintenance, end that, or with no flag tell whether it is.", registerMaintenance},
+	{"inventory", "Record each port's neighbour, transceiver and ACS setting for the daemon, which lacks the privileges to read them.", registerInventory},
+	{"maintenance", "Start or end this host's maintenance. With no flag, say whether it is in maintenance.", registerMaintenance},
 	{"rds-info", "Print the kernel's RDS tables. With no flag, all of them.", registerRDSInfo},
 }
 
@@ -117,7 +117,7 @@ func hostNameFlag(cmd *kingpin.CmdClause) *string {
 	cmd.Flag("host.name", "What this host calls itself, to peers and in metrics. Default: its host name.").PlaceHolder("NAME").StringVar(&hostName)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		if strings.TrimSpace(hostName) == "" || !utf8.ValidString(hostName) {
-			return fmt.Errorf("--host.name: %q is no name", hostName)
+			return fmt.Errorf("--host.name: %q is not a valid host name", hostName)
 		}
 		hostName = printable.Name(hostName) // as its peers will spell it
 		return nil

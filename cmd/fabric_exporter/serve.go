@@ -42,7 +42,7 @@ func registerServe(cmd *kingpin.CmdClause) action {
 	}
 	portFlags(cmd, &opts.Ports)
 	cmd.Flag("collector.ports.physical-layer", "Read each port's FEC, errors, temperature and settings, every 10s.").Default("true").BoolVar(&opts.PhysicalLayer)
-	cmd.Flag("collector.rds.queues", "Walk the message queues of RDS at each scrape.").Default("true").BoolVar(&opts.RDSQueues)
+	cmd.Flag("collector.rds.queues", "Read the RDS message queues at each scrape.").Default("true").BoolVar(&opts.RDSQueues)
 
 	return func(ctx context.Context, e env) int {
 		log := e.queueLog()
@@ -75,7 +75,7 @@ func (e *env) queueLog() *logqueue.Queue {
 }
 
 func peerFlag(cmd *kingpin.CmdClause, what string, peers *[]string) {
-	cmd.Flag("peer", what+", or a range such as gpu[001-064], beside those of the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(peers)
+	cmd.Flag("peer", what+", or a range such as gpu[001-064], in addition to those in the configuration. Repeatable.").PlaceHolder("HOST").StringsVar(peers)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		for _, peer := range *peers {
 			if _, err := hostlist.Targets(peer); err != nil {

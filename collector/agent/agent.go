@@ -25,7 +25,7 @@ var (
 	refused  = desc("refused_total", "Calls from peers that this host turned away.", "reason")
 	traffic  = desc("traffic_bytes_total", "Probe payload that this host made cross the fabric.")
 	answered = desc("pings_answered_total", "Pings that this host answered.")
-	stalls   = desc("stalls_total", "Times that this process stood still for long enough to miss pings.")
+	stalls   = desc("stalls_total", "Times that this process was stalled for long enough to miss pings.")
 	paused   = desc("paused", "Whether the pause file exists, so that no heavy test runs.")
 	budget   = desc("bandwidth_budget_seconds", "Time that is left for heavy tests on the port.", "device", "port")
 	unknown  = desc("unknown_load_total", "Scheduled heavy tests for which the port's load could not be read, so that limits.max_port_load could not be checked.", "device", "port")

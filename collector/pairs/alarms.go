@@ -13,7 +13,7 @@ import (
 var (
 	alarmFault = describe("alarm_port_fault", "A fault of this host's port that has lasted 5 s. The value is the share of pings lost, "+
 		"or for the causes rate and latency the ratio to what is expected.")
-	alarmPeerFault = describe("alarm_peer_port_fault", "The same for a peer's port, as a healthy port of this host sees it.")
+	alarmPeerFault = describe("alarm_peer_port_fault", "A fault of a peer's port that has lasted 5 s, as seen from a healthy port of this host.")
 	alarmBlackout  = describe("alarm_blackout_seconds", "The length of a blackout of this host's port that ended in the last 2 minutes.")
 	alarmUnjudged  = describe("alarm_port_unjudged", "1 for a port that has had no verdict for 10 s, on a host that probes.")
 	alarmCutOff    = describe("alarm_port_cut_off", "1 for a port whose pairs with other racks are mostly faulty.")
@@ -24,7 +24,7 @@ var (
 	alarmPCIe      = describe("alarm_pcie_speed_ratio", "The speed of an adapter's PCIe link over its best, where it has stayed lower under load.")
 	alarmMiswired  = describe("alarm_port_miswired", "1 for a port whose neighbour is not the one that the cable map names. The label mapped has the map's.")
 	alarmSource    = describe("alarm_cable_source_failing", "1 while a cable map or the inventory file cannot be used, or the inventory is stale.")
-	peersBusy      = describe("port_peers_busy", "1 while half of the port's peers or more carry a job's load, so that its round trips are a job's too.")
+	peersBusy      = describe("port_peers_busy", "1 while half of the port's peers or more carry a job's traffic, which lengthens the port's round trips.")
 )
 
 func sinceLabel(t time.Time) string {

@@ -11,9 +11,9 @@ import (
 
 var (
 	cableInfo    = describe("port_cable_info", "The far end of each of the port's cables. The source is declared, lldp or infiniband.")
-	locationInfo = describe("port_location_info", "What alerts say of the port's place. Present where its far end or its cable is known.")
+	locationInfo = describe("port_location_info", "The switch, switch port and cable that alerts name for the port. Present where any of them is known.")
 	addressInfo  = describe("port_address_info", "An InfiniBand port's GUID and LID, to join with a fabric manager's.")
-	settingsInfo = describe("port_settings_info", "The settings of an active port that should be equal on like ports.")
+	settingsInfo = describe("port_settings_info", "The settings of an active port that should be equal on ports of the same model and rail.")
 	downReason   = describe("port_down_reason_info", "Why the link is down, as the driver says.")
 	neighbourAge = describe("port_neighbour_age_seconds", "Time since the neighbour was seen. Its switch_id is a chassis ID or a GUID.")
 	switchErrors = describe("port_switch_errors_total", "An error counter of the InfiniBand switch port, as the latest inventory read it. It stops at its maximum.")

@@ -22,20 +22,20 @@ func describe(name, help string) *family {
 }
 
 var (
-	success      = describe("probe_success", "Whether the pair's latest probe passed. Absent while the pair cannot be tested, and once no fresh result backs it.")
+	success      = describe("probe_success", "Whether the pair's latest probe passed. Absent while the pair cannot be tested, and when that result is too old.")
 	unjudged     = describe("probe_unjudged", "1 while min_bandwidth could not be applied to the pair's latest run.")
-	runs         = describe("probe_runs_total", "Probes of the pair, whatever came of them. For pings, verdicts, of which there is about one a second.")
+	runs         = describe("probe_runs_total", "Probes of the pair, whatever their result. For pings it counts results, about one a second.")
 	failures     = describe("probe_failures_total", "Runs that did not pass, by reason and side. A reason appears at its first failure.")
 	roundTrip    = describe("probe_rtt_seconds", "Round trips of the pair. The quantiles cover its latest run, or its recent small pings.")
 	hostDelay    = describe("probe_host_delay_seconds", "Time that the two hosts added to a ping, and that was taken out of its round trip.")
 	clockInfo    = describe("probe_clock_info", "The clock that times the pair's pings: hardware or software.")
 	bandwidth    = describe("probe_bandwidth_bytes_per_second", "Payload that arrived in the pair's latest run.")
 	lastRun      = describe("probe_last_run_timestamp_seconds", "When the latest run of a heavy module that gave a verdict ended.")
-	pingsSent    = describe("probe_pings_total", "Pings that have settled as answered or lost.")
-	pingsLost    = describe("probe_pings_lost_total", "Pings that have settled as lost.")
-	late         = describe("probe_replies_late_total", "Replies that came after their ping's time was up. It appears at the first.")
-	duplicate    = describe("probe_replies_duplicate_total", "Further replies to a ping that was already answered. It appears at the first.")
-	damaged      = describe("probe_replies_damaged_total", "Replies whose payload had changed. It appears at the first.")
+	pingsSent    = describe("probe_pings_total", "Pings that are known to have been answered or lost.")
+	pingsLost    = describe("probe_pings_lost_total", "Pings that are known to have been lost.")
+	late         = describe("probe_replies_late_total", "Replies that came after their ping had timed out. Absent until the first one.")
+	duplicate    = describe("probe_replies_duplicate_total", "Further replies to a ping that was already answered. Absent until the first one.")
+	damaged      = describe("probe_replies_damaged_total", "Replies whose payload was corrupted. Absent until the first one.")
 	pathsFailing = describe("probe_paths_failing", "Flows that lose most of their small pings while others pass.")
 	portFailures = describe("port_probe_failures_total", "Probes from this port that failed through a fault of the fabric.")
 

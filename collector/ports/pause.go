@@ -12,7 +12,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/nic"
 )
 
-const directions = " Received pauses hold this host back; transmitted ones hold the switch back."
+const directions = " Received pauses stop this host from sending, and transmitted ones stop the switch."
 
 var pauseMetrics = [...]struct {
 	desc    *prometheus.Desc
@@ -23,7 +23,7 @@ var pauseMetrics = [...]struct {
 	nic.LinkDiscards:         {linkDesc("netdev_discards_total", "Packets of any protocol that the physical port dropped."), 1},
 	nic.PriorityFrames:       {linkDesc("pfc_frames_total", "PFC frames that pause one priority."+directions, "priority"), 1},
 	nic.PriorityMicroseconds: {linkDesc("pfc_paused_seconds_total", "Time that one priority was paused."+directions, "priority"), 1e6},
-	nic.PriorityDiscards:     {linkDesc("priority_discards_total", "Packets of one priority that were dropped for want of buffer.", "priority"), 1},
+	nic.PriorityDiscards:     {linkDesc("priority_discards_total", "Packets of one priority that were dropped because the buffer was full.", "priority"), 1},
 	nic.StormWarnings:        {linkDesc("pause_storm_warnings_total", "Times that the NIC paused the switch for longer than its warning limit."), 1},
 	nic.StormErrors:          {linkDesc("pause_storm_errors_total", "Times that the NIC paused the switch for so long that it turned pausing off."), 1},
 }

@@ -35,7 +35,7 @@ var (
 	pcieMaxWidthDesc = deviceDesc("pcie_max_width_lanes", "Greatest PCIe width that the device supports.")
 
 	responsiveDesc = deviceDesc("responsive", "Whether the device's files were read in time. At 0 its other series can be missing though it is still there.")
-	readErrorsDesc = deviceDesc("read_errors_total", "Reads of the device's sysfs files that failed or gave nonsense.")
+	readErrorsDesc = deviceDesc("read_errors_total", "Reads of the device's sysfs files that failed or gave a value that cannot be parsed.")
 )
 
 // Collector exports devices, ports and their counters from sysfs.

@@ -650,7 +650,7 @@ groups:
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabriccorruptpayload
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: a payload arrived changed on {{ $value }} of its pairs within 15m.'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: a payload arrived corrupted on {{ $value }} of its pairs within 15m.'
       - alert: FabricProbesFailing
         expr: |-
           (
@@ -1715,7 +1715,7 @@ groups:
             {{ range query "topk(20, max by (host, module, scope, device, port, peer, peer_device, peer_port, cause) (fabric:pair:unexplained) and on (host, module, scope, device, port, peer, peer_device, peer_port) fabric:pair:unexplained offset 1m30s and on (host, module, scope, device, port, peer, peer_device, peer_port) fabric:pair:unexplained offset 3m)" | sortByLabel "peer" | sortByLabel "host" }}{{ .Labels.host }} {{ .Labels.device }} to {{ .Labels.peer }} {{ .Labels.peer_device }}, {{ .Labels.module }}: {{ .Labels.cause }} {{ .Value | humanizePercentage }}
             {{ end }}
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricswitchloss
-          summary: '{{ $value }} pairs fail or lose pings, and no one port explains it: suspect a switch or a link between switches.'
+          summary: '{{ $value }} {{ if eq $value 1.0 }}pair fails or loses{{ else }}pairs fail or lose{{ end }} pings, and no one port explains it: suspect a switch or a link between switches.'
       - alert: FabricLatencyRegression
         expr: |-
           (
@@ -1857,7 +1857,7 @@ groups:
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrdsconnectiondown
-          summary: RDS connections are down between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} other addresses.
+          summary: RDS connections are down between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} {{ if eq $value 1.0 }}other address{{ else }}other addresses{{ end }}.
       - alert: FabricRDSProbesFailing
         expr: |-
           (
@@ -1875,7 +1875,7 @@ groups:
           severity: critical
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrdsprobesfailing
-          summary: RDS probes fail between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} other addresses.
+          summary: RDS probes fail between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} {{ if eq $value 1.0 }}other address{{ else }}other addresses{{ end }}.
       - alert: FabricRDSBacklog
         expr: |-
           (
@@ -1893,7 +1893,7 @@ groups:
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricrdsbacklog
-          summary: RDS send queues do not empty between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} other addresses.
+          summary: RDS send queues do not empty between {{ $labels.address }}{{ with $labels.peer }} ({{ . }}){{ end }} and {{ $value }} {{ if eq $value 1.0 }}other address{{ else }}other addresses{{ end }}.
       - alert: FabricRDSResetting
         expr: |-
           topk by (peer) (1, max by (peer, rack) (fabric:internal:rds_resets))
@@ -1980,7 +1980,7 @@ groups:
           severity: warning
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpciespeedlow
-          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: the adapter is held back.{{ with $labels.evidence }} {{ . }}{{ end }}'
+          summary: '{{ $labels.peer }}{{ if $labels.device }} {{ $labels.device }}/{{ $labels.port }}{{ end }}{{ if $labels.pci_address }} ({{ $labels.pci_address }}{{ with $labels.rail }}, rail {{ . }}{{ end }}){{ else if $labels.rail }} (rail {{ $labels.rail }}){{ end }}{{ with $labels.switch }} <-> {{ . }}{{ end }}{{ with $labels.switch_port }} {{ . }}{{ end }}{{ with $labels.cable }}, cable {{ . }}{{ end }}: its PCIe link is slow.{{ with $labels.evidence }} {{ . }}{{ end }}'
       - alert: FabricSettingsDrift
         expr: |-
           (
@@ -2056,7 +2056,7 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricprobesdenied
-          summary: '{{ $labels.peer }} denies the probes of {{ $value }} pairs.'
+          summary: '{{ $labels.peer }} denies the probes of {{ $value }} {{ if eq $value 1.0 }}pair{{ else }}pairs{{ end }}.'
       - alert: FabricExporterResources
         expr: |-
           (
@@ -2077,7 +2077,7 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricexporterresources
-          summary: '{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs.'
+          summary: '{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} {{ if eq $value 1.0 }}pair{{ else }}pairs{{ end }}.'
       - alert: FabricPairsUntested
         expr: |-
           (
@@ -2106,7 +2106,7 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpairsuntested
-          summary: '{{ $value }} pairs of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}.'
+          summary: '{{ $value }} {{ if eq $value 1.0 }}pair{{ else }}pairs{{ end }} of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}.'
       - alert: FabricPeerListStale
         expr: |-
           topk by (peer) (1, max by (peer, rack) (fabric:internal:stale_peers))
@@ -2118,7 +2118,7 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricpeerliststale
-          summary: '{{ $labels.peer }} cannot reach {{ $value }} hosts of its list, which no other host misses and Prometheus does not scrape.'
+          summary: '{{ $labels.peer }} cannot reach {{ $value }} {{ if eq $value 1.0 }}host{{ else }}hosts{{ end }} of its list, which no other host misses and Prometheus does not scrape.'
       - alert: FabricReloadFailed
         expr: |-
           topk by (peer) (1, max by (peer, rack) (fabric:internal:refused_config))
@@ -2142,7 +2142,7 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricexportertooold
-          summary: The exporter of {{ $labels.peer }} is too old for these rules, so only its peers speak for its ports.
+          summary: The exporter of {{ $labels.peer }} is too old for these rules, so only its peers can report on its ports.
       - alert: FabricMaintenanceOverlong
         expr: |-
           max by (peer) (fabric:internal:maintenance_overlong) * on (peer) group_left (rack) topk by (peer) (1, fabric:host_rack:info)
@@ -2188,7 +2188,7 @@ groups:
           severity: info
         annotations:
           runbook_url: https://github.com/fabric-exporter/fabric_exporter/blob/main/docs/alerts.md#fabricnothingprobed
-          summary: '{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all.'
+          summary: '{{ $labels.peer }} lists {{ $value }} {{ if eq $value 1.0 }}peer{{ else }}peers{{ end }}, and has a module that probes none, or no verdict at all.'
       - alert: FabricPauseFileForgotten
         expr: |-
           max by (peer, rack) (

@@ -103,7 +103,7 @@ func checkPaths(files map[string]string, names ...string) error {
 	}
 	for _, name := range names {
 		if name != "" && (!filepath.IsLocal(name) || filepath.Base(name) != name || name == ".") {
-			return fmt.Errorf("%q is no name of a file", name)
+			return fmt.Errorf("%q is not a file name", name)
 		}
 	}
 	return nil

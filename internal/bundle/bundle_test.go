@@ -59,9 +59,9 @@ func TestReadRefusesWhatItCannotReplay(t *testing.T) {
 	for text, want := range map[string]string{
 		``:               "not a bundle",
 		`{"version": 2}`: "version is 2",
-		`{"version": 1, "devices": [{"name": "../x"}]}`:                        "no name of a file",
+		`{"version": 1, "devices": [{"name": "../x"}]}`:                        "not a file name",
 		`{"version": 1, "devices": [{"name": "d", "files": {"../../x": ""}}]}`: "leads out",
-		`{"version": 1, "interfaces": {"eth0": {"lower": ["a/b"]}}}`:           "no name of a file",
+		`{"version": 1, "interfaces": {"eth0": {"lower": ["a/b"]}}}`:           "not a file name",
 	} {
 		if _, err := Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v, want %q", text, err, want)

@@ -90,7 +90,7 @@ func TestAMistakeIsNamedWithItsLine(t *testing.T) {
 		{head + "gpu1,mlx5_0,leaf-1,1,2.231E+11\n", ":2: the spreadsheet has turned the cable"},
 		{head + "gpu1,mlx5_0,l\xe9af,1\n", `:2: the switch "l\xe9af" is not UTF-8`},
 		{head + "gpu1,mlx5_0,\"leaf\n1\",1\n", `:2: the switch "leaf\n1" has a line break`},
-		{head + "gpu1,mlx5_0/x,leaf,1\n", `:2: the port "x" is no number`},
+		{head + "gpu1,mlx5_0/x,leaf,1\n", `:2: the port "x" is not a number`},
 		{clean + "gpu1,mlx5_2,\"leaf,1\ngpu2,mlx5_0,leaf,2\n", ":5: a quote is out of place"},
 		{head + "gpu1,mlx5_0,leaf,1," + strings.Repeat("x", 200), ":2: the cable is over the limit"},
 		{head + "gpu2,mlx5_0,leaf,1,," + strings.Repeat("x", 1<<20), ":2: the row is over the limit"},

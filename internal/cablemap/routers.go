@@ -57,13 +57,13 @@ func (r Routers) parse(path string, file io.Reader) error {
 		written, _, _ := strings.Cut(cell[addressColumn], "/")
 		address, err := netip.ParseAddr(written)
 		if err != nil {
-			return fmt.Errorf("%q is no IP address", cell[addressColumn])
+			return fmt.Errorf("%q is not an IP address", cell[addressColumn])
 		}
 		key := address.Unmap().WithZone("").String()
 		named := RouterPort{printable.Text(cell[routerColumn]), printable.Text(whole.ReplaceAllString(cell[routerPortColumn], "$1"))}
 		switch earlier, repeated := r[key]; {
 		case repeated && earlier != named:
-			return fmt.Errorf("%s is already that of %s", key, strings.TrimSpace(earlier.Switch+" "+earlier.Port))
+			return fmt.Errorf("the address %s already belongs to %s", key, strings.TrimSpace(earlier.Switch+" "+earlier.Port))
 		case len(r) == mostRouterRows:
 			return fmt.Errorf("there are over %d addresses", mostRouterRows)
 		}

@@ -24,10 +24,10 @@ func TestAMistakeInRouterNamesIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"192.0.2.1 leaf1\n":                                  "file:1: no row names the columns: start with address,switch,switch_port",
 		"address,port\n":                                     "file:1: the header lacks the column switch: it needs address and switch",
-		"address,switch\n192.0.2.256,leaf1\n":                `file:2: "192.0.2.256" is no IP address`,
+		"address,switch\n192.0.2.256,leaf1\n":                `file:2: "192.0.2.256" is not an IP address`,
 		"address,switch\n192.0.2.1,\n":                       "file:2: the column switch is empty",
 		"address,switch,port\n192.0.2.1,leaf1,17-Jan\n":      `file:2: the spreadsheet has turned the switch_port into "17-Jan"`,
-		"address,switch\n192.0.2.1,leaf1\n192.0.2.1,leaf2\n": "file:3: 192.0.2.1 is already that of leaf1",
+		"address,switch\n192.0.2.1,leaf1\n192.0.2.1,leaf2\n": "file:3: the address 192.0.2.1 already belongs to leaf1",
 	} {
 		if err := (Routers{}).parse("file", strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", text, err, want)

@@ -42,7 +42,7 @@ func cableOf(r record) (Row, error) {
 	if port = whole.ReplaceAllString(cmp.Or(port, cell[portColumn]), "$1"); port != "" {
 		n, err := strconv.Atoi(port)
 		if err != nil || n < 1 {
-			return row, fmt.Errorf("the port %q is no number from 1 up: it is the adapter's, as in mlx5_0/1", port)
+			return row, fmt.Errorf("the port %q is not a number from 1 up: give the adapter's port, such as the 1 in mlx5_0/1", port)
 		}
 		row.Port = n
 	}

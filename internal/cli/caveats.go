@@ -10,7 +10,7 @@ import (
 // A host that is one of several targets is judged by its probes to the others.
 func (p plan) addCaveats(r *spec.Result) {
 	if r.Route.ToItself && !p.loopback {
-		const text = "The target is this very port, so nothing crosses its cable. Probe it from another host."
+		const text = "The target is this same port, so nothing crosses its cable. Probe it from another host."
 		if r.Success() && len(p.targets) == 1 && (r.Spec.MinBandwidth.Set || p.expect != expectations{}) {
 			r.Unjudged = strings.TrimSpace(r.Unjudged + " " + text)
 		} else {

@@ -140,7 +140,7 @@ func unreached(theirs []spec.Port, reached map[spec.PortID]bool, ours []spec.Por
 		return nil
 	}
 	return spec.Fail(spec.NoDevice, spec.SideLocal,
-		"No probe reached the peer's %s, since no port of this host pairs with it. Probe from a host that has every rail. If it is no rail, give their number with --expect-rails, or put it in the peer's exclude_devices.",
+		"No probe reached the peer's %s, since no port of this host pairs with it. Probe from a host that has every rail. If that port is not on a rail, give the number of rails with --expect-rails, or put it in the peer's exclude_devices.",
 		strings.Join(names, ", "))
 }
 

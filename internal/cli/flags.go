@@ -39,7 +39,7 @@ type Command struct {
 func Register(cmd *kingpin.CmdClause) *Command {
 	c := &Command{values: spec.Values{}}
 	cmd.Arg("target", "Peers, as host, host:port or [v6]:port. Ranges such as gpu[001-064] work too. "+
-		"With --gpu or --peer-gpu there may be none: the test then runs between this host's GPU and its adapter.").StringsVar(&c.targets)
+		"With --gpu or --peer-gpu you may leave them out. The test then runs between this host's GPU and its adapter.").StringsVar(&c.targets)
 	cmd.Flag("module", "Start from this module of the configuration. Flags override its options.").PlaceHolder("NAME").StringVar(&c.module)
 	cmd.Flag("format", "Print a table, json, prom, or perftest's columns and units.").PlaceHolder("FORMAT").
 		EnumVar((*string)(&c.format), string(formatTable), string(formatJSON), string(formatProm), string(formatPerftest))

@@ -59,7 +59,7 @@ func TestBadInputIsRefusedBeforeAnyTraffic(t *testing.T) {
 		"b --module pign":                "did you mean ping?",
 		"b --json --prom":                "choose one",
 		"b -H --json":                    "part of the table",
-		"b -H --test write_bw":           "times no round trips",
+		"b -H --test write_bw":           "measures no round trips",
 		"b -a -s 8":                      "choose one of --size and --all",
 		"b -a --sizes 8":                 "choose one",
 		"b -a --test atomic_bw":          "--all: it does not apply to atomic_bw",

@@ -93,7 +93,7 @@ The nearest line that runs is:
 		"ib_write_bw --rate_limit=7 --rate_units=p":  "not by packets",
 		"ib_write_bw -a -y 3":                        "needs one size",
 		"ib_write_bw -w none":                        "give a number over 0",
-		"ib_write_bw --use_cuda=first":               "--use_cuda=first: \"first\" is no GPU",
+		"ib_write_bw --use_cuda=first":               "--use_cuda=first: \"first\" does not name a GPU",
 		"ib_write_bw --cuda_mem_type=1":              "type 0",
 		"ib_write_bw --pkey_index=1":                 "--pkey",
 		"ib_write_bw --ipv6":                         "with -x",

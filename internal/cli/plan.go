@@ -96,7 +96,7 @@ func (c *Command) checkOutput(p plan) error {
 	case c.histogram && (p.format == formatJSON || p.format == formatProm):
 		return errors.New("--histogram is part of the table, and does not go with --json or --prom")
 	case c.histogram && kind.Test.Bandwidth():
-		return fmt.Errorf("--histogram: %s times no round trips: choose a latency test, stress or ping", kind.Test)
+		return fmt.Errorf("--histogram: %s measures no round trips: choose a latency test, stress or ping", kind.Test)
 	case p.format == formatPerftest:
 		return c.perftest.check(kind)
 	}

@@ -133,7 +133,7 @@ func TestExpectations(t *testing.T) {
 		"one port that was asked for": {&fakeAgent{ports: ports(400), hosts: peer(400, 400)}, "-d all --peer-device mlx5_0", 0, "ok"},
 		"this host as its own target": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
 			r.Route.ToItself = true
-		}}, "--test write_bw --min-bandwidth 90%", 2, "unjudged: The target is this very port"},
+		}}, "--test write_bw --min-bandwidth 90%", 2, "unjudged: The target is this same port"},
 		"an equal LID on another host": {&fakeAgent{alter: func(_ context.Context, _ probe.Request, r *spec.Result) {
 			r.Route.GID, r.Route.PeerGID, r.Route.LID, r.Route.PeerLID = nil, nil, 7, 7
 		}}, "--test write_bw --min-bandwidth 90%", 0, "ok"},

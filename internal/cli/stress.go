@@ -33,7 +33,7 @@ func stressSummaries(rows series) string {
 	for _, r := range rows {
 		if s := r.Stress; s != nil {
 			line := stressLine("average", *s, ofRTT((*spec.RoundTrips).Mean)(r), ofCPU(func(c spec.CPUUse) float64 { return c.Local })(r))
-			summaries = append(summaries, fmt.Sprintf("Summary to %s: %d messages sent, %d received, %d sends put off by congestion.\n%s%s",
+			summaries = append(summaries, fmt.Sprintf("Summary to %s. Messages sent: %d, received: %d, sends delayed by congestion: %d.\n%s%s",
 				describe(r.Target, r.Spec), s.MessagesSent, s.MessagesReceived, s.Congestions, stressTitles, line))
 		}
 	}

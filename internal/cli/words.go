@@ -3,27 +3,20 @@ package cli
 import (
 	"fmt"
 	"math"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
-// scaled writes v to four digits, in the largest of some units that are a thousand apart.
+// scaled writes v for a table: to four digits, and as one word with its unit.
 func scaled(v float64, units ...string) string {
-	const roundsUp = 999.95
-	for len(units) > 1 && v >= roundsUp {
-		v, units = v/1000, units[1:]
-	}
-	decimals := 3
-	for bound := roundsUp / 100; v >= bound && decimals > 0; bound *= 10 {
-		decimals--
-	}
 	if v == 0 {
-		decimals = 0
+		return "0" + units[0]
 	}
-	return strconv.FormatFloat(v, 'f', decimals, 64) + units[0]
+	number, unit := phrase.Scale(v, 4, units...)
+	return number + unit
 }
 
 func formatTime(d time.Duration) string {

@@ -77,7 +77,7 @@ func (c *Config) Reload() (*Config, error) {
 		return nil, err
 	}
 	if next.blank && !c.blank {
-		return nil, fmt.Errorf("%s is empty, as if caught half-written: to go back to the defaults, write {} in it", c.File)
+		return nil, fmt.Errorf("%s is empty, and may be half-written: to go back to the defaults, write {} in it", c.File)
 	}
 	if err := next.AddPeers(c.added...); err != nil {
 		return nil, err

@@ -58,7 +58,7 @@ func (c *Config) readExpectation(v value) error {
 		return err
 	}
 	if e.Expectation == (fabric.Expectation{}) {
-		return v.errorf("it expects nothing: give ports, rate or mtu, as in {ports: 8, rate: 400Gbit/s, mtu: 4096}")
+		return v.errorf("the entry is empty: give ports, rate or mtu, as in {ports: 8, rate: 400Gbit/s, mtu: 4096}")
 	}
 	c.Expect = append(c.Expect, e)
 	return nil
@@ -67,7 +67,7 @@ func (c *Config) readExpectation(v value) error {
 func parseLinkRate(text string) (float64, error) {
 	rate, err := spec.ParseRate(text)
 	if err == nil && rate.Share > 0 {
-		err = errors.New("a link's rate is no share: write it as in 400Gbit/s")
+		err = errors.New("a link's rate cannot be a percentage: write it as in 400Gbit/s")
 	}
 	return rate.BytesPerSecond, err
 }

@@ -191,7 +191,7 @@ func (c *Config) readModule(name string, v value) (Module, error) {
 	case m.Interval > 0 && m.Interval < floor:
 		return m, o.place("interval").errorf("%s is too short for %s: give at least %s", m.Interval, m.Spec.Test, floor)
 	case m.Interval == 0 && len(m.Match) > 0:
-		return m, o.place("match").errorf("it chooses the peers of a module that runs continuously: add an interval")
+		return m, o.place("match").errorf("it only applies to a module that runs on a schedule: add an interval")
 	case name == ConnectionsModule && (!c.Peers.RDSConnections || m.Spec.Test != spec.Ping || m.Spec.Transport != spec.RDSSocket || m.Interval == 0 || len(m.Match) > 0):
 		return m, v.errorf("this name is for the pings of peers.rds_connections: turn that on and give test: ping, transport: rds, an interval and no match, or choose another name")
 	}
@@ -203,7 +203,7 @@ func refuseProber(key string, v value) error {
 	if key != "prober" {
 		return nil
 	}
-	return v.errorf("a module has a test and a transport in its place, with the options beside them: {test: send_lat, transport: tcp, timeout: 5s}")
+	return v.errorf("that is blackbox_exporter's key. Give a test and a transport instead, with the options beside them: {test: send_lat, transport: tcp, timeout: 5s}")
 }
 
 func (m *Match) read(v value) error {

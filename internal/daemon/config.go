@@ -98,7 +98,7 @@ func reload(logger *slog.Logger, metrics reloadMetrics, attempt func() (*config.
 	cfg, err := attempt()
 	if err != nil {
 		metrics.successful.Set(0)
-		logger.Error("Reload failed, and the running configuration stays", "err", err)
+		logger.Error("Reload failed, so the previous configuration stays in use", "err", err)
 		return err
 	}
 	logger.Info("Reloaded the configuration", "file", cfg.File)

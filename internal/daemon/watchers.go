@@ -44,7 +44,7 @@ func (d *daemon) readMaintenance() error {
 }
 
 func (d *daemon) watchMaintenance(ctx context.Context) {
-	const warning = `The maintenance file is ignored. Write it anew with "fabric_exporter maintenance"`
+	const warning = `The maintenance file is ignored. Write it again with "fabric_exporter maintenance"`
 	d.every(ctx, maintenanceInterval, warning, d.readMaintenance)
 }
 
@@ -54,7 +54,7 @@ func (d *daemon) watchReaders(ctx context.Context) {
 		return
 	}
 	watcher := rdsreaders.New(rdsinfo.Host{Sysfs: d.opts.Ports.Sysfs})
-	d.every(ctx, readersInterval, "Stalled RDS readers cannot be looked for", func() error {
+	d.every(ctx, readersInterval, "Cannot check for stalled RDS readers", func() error {
 		stalled, err := watcher.Look(time.Now())
 		d.mesh.Monitor().SetStalledReaders(stalled)
 		return err

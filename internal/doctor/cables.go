@@ -52,7 +52,7 @@ func (e *exam) checkCableMap(wired cables.Wired) {
 	case wired.Sources.MapError != "":
 		e.add(Fix, "cable_map", files, "%s.", wired.Sources.MapError).Fix = `Correct the file, or take it out of "cables".`
 	case wired.Rows == 0:
-		e.add(Note, "cable_map", files, "%s has no row for this host, %s.", files, e.HostName).Fix = "Add its cables, or set --host.name to the name that it has there."
+		e.add(Note, "cable_map", files, "%s has no row for this host, %s.", files, e.HostName).Fix = "Add its cables, or set --host.name to the name that the map uses."
 	default:
 		e.add(OK, "cable_map", files, "%s has %s for this host.", files, count(wired.Rows, "row"))
 	}
@@ -66,7 +66,7 @@ func (e *exam) checkInventory(wired cables.Wired) {
 	age := phrase.Age(time.Since(wired.Sources.InventoryTime))
 	switch s := wired.Sources; {
 	case s.InventoryError != "":
-		e.add(Fix, "inventory", e.InventoryFile, "%s.", s.InventoryError).Fix = "Write it anew with `fabric_exporter inventory`, or remove it."
+		e.add(Fix, "inventory", e.InventoryFile, "%s.", s.InventoryError).Fix = "Write it again with `fabric_exporter inventory`, or remove it."
 	case s.InventoryTime.IsZero():
 		e.add(Note, "inventory", e.InventoryFile, "There is no inventory, so neighbours, modules and ACS are not known.").Fix = enableInventory
 	case s.InventoryStale:
@@ -96,7 +96,7 @@ func (e *exam) checkLink(link fabric.PortLink) {
 		text := fmt.Sprintf("The daemon finds that %s %s, since %s UTC. %s", name, phrase.Symptom(v.Fault, phrase.Present), phrase.Clock(v.Since, time.Now()), evidence)
 		e.add(fixIf(v.AtFault()), "verdict", name, "%s", strings.TrimSpace(text)).Fix = phrase.Remedy(v.Cause)
 	case evidence != "" && link.Up:
-		e.add(fixIf(link.InFabric), "link", name, "%s is degrading. %s", name, evidence).Fix = "Reseat or replace what is named, before it loses packets."
+		e.add(fixIf(link.InFabric), "link", name, "%s is degrading. %s", name, evidence).Fix = "Reseat or replace the cable or module before it loses packets."
 	case evidence != "" && link.InFabric:
 		e.add(Note, "link", name, "%s is down. %s", name, evidence)
 	}

@@ -15,11 +15,11 @@ func (e *exam) loadConfig(packaged string) {
 	switch {
 	case err != nil:
 		cfg = config.Default()
-		e.add(Fix, "config", e.ConfigFile, "%v", err).Fix = "Correct the file. Until then, the checks below go by the defaults."
+		e.add(Fix, "config", e.ConfigFile, "%v", err).Fix = "Correct the file. Until then, the checks below use the defaults."
 	case cfg.File != "":
 		e.add(OK, "config", cfg.File, "%s is valid, with %s.", cfg.File, count(len(cfg.Modules), "module"))
 	case exists(packaged):
-		e.add(Note, "config", packaged, "This user may not read %s, so the checks go by the defaults.", packaged).
+		e.add(Note, "config", packaged, "This user may not read %s, so the checks use the defaults.", packaged).
 			Fix = "Run doctor as the daemon's user."
 	default:
 		e.add(OK, "config", "", "There is no file, so every key has its default.")
@@ -28,7 +28,7 @@ func (e *exam) loadConfig(packaged string) {
 		e.add(Fix, "config", "", "--peer: %v", err).Fix = "Give a host, host:port, or a range such as gpu[001-064]."
 	}
 	if file := cfg.Policy.Limits.PauseFile; file != "" && exists(file) {
-		e.add(Note, "config", file, "No heavy test runs while %s exists.", file).Fix = "`rm " + file + "`, unless a job holds it."
+		e.add(Note, "config", file, "No heavy test runs while %s exists.", file).Fix = "`rm " + file + "`, unless a running job created it."
 	}
 	e.config = cfg
 }
@@ -42,7 +42,7 @@ func (e *exam) checkPeerList(ctx context.Context) {
 	for _, source := range listing.Sources {
 		if source.Err != nil {
 			name := strings.TrimSpace(string(source.Kind) + " " + source.Name)
-			e.add(Fix, "peers", source.Name, "The source %s cannot be read: %v", name, source.Err).Fix = `Mend it, or take it out of "peers".`
+			e.add(Fix, "peers", source.Name, "The source %s cannot be read: %v", name, source.Err).Fix = `Fix it, or remove it from "peers".`
 		}
 	}
 	targets, self := make([]spec.Target, len(listing.Peers)), ""
@@ -58,7 +58,7 @@ func (e *exam) checkPeerList(ctx context.Context) {
 	case others == 0 && e.config.Peers.RDSConnections:
 		e.add(OK, "peers", "", "No other host is listed. This one pings the kernel's RDS connections, and has %s now.", count(len(listing.Connections), "connection"))
 	case others == 0:
-		e.add(Note, "peers", "", "No other host is listed, so this one probes none by itself.").
+		e.add(Note, "peers", "", "No other host is listed, so no probes are scheduled.").
 			Fix = `List every host under "peers", or with --peer.`
 	case listing.Listed():
 		e.add(OK, "peers", "", "The list has this host, as %s, and %s.", self, count(others, "other"))

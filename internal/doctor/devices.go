@@ -60,7 +60,7 @@ func (e *exam) readDevices(ctx context.Context) (excluded []string) {
 		case glob.Any(e.config.Policy.ExcludeDevices, name):
 			excluded = append(excluded, name)
 		case !hasVerbs && len(files) > 0:
-			e.add(OK, "device", name, "%s offers no verbs, as a device that only manages the subnet does, and is left out.", name)
+			e.add(OK, "device", name, "%s offers no verbs, and is left out. That is normal for a device that only manages the subnet.", name)
 		default:
 			e.devices = append(e.devices, device{Device: host.Device{Device: sysfs.Device{Name: name}}, stuck: true})
 		}
@@ -176,7 +176,7 @@ func (e *exam) allLeftOut(d device) bool {
 func (e *exam) checkHardware(d device) {
 	const giga = 1e9
 	if d.stuck {
-		e.add(Fix, "device", d.Name, "The files of %s in sysfs have not answered within %s. Its firmware may hang.", d.Name, waitLimit).
+		e.add(Fix, "device", d.Name, "The files of %s in sysfs have not answered within %s. Its firmware may be hanging.", d.Name, waitLimit).
 			Fix = "Look at `dmesg`. To do without it, add it to exclude_devices."
 	}
 	if link := d.PCIe; link.Degraded() && !e.allLeftOut(d) {

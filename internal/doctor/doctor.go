@@ -81,7 +81,7 @@ func Examine(ctx context.Context, o Options) (Report, error) {
 	e.loadConfig(cli.PackagedConfig)
 	prober, err := cli.NewAgent(e.config, o.TLS, options)
 	if err != nil {
-		e.add(Fix, "config", "", "%v.", err).Fix = "Correct http_client. The checks below go by the defaults."
+		e.add(Fix, "config", "", "%v.", err).Fix = "Correct http_client. The checks below use the defaults."
 		e.config = config.Default()
 		if prober, err = cli.NewAgent(e.config, o.TLS, options); err != nil {
 			return Report{}, err

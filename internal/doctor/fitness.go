@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
 
@@ -22,8 +23,8 @@ func (e *exam) checkFitness(ctx context.Context) {
 			if f.Declared {
 				norm = `"expect" calls for`
 			}
-			e.add(Fix, "rate", p.String(), "%s runs at %s, and %s %s.", p.PortID, spec.Rate{BytesPerSecond: f.Rate}, norm, spec.Rate{BytesPerSecond: f.ExpectedRate}).
-				Fix = `Reseat or replace its cable, and check the speed of its switch port. If that rate is meant, say so under "expect".`
+			e.add(Fix, "rate", p.String(), "%s runs at %s, and %s %s.", p.PortID, phrase.Bandwidth(f.Rate), norm, phrase.Bandwidth(f.ExpectedRate)).
+				Fix = `Reseat or replace its cable, and check the speed of its switch port. If that rate is intended, declare it under "expect".`
 		case f.Cause == fabric.MTU:
 			e.add(Fix, "mtu", p.String(), `%s has an MTU of %d, and "expect" calls for %d.`, p.PortID, f.MTU, f.ExpectedMTU).
 				Fix = raiseMTU(p, e.facts(p.PortID).Netdev.Name, f.ExpectedMTU)
@@ -36,7 +37,7 @@ func (e *exam) checkFitness(ctx context.Context) {
 	met := fmt.Sprintf(`This host has %d of the %s that "expect" calls for.`, fit.Expected-fit.Missing, count(fit.Expected, "port"))
 	switch {
 	case fit.Missing > 0:
-		e.add(Fix, "expect", "", "%s", met).Fix = "Mend the ports named above. For an adapter that is missing, look at `lspci` and `dmesg`."
+		e.add(Fix, "expect", "", "%s", met).Fix = "Fix the ports named above. For an adapter that is missing, look at `lspci` and `dmesg`."
 	case fit.Expected > 0:
 		e.add(OK, "expect", "", "%s", met)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/glob"
+	"github.com/fabric-exporter/fabric_exporter/internal/phrase"
 	"github.com/fabric-exporter/fabric_exporter/internal/sysfs"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
 )
@@ -98,7 +99,7 @@ func (e *exam) checkReach(p spec.Port) {
 			Fix = "Check its cable, and its switch port's VLAN, partition and ACL."
 	case p.Reach.None:
 		e.add(Note, "reach", p.String(), "%s reaches no other host, and so has no verdict. A rail that was dead before the exporters started looks like this.", p.PortID).
-			Fix = "If it is no part of the fabric, put it in exclude_devices."
+			Fix = "If it is not part of the fabric, put it in exclude_devices."
 	}
 	if p.OneFlow {
 		e.add(Note, "flows", p.String(), "%s sends all pings from one UDP port, so their flows do not spread over the fabric's paths.", p.PortID).
@@ -142,7 +143,7 @@ func (e *exam) checkActivePort(ctx context.Context, p spec.Port) {
 	route, _, err := e.agent.Route(ctx, s, spec.Host{Ports: e.ports})
 	parts := []string{string(p.LinkLayer)}
 	if p.Rate > 0 {
-		parts = append(parts, spec.Rate{BytesPerSecond: p.Rate}.String())
+		parts = append(parts, phrase.Bandwidth(p.Rate))
 	}
 	parts = append(parts, fmt.Sprintf("MTU %d", p.MTU), "rail "+p.Rail)
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // test/simfleet has the tests of honest fleets. Those here give one host what no honest peer would.
@@ -97,6 +98,7 @@ func (b *bed) incidents() uint64 {
 }
 
 func TestOnePeerThatLiesGetsNoPortBlamed(t *testing.T) {
+	short.Skip(t, short.Slow)
 	clean := Account{Standing: Sound, Compared: true, RTT: time.Nanosecond}.Pack()
 	lies := map[string]func(r *spec.Result, h *Hearsay) []Hearsay{
 		"its pings were all lost": func(_ *spec.Result, h *Hearsay) []Hearsay { h.Tally = inbound(10); return nil },

@@ -26,6 +26,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/subnet"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 	"github.com/fabric-exporter/fabric_exporter/test/simfleet"
 )
 
@@ -166,6 +167,7 @@ func TestABadDaemonCostsOnlyItsOwnReport(t *testing.T) {
 }
 
 func TestASlowDaemonIsWaitedForOnce(t *testing.T) {
+	short.Skip(t, short.Slow)
 	b, hang := newBed(t), make(chan struct{})
 	b.start(Options{}, b.serve(func(http.ResponseWriter, *http.Request) { <-hang }))
 	defer close(hang)
@@ -295,7 +297,7 @@ func TestWhereNamesComeFrom(t *testing.T) {
 	rig.WriteFile(t, file, "address,switch\nleaf1,198.18.0.1\n")
 	v := b.next()
 	rig.Equal(t, "after a mistake in the file", where(v), named)
-	rig.Equal(t, "the problems", fmt.Sprint(v.Problems), `[The earlier router names stay in use: `+file+`:2: "leaf1" is no IP address.]`)
+	rig.Equal(t, "the problems", fmt.Sprint(v.Problems), `[The earlier router names stay in use: `+file+`:2: "leaf1" is not an IP address.]`)
 	if _, err := New(Options{RouterFiles: []string{file}}); err == nil {
 		t.Error("it starts with that file")
 	}

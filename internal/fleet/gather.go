@@ -150,7 +150,7 @@ func (f *Fleet) take(m *member, r *paths.Report) *Miss {
 	}
 	if err := f.links.Take(m.key(), r); err != nil {
 		m.stamp = ""
-		return &Miss{Invalid, fmt.Sprintf("Its report makes no sense: %v.", err)}
+		return &Miss{Invalid, fmt.Sprintf("Its report is not valid: %v.", err)}
 	}
 	f.release(m)
 	m.name, m.seen, m.stamp, f.byName[name] = name, time.Now(), r.Flows.Stamp[:min(len(r.Flows.Stamp), 64)], m
@@ -176,7 +176,7 @@ func (f *Fleet) setMiss(m *member, missed *Miss) {
 func (f *Fleet) expire(now time.Time) {
 	for _, m := range f.members {
 		if m.miss == nil && now.Sub(m.seen) > f.shelf() {
-			f.setMiss(m, &Miss{Waiting, "Its last report is too old, and the next is yet to come."})
+			f.setMiss(m, &Miss{Waiting, "Its last report is too old, and no newer one has arrived yet."})
 		}
 	}
 }

@@ -28,11 +28,11 @@ var (
 	explained   = describe("fleet_port_explained", "1 for a host's port that looks lossy, where a blamed link or switch is the cause.", "peer", "device", "port")
 
 	hostsByState = describe("fleet_hosts", "Listed hosts, by whether they give their reports.", "state")
-	flows        = describe("fleet_flows", "Flows of the reporting hosts, each direction by itself, by whether their paths are known.", "traced")
+	flows        = describe("fleet_flows", "Flows of the reporting hosts, by whether their paths are known. Each direction counts as one.", "traced")
 	untraced     = describe("fleet_untraced_flows", "Flows without a path, by the reason.", "reason")
-	linksSeen    = describe("fleet_links", "Links between switches that traced flows cross, each direction by itself.")
+	linksSeen    = describe("fleet_links", "Links between switches that traced flows cross. Each direction counts as one.")
 	problemCount = describe("fleet_problems", "Sources of hosts and files that cannot be read, or are out of date.")
-	roundTook    = describe("fleet_round_seconds", "How long the latest round of gathering and blame took.")
+	roundTook    = describe("fleet_round_seconds", "How long the latest round took to collect the reports and find the faulty links.")
 	roundStart   = describe("fleet_round_timestamp_seconds", "When the latest round began.")
 )
 

@@ -26,7 +26,7 @@ func (l *line) takeOwn(w word) {
 	case option == "tos" && l.kind.Transport != spec.RDSSocket:
 		l.trafficClass(w)
 	case option == "mtu" && number > 0 && l.problemOf(option, w.value) != nil:
-		l.ignore(w, "it is no MTU of RDMA, so the ports' own is used, as in perftest")
+		l.ignore(w, "it is not a valid RDMA MTU, so the ports' own MTU is used, as in perftest")
 	case option == "duration" || option == "atomic": // the command reads perftest's forms of these itself
 		l.out = append(l.out, w)
 	case !w.valued:

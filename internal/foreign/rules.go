@@ -26,7 +26,7 @@ var converted = []rule{
 	{flags: "--tclass= -T=", text: "--dscp, which is the upper six bits. So does --tos with a test of perftest's", convert: (*line).trafficClass},
 	{flags: "--source_ip= --bind_source_ip=", text: "the port and the GID that have this address, or --source for RDS", convert: (*line).source},
 	{flags: "--rate_limit=", text: "--static-rate, so the adapter paces, at one of the rates that verbs has a code for", convert: (*line).rateLimit},
-	{flags: "--rate_units= --rate_limit_type=", text: "they qualify --rate_limit", convert: (*line).rateQualifier},
+	{flags: "--rate_units= --rate_limit_type=", text: "they apply to --rate_limit", convert: (*line).rateQualifier},
 	{flags: "--limit_bw=/-w --limit_msgrate=/-y", text: "--min-bandwidth", convert: (*line).least},
 	{flags: "--disable_pcie_relaxed", text: "--no-relaxed-ordering", convert: sets("relaxed-ordering", "false")},
 	{flags: "--data_validation --data_validation_debug", text: "--verify", convert: sets("verify", "true")},

@@ -83,7 +83,7 @@ func Accept(ctx context.Context, o AcceptOptions) *Acceptance {
 
 	hosts := len(a.reporting())
 	if hosts == 1 {
-		a.cannotJudge(fabric.Endpoint{Host: a.reporting()[0].own}, "No other host answers, and it takes two to measure anything.")
+		a.cannotJudge(fabric.Endpoint{Host: a.reporting()[0].own}, "No other host answers, and a test needs two hosts.")
 	}
 	steps := map[Pattern]int{Pairs: graph.Rounds(hosts), Bisection: 1, Incast: incastRounds(hosts)}
 	for _, p := range o.Patterns {
@@ -141,7 +141,7 @@ func (a *acceptance) warn() {
 		}
 	}
 	if inService != nil {
-		fmt.Fprintf(a.opts.Stderr, "Warning: not in maintenance: %s. The usual limits hold there, so tests wait for each other, and some may not run.\n"+
+		fmt.Fprintf(a.opts.Stderr, "Warning: not in maintenance: %s. The usual limits apply there, so tests wait for each other, and some may not run.\n"+
 			"To lift them, run \"fabric_exporter maintenance --for 2h\" on each.\n", printable.Text(hostlist.Compress(inService)))
 	}
 	if slices.Contains(a.opts.Patterns, Bisection) || slices.Contains(a.opts.Patterns, Incast) {

@@ -242,7 +242,7 @@ func (e *explanation) noteGaps(fromDaemons bool) {
 		e.cannotJudge(fabric.Endpoint{Host: h.own}, reason)
 	}
 	if e.span.To.After(e.now) {
-		e.cannotJudge(fabric.Endpoint{}, "The span ends in the future.")
+		e.cannotJudge(fabric.Endpoint{}, "The time range ends in the future.")
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fleet"
 	"github.com/fabric-exporter/fabric_exporter/internal/hostlist"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 	"github.com/fabric-exporter/fabric_exporter/test/simfleet"
 	"github.com/fabric-exporter/fabric_exporter/test/simfleet/callees"
 )
@@ -116,6 +117,7 @@ func want(t *testing.T, o *Outcome, wanted string) {
 }
 
 func TestRandomLossIsFoundOnItsPortAndBackgroundLossOnNone(t *testing.T) {
+	short.Skip(t, short.Slow)
 	const runs = 200
 	b := newBed(simfleet.Options{Hosts: 16, Rails: 2})
 	for range runs {
@@ -138,6 +140,7 @@ func TestRandomLossIsFoundOnItsPortAndBackgroundLossOnNone(t *testing.T) {
 }
 
 func TestABadUplinkIsNamedAndDrainsNoHost(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for seed := range uint64(20) {
 		b := newBed(simfleet.Options{Seed: seed, Hosts: 24, RackSize: 8, Labelled: true})
 		b.sim.Rack(1, 0).UplinkLoss = []float64{0.03, 1}[seed%2]

@@ -110,7 +110,7 @@ func (a *acceptance) giveUp(r *retesting) {
 	}
 	for _, k := range a.samples.Blame(a.named(), a.busyPorts()).Failing {
 		if (k.Measure == fabric.OfBandwidth || k.Measure == fabric.OfLatency) && !r.done[k] {
-			a.samples[k].Failure, a.samples[k].Unjudged = nil, "It was slow beside the other tests, and there was no time to test it alone."
+			a.samples[k].Failure, a.samples[k].Unjudged = nil, "It was slow while other tests were running, and there was no time to test it alone."
 		}
 	}
 }

@@ -106,7 +106,7 @@ func (s *set) keepOwn(self *host, passed map[fabric.Endpoint]bool) {
 		case f.Shared:
 			s.cannotJudge(own, "It "+f.Summary+", as most of its peers do. The cause is probably not in this host.")
 		case f.Peer != nil && own.Device != "" && !works(own):
-			s.cannotJudge(own, "It fails with its only witness, and either of the two may be at fault.")
+			s.cannotJudge(own, "It fails with the only peer that could be tested, and either of the two may be at fault.")
 		}
 	}
 	s.demote(func(f *Finding) bool { return f.Shared || !f.ofHost() })

@@ -195,7 +195,7 @@ func (s *set) nameOf(own string) string {
 // finish gives the hosts the names to show, and concludes. What an interrupted run has not found proves nothing.
 func (s *set) finish(ctx context.Context, hosts int) *Outcome {
 	if ctx.Err() != nil {
-		s.NotJudged = []NotJudged{{Reason: "The command was interrupted before its end."}}
+		s.NotJudged = []NotJudged{{Reason: "The command was interrupted before it finished."}}
 	}
 	for _, list := range [][]Finding{s.Findings, s.Warnings} {
 		for i := range list {

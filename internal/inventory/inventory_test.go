@@ -99,7 +99,7 @@ func TestWhatIsMissingCostsOnlyItsDetail(t *testing.T) {
 		"nothing":              {func(*bed) {}, 1, 1, ""},
 		"no lldpcli":           {func(b *bed) { b.Vacate("bin") }, 0, 1, "apt install lldpd"},
 		"no lldpd":             {func(b *bed) { b.lldpcli(t, "echo '2027 [WARN/control] unable to connect' >&2; exit 1") }, 0, 1, "asked: unable to connect. `systemctl"},
-		"nonsense":             {func(b *bed) { b.lldpcli(t, "echo '<lldp/>'") }, 0, 1, "not understood"},
+		"nonsense":             {func(b *bed) { b.lldpcli(t, "echo '<lldp/>'") }, 0, 1, "cannot be parsed"},
 		"a silent switch":      {hearing(), 0, 1, "eth0 hears no LLDP neighbour"},
 		"a host beside it":     {hearing(other, leaf, leaf), 1, 1, ""},
 		"two switches":         {hearing(leaf, strings.Replace(leaf, "m1", "m3", 1)), 0, 1, "eth0 hears 2 neighbours"},

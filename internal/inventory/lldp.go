@@ -104,7 +104,7 @@ func decodeLLDP(text io.Reader) (map[string][]fabric.Neighbour, error) {
 		LLDP []struct{ Interface []lldpNeighbour }
 	}
 	if err := json.NewDecoder(text).Decode(&table); err != nil {
-		return nil, fmt.Errorf("its table is not understood: %w", err)
+		return nil, fmt.Errorf("its output cannot be parsed: %w", err)
 	}
 	switches, others := map[string][]fabric.Neighbour{}, map[string][]fabric.Neighbour{}
 	for _, part := range table.LLDP {

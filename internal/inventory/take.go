@@ -171,7 +171,7 @@ func (f *found) addModule(m fabric.Module, err error) {
 	case errors.Is(err, unix.EPERM):
 		f.problem(Modules, asRoot, "Modules cannot be read without CAP_NET_ADMIN.")
 	case errors.Is(err, errors.ErrUnsupported):
-		f.problem(Modules, "That needs Linux 5.13, and a driver for which `ethtool -m` works.", "The kernel does not tell of the module in %s.", m.Netdev)
+		f.problem(Modules, "That needs Linux 5.13, and a driver for which `ethtool -m` works.", "The kernel gives no data on the module in %s.", m.Netdev)
 	case f.active: // an empty cage gives an error too
 		f.problem(Modules, "See what `ethtool -m "+m.Netdev+"` says.", "The module in %s cannot be read in full: %v.", m.Netdev, err)
 	}

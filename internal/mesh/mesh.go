@@ -62,8 +62,8 @@ type Mesh struct {
 	changed   chan struct{}
 	runners   sync.WaitGroup
 	progress  progress
-	// tracePace is the time between two traces from a port.
-	tracePace atomic.Int64
+	// traceInterval is the time between two traces from a port, or 0 for the default.
+	traceInterval atomic.Int64
 
 	// planning is held from reading the inputs of a plan until it is carried out. Take it before mu.
 	planning sync.Mutex
@@ -123,7 +123,7 @@ func (m *Mesh) Apply(c *config.Config) {
 	m.config = c
 	m.Exclude(c.Policy.ExcludeDevices)
 	m.watcher.Apply(c.Peers)
-	m.tracePace.Store(int64(c.Policy.Paths.Pace()))
+	m.traceInterval.Store(int64(c.Policy.Paths.Interval))
 	m.paths.SetTracing(c.Policy.Paths.Trace)
 	m.replan()
 }

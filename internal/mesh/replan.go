@@ -69,7 +69,7 @@ func (m *Mesh) tellAgent(l Listing) {
 	}
 	m.agent.SetPeers(targets, self)
 	if len(targets) > 0 || old != nil {
-		m.logger.Info("The peer list is set", "peers", len(targets)-len(l.Self), "host_listed", l.Listed())
+		m.logger.Info("The peer list has been loaded", "peers", len(targets)-len(l.Self), "host_listed", l.Listed())
 	}
 }
 

@@ -49,7 +49,7 @@ func (n Notice) String() string {
 	case NoMatchingPort:
 		return fmt.Sprintf("Module %s probes nothing: this host has no port that has been active and fits its device and port.", n.Module)
 	case TooManyPairs:
-		return fmt.Sprintf("A host probes at most %d pairs, so the fanout is cut to %d. Lower peers.fanout, or schedule fewer modules.", maxPairs, n.Fanout)
+		return fmt.Sprintf("A host probes at most %d pairs, so the fanout is reduced to %d. Lower peers.fanout, or schedule fewer modules.", maxPairs, n.Fanout)
 	}
 	return "Nothing is probed over rc, uc or ud. " + n.Advice
 }

@@ -46,7 +46,7 @@ func Symptom(f fabric.Fault, t Tense) string {
 	case fabric.Blocked:
 		return t.Of("is blocked: it is active, but its sends do not complete", "was blocked: it was active, but its sends did not complete")
 	case fabric.Corrupt:
-		return t.Of("changes", "changed") + " payloads"
+		return t.Of("corrupts", "corrupted") + " payloads"
 	case fabric.NoAnswer:
 		return fmt.Sprintf("%s silent%s: no ping %s through", is, way, t.Of("gets", "got"))
 	case fabric.MTU:
@@ -129,7 +129,7 @@ var remedies = map[fabric.Cause]string{
 	fabric.Latency:   "Look for queueing or pauses at its switch port.",
 	fabric.Failed:    "Run that probe by hand, to see each step.",
 
-	fabric.Missing:      `Look for the adapter with lspci, and for a port that was never cabled. If the host is meant to have fewer, say so under "expect".`,
+	fabric.Missing:      `Look for the adapter with lspci, and for a port that was never cabled. If the host should have fewer ports, declare that under "expect".`,
 	fabric.LowBandwidth: "Check the speed and width of its adapter's PCIe link, and the pauses and discards at its switch port.",
 	fabric.BadSignal:    "Clean, reseat or replace its cable and modules.",
 	fabric.Miswired:     "Move the cable, or correct the map.",

@@ -3,28 +3,37 @@ package phrase
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
 
-// scaled writes v to three digits, in the largest of some units that are a thousand apart.
-func scaled(v float64, units ...string) string {
-	for len(units) > 1 && v >= 999.5 {
+// Scale writes v to so many digits, in the largest of some units that are a thousand apart.
+func Scale(v float64, digits int, units ...string) (number, unit string) {
+	roundsUp := 1000 - 500/math.Pow10(digits) // from here on, the rounded number is 1000
+	for len(units) > 1 && v >= roundsUp {
 		v, units = v/1000, units[1:]
 	}
-	decimals := 0
-	for bound := 99.95; v < bound && decimals < 2; bound /= 10 {
-		decimals++
+	decimals := digits - 1
+	for bound := roundsUp / 100; v >= bound && decimals > 0; bound *= 10 {
+		decimals--
 	}
-	return fmt.Sprintf("%.*f %s", decimals, v, units[0])
+	return strconv.FormatFloat(v, 'f', decimals, 64), units[0]
+}
+
+// inProse writes v to three digits, with a space before its unit.
+func inProse(v float64, units ...string) string {
+	number, unit := Scale(v, 3, units...)
+	return number + " " + unit
 }
 
 // RoundTrip writes a short time to three digits.
-func RoundTrip(d time.Duration) string { return scaled(d.Seconds()*1e6, "µs", "ms", "s") }
+func RoundTrip(d time.Duration) string { return inProse(d.Seconds()*1e6, "µs", "ms", "s") }
 
 // Bandwidth writes a rate in bits.
 func Bandwidth(bytesPerSecond float64) string {
-	return scaled(bytesPerSecond*8, "bit/s", "kbit/s", "Mbit/s", "Gbit/s")
+	return inProse(bytesPerSecond*8, "bit/s", "kbit/s", "Mbit/s", "Gbit/s")
 }
 
 // Percent never rounds a loss to none.

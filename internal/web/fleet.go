@@ -45,7 +45,7 @@ func NewFleetHandler(opts FleetOptions) http.Handler {
 	})
 }
 
-const noView = "No round of gathering has ended lately."
+const noView = "The daemons' reports have not been collected recently."
 
 // Suspects is the answer of GET /api/v1/suspects.
 type Suspects struct {

@@ -113,7 +113,7 @@ func readForm(values spec.Values) (form replyForm, err error) {
 func parameters(rawQuery string) (spec.Values, error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
-		return nil, fmt.Errorf("the query cannot be read: %w. Part parameters with &, and write %% as %%25", err)
+		return nil, fmt.Errorf("the query cannot be read: %w. Separate parameters with &, and write %% as %%25", err)
 	}
 	known := slices.Clone(ownParameters)
 	for _, o := range spec.Options() {

@@ -19,7 +19,7 @@ const largestOrders = 256 << 10
 func (s server) tests(w http.ResponseWriter, r *http.Request) {
 	var orders fabric.Orders
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, largestOrders)).Decode(&orders); err != nil {
-		http.Error(w, "The body is not the JSON of some tests: "+err.Error(), http.StatusBadRequest)
+		http.Error(w, "The body is not a valid JSON list of tests: "+err.Error(), http.StatusBadRequest)
 		return
 	}
 	if len(orders.Tests) > fabric.MostOrders {

@@ -115,7 +115,7 @@ func (s server) config(w http.ResponseWriter, _ *http.Request) {
 func reloader(reload func() error) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		if err := reload(); err != nil {
-			http.Error(w, "The running configuration stays: "+err.Error(), http.StatusInternalServerError)
+			http.Error(w, "The previous configuration stays in use: "+err.Error(), http.StatusInternalServerError)
 			return
 		}
 		fmt.Fprintln(w, "Reloaded")

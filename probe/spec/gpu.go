@@ -35,7 +35,7 @@ func ParseGPU(text string) (GPU, error) {
 		return GPU(cmp.Or(m[1], "0000") + ":" + m[2]), nil
 	}
 	if GPU(lower) != NearestGPU {
-		return "", fmt.Errorf("%q is no GPU: give %s", text, acceptsGPU)
+		return "", fmt.Errorf("%q does not name a GPU: give %s", text, acceptsGPU)
 	}
 	return NearestGPU, nil
 }
@@ -86,10 +86,10 @@ var gpuOptions = grouped("GPU",
 		Help:  "Keep this end's payload in the memory of this NVIDIA GPU. It needs allow_gpu.",
 		field: gpuChoice.at(func(s *Spec) *Opt[GPU] { return &s.GPU })},
 	Option{Name: "peer_gpu", Default: "none: host memory", varying: true, scope: gpuTests,
-		Help:  "Keep the peer's payload in the memory of this GPU of its own. The peer needs allow_gpu.",
+		Help:  "Keep the peer's payload in the memory of this GPU of the peer. The peer needs allow_gpu.",
 		field: gpuChoice.at(func(s *Spec) *Opt[GPU] { return &s.PeerGPU })},
 	Option{Name: "gpu_registration", Default: string(RegisterAuto), scope: gpuTests,
-		Help:  "How the adapter is given the GPU's memory. auto tries dma-buf, and then nvidia-peermem.",
+		Help:  "How the GPU's memory is registered with the adapter. auto tries dma-buf, and then nvidia-peermem.",
 		field: choice(RegisterAuto, DMABuf, Peermem).at(func(s *Spec) *Opt[Registration] { return &s.GPURegistration })},
 )
 

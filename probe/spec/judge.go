@@ -9,7 +9,7 @@ import (
 // and draining take a large part of it.
 const shortestJudged = 10 * time.Millisecond
 
-// Judge holds a result that has not failed against its Spec's thresholds, and sets Failure or Unjudged.
+// Judge compares a result that has not failed with its Spec's thresholds, and sets Failure or Unjudged.
 func (r *Result) Judge() {
 	if r.Failure != nil {
 		return
@@ -25,7 +25,7 @@ func (r *Result) Judge() {
 			control = "compare with this peer's other TOS values, and with other peers"
 		}
 		r.Failure = Fail(Threshold, SidePath, "The median round trip of %s is over max_rtt of %s. Look for congestion or retransmissions, and %s.",
-			r.RTT.Quantile(0.5), limit.Value, control)
+			roundedTime(r.RTT.Quantile(0.5)), limit.Value, control)
 		return
 	}
 	if r.Throughput != nil && r.Spec.Heavy() {
@@ -37,7 +37,7 @@ func (r *Result) judgeBandwidth() {
 	limit := r.Spec.MinBandwidth
 	// Judged by time and never by bytes: a crippled link also moves few.
 	if r.Throughput.Elapsed < shortestJudged {
-		short := fmt.Sprintf("The test lasted %s, too short to fill the link. Give it at least %s.", r.Throughput.Elapsed, shortestJudged)
+		short := fmt.Sprintf("The test lasted %s, too short to fill the link. Give it at least %s.", roundedTime(r.Throughput.Elapsed), shortestJudged)
 		if limit.Set {
 			r.Unjudged = short
 		} else {
@@ -58,14 +58,14 @@ func (r *Result) judgeBandwidth() {
 		if r.Spec.Bidirectional.Value {
 			link *= 2
 		}
-		want, of = limit.Value.Share*link, " of "+Rate{BytesPerSecond: link}.String()
+		want, of = limit.Value.Share*link, " of "+roundedRate(link)
 	}
 	got, advice := r.Throughput.BytesPerSecond, "Check the rate and PCIe width of both ports, and whether other traffic shares the path."
 	if got >= want {
 		return
 	}
 	if links, qps := r.Route.BondLinks, r.Spec.QPs.Or(1); links > 1 {
-		bond := fmt.Sprintf("A port is a bond of %d links, and each QP uses one of them, at %s.", links, Rate{BytesPerSecond: r.Route.QPRate})
+		bond := fmt.Sprintf("A port is a bond of %d links, and each QP uses one of them, at %s.", links, roundedRate(r.Route.QPRate))
 		more := fmt.Sprintf("Set qps to %d or more, so that they spread over all.", 4*links)
 		// The QPs that there are must fill their links as well as the bond was to be filled.
 		reachable := min(1, float64(qps)*r.Route.QPRate/r.Route.LinkRate)
@@ -78,5 +78,5 @@ func (r *Result) judgeBandwidth() {
 			advice += " " + more
 		}
 	}
-	r.Failure = Fail(Threshold, SidePath, "%s is under min_bandwidth of %s%s. %s", Rate{BytesPerSecond: got}, limit.Value, of, advice)
+	r.Failure = Fail(Threshold, SidePath, "%s is under min_bandwidth of %s%s. %s", roundedRate(got), limit.Value, of, advice)
 }

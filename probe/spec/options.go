@@ -41,10 +41,10 @@ var workOptions = grouped("Work",
 		Help:  "Payload of one message.",
 		field: size(1, GiB).at(func(s *Spec) *Opt[Size] { return &s.Size })},
 	Option{Name: "iterations", Short: 'n', Default: "latency 1000; ping 32", varying: true, scope: everyProbe,
-		Help:  "Stop after this many messages. Given alone, it lifts the default duration.",
+		Help:  "Stop after this many messages. If you set this without duration, the default time limit does not apply.",
 		field: integer(1, math.MaxInt32).at(func(s *Spec) *Opt[int] { return &s.Iterations })},
 	Option{Name: "duration", Short: 'D', Default: "100ms; ping 1s", varying: true, scope: everyProbe,
-		Help:  "Stop posting after this long. Given alone, it lifts the default iterations.",
+		Help:  "Stop sending after this long. If you set this without iterations, the default number of messages does not apply.",
 		field: span(time.Millisecond, 24*time.Hour).at(func(s *Spec) *Opt[time.Duration] { return &s.Duration })},
 	Option{Name: "timeout", Default: "the duration plus 5s, and 15s for each end on a GPU", varying: true, local: true, scope: everyProbe,
 		Help:  "Give up after this long, set-up included.",
@@ -57,7 +57,7 @@ var workOptions = grouped("Work",
 		Help:  "Both ends stream at once. The bandwidth is the sum of the two directions.",
 		field: boolean.at(func(s *Spec) *Opt[bool] { return &s.Bidirectional })},
 	Option{Name: "reversed", Default: no, scope: verbsStream,
-		Help:  "The peer posts the messages, and this end is their target.",
+		Help:  "Reverse the direction: the peer sends, reads or writes, and this end is the target.",
 		field: boolean.at(func(s *Spec) *Opt[bool] { return &s.Reversed })},
 	Option{Name: "verify", Default: no, scope: over(append(slices.Clone(perfTests), Stress)),
 		Help:  "Compare every payload with what was sent. It lowers the bandwidth, and lengthens a large write_lat.",
@@ -79,7 +79,7 @@ var thresholdOptions = grouped("Thresholds",
 		Help:  "Fail when the median round trip is longer.",
 		field: span(time.Nanosecond, time.Hour).at(func(s *Spec) *Opt[time.Duration] { return &s.MaxRTT })},
 	Option{Name: "min_bandwidth", Default: "none", varying: true, local: true, scope: over(append(slices.Clone(bandwidthTests), Stress)),
-		Help:  "Fail below this bandwidth. A share is of the slower port's rate, twice that when bidirectional.",
+		Help:  "Fail below this bandwidth. A percentage is of the slower port's rate, or of twice that rate in a bidirectional test.",
 		field: rate.at(func(s *Spec) *Opt[Rate] { return &s.MinBandwidth })},
 	Option{Name: "max_loss", Default: "1% for ping, else none", varying: true, local: true, scope: over(nil, UC, UD).and(over([]Test{Ping}, RDSSocket)),
 		Help:  "Fail when a larger share of the messages is lost.",
@@ -132,7 +132,7 @@ var pathOptions = grouped("Path",
 var partitionKey = syntax[int]{parse: parseInteger, format: func(key int) string { return fmt.Sprintf("%#04x", key) }}.
 	where("0x0001 to 0xffff", func(key int) error {
 		if key < 0 || key > 0xffff || key&0x7fff == 0 {
-			return fmt.Errorf("%#x is no partition key: give its value, such as 0x8001, and not its index", key)
+			return fmt.Errorf("%#x is not a partition key: give its value, such as 0x8001, and not its index", key)
 		}
 		return nil
 	})
@@ -140,7 +140,7 @@ var partitionKey = syntax[int]{parse: parseInteger, format: func(key int) string
 var dscp = anyInteger.where("0 to 63", func(v int) error {
 	switch {
 	case v > 63 && v < 256:
-		return fmt.Errorf("%d is out of range: choose 0 to 63. It looks like a whole traffic class byte, whose DSCP is %d", v, v>>2)
+		return fmt.Errorf("%d is out of range: choose 0 to 63. It looks like a whole traffic class byte. For that, use a dscp of %d", v, v>>2)
 	case v < 0 || v > 63:
 		return fmt.Errorf("%d is out of range: choose 0 to 63", v)
 	}

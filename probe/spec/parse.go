@@ -170,15 +170,15 @@ func (s Spec) conflict() error {
 	case s.Reversed.Value && (s.Bidirectional.Value || s.Multicast.Value):
 		return refuse("reversed", "it cannot be combined with bidirectional or multicast")
 	case s.PostList.Value > window:
-		return refuse("post_list", "%d is more than the %d messages that depth and rx_depth let be in flight", s.PostList.Value, window)
+		return refuse("post_list", "%d is more than the %d messages that depth and rx_depth allow in flight", s.PostList.Value, window)
 	case s.CQModeration.Value > window:
-		return refuse("cq_moderation", "%d is more than the %d messages that depth and rx_depth let be in flight", s.CQModeration.Value, window)
+		return refuse("cq_moderation", "%d is more than the %d messages that depth and rx_depth allow in flight", s.CQModeration.Value, window)
 	case (s.Domain.Set || s.PeerDomain.Set) && s.Endpoint.Value != EndpointRDM:
 		return refuse(map[bool]string{true: "domain", false: "peer_domain"}[s.Domain.Set], "it needs an endpoint of rdm")
 	case s.Endpoint.Value == EndpointRDM && !s.Tagged.Or(true):
 		return refuse("tagged", "an endpoint of rdm always uses tagged messages")
 	case s.PeerCPU.Set && s.Passive():
-		return refuse("peer_cpu", "the peer's adapter serves %s by itself, so there is no loop to pin", s.Test)
+		return refuse("peer_cpu", "the peer's adapter answers %s without its processor, so there is no thread to pin", s.Test)
 	}
 	return cmp.Or(s.rdsConflict(), s.gpuConflict())
 }

@@ -112,13 +112,33 @@ func (r Rate) String() string {
 	if r.Share > 0 {
 		return formatShare(r.Share)
 	}
-	bits, unit := r.BytesPerSecond*8, "bit/s"
+	bits, unit := inBits(r.BytesPerSecond)
+	return strconv.FormatFloat(bits, 'f', -1, 32) + unit
+}
+
+func inBits(bytesPerSecond float64) (bits float64, unit string) {
+	bits, unit = bytesPerSecond*8, "bit/s"
 	for _, larger := range []string{"kbit/s", "Mbit/s", "Gbit/s"} {
 		if bits >= 1000 {
 			bits, unit = bits/1000, larger
 		}
 	}
-	return strconv.FormatFloat(bits, 'f', -1, 32) + unit
+	return bits, unit
+}
+
+// roundedRate writes a rate for a message, to at most four digits.
+func roundedRate(bytesPerSecond float64) string {
+	bits, unit := inBits(bytesPerSecond)
+	return fmt.Sprintf("%.4g %s", bits, unit)
+}
+
+// roundedTime cuts a measured time to at most four digits, for a message.
+func roundedTime(d time.Duration) time.Duration {
+	step := time.Nanosecond
+	for d/step >= 10000 {
+		step *= 10
+	}
+	return d.Round(step)
 }
 
 // ParseShare reads a part of a whole, as 0.01 or 1%.

@@ -15,11 +15,13 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/test/contract"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/manual"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // judge has promtool or amtool check a file. Neither calls an address in it.
 func judge(t *testing.T, place manual.Piece, text string, command ...string) {
 	t.Helper()
+	short.Skip(t, short.NeedsProgram)
 	path := rig.WriteFile(t, filepath.Join(t.TempDir(), "example.yml"), text)
 	if output, err := exec.CommandContext(t.Context(), command[0], append(command[1:], path)...).CombinedOutput(); err != nil {
 		t.Errorf("%s: %s: %v\n%s", place, command[0], err, output)

@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/test/monitor"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 func TestScrapesAlertsAndInhibits(t *testing.T) {
+	short.Skip(t, short.NeedsProgram)
 	exporter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, `fabric_host_info{peer="a"} 1
 fabric_alarm_peer_unreachable{peer="z",prober="a"} 1

@@ -14,10 +14,12 @@ import (
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/test/manual"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // TestTheManualsShards runs the manual's configuration on two agents, and the rules behind their remote write.
 func TestTheManualsShards(t *testing.T) {
+	short.Skip(t, short.NeedsProgram)
 	const hosts = 24
 	var targets []string
 	for i := range hosts {

@@ -3,10 +3,13 @@ package simfleet
 import (
 	"testing"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // These are a few seeds of what make bench-links runs.
 func TestLinksAreNamedInTime(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for tiers, seed := range map[int]uint64{2: 1, 3: 2} {
 		r := RunLinks(LinkFleet(seed, 500, 1, tiers))
 		dead, lossy := r.Dead.Ours, r.Lossy.Ours
@@ -18,12 +21,14 @@ func TestLinksAreNamedInTime(t *testing.T) {
 
 // With this seed, a link out of a silent core loses 31%, which some of its flows show sooner than others.
 func TestLossBehindASilentRouterIsNotPutOnTheLinksIntoIt(t *testing.T) {
+	short.Skip(t, short.Slow)
 	if lossy := RunLinks(LinkFleet(56, 500, 1, 3)).Lossy.Ours; len(lossy.Wrong) > 0 || lossy.Found(2*time.Minute) != len(lossy.Took) {
 		t.Errorf("%+v", lossy)
 	}
 }
 
 func TestCongestionNamesNoLink(t *testing.T) {
+	short.Skip(t, short.Slow)
 	if named := NewRouted(LinkFleet(2, 256, 1, 3)).Watch(30 * time.Minute).Ours.Wrong; named != nil {
 		t.Errorf("%v were named", named)
 	}
@@ -39,6 +44,7 @@ func learnt(tiers int) *Routed {
 }
 
 func TestAFailingSwitchIsOneSuspect(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for name, c := range map[string]struct {
 		tiers int
 		loss  float64
@@ -72,6 +78,7 @@ func TestLossAtPortsNamesNoLink(t *testing.T) {
 }
 
 func TestARouteChangeBlamesNoSoundLink(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for _, loss := range []float64{1, 0.05} {
 		r := learnt(2)
 		link := r.Links()[0]
@@ -99,6 +106,7 @@ func TestALinkThatWasDeadBeforeItWasTracedIsPlacedByItsNearEnd(t *testing.T) {
 
 // Half of this fabric's leaves are silent, so the link has only a small share of the flows that leave its spine for them.
 func TestALossyLinkIntoOneOfManySilentLeavesIsNamed(t *testing.T) {
+	short.Skip(t, short.Slow)
 	o := LinkFleet(1, 1024, 1, 2)
 	o.Silent = 0
 	r := NewRouted(o)

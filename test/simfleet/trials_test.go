@@ -4,11 +4,14 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // These are short forms of "make bench-verdicts". The clock is virtual, so a seed always gives the same result.
 
 func TestTrials(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for _, trial := range Trials() {
 		seeds := []uint64{1, 2, 4, 7} // each direction, with and without labels and clocks in step
 		if trial.Within > 5*time.Second {
@@ -26,6 +29,7 @@ func TestTrials(t *testing.T) {
 }
 
 func TestABlackoutOfThreeSecondsHasItsTimes(t *testing.T) {
+	short.Skip(t, short.Slow)
 	t.Parallel()
 	for seed := range uint64(4) {
 		if off, err := RunBlackout(seed, 3*time.Second); err != nil || off > time.Second {
@@ -37,6 +41,7 @@ func TestABlackoutOfThreeSecondsHasItsTimes(t *testing.T) {
 // Few peers mean few lost pings, so the time to a verdict varies widely. The drill pings a third less often,
 // and at 0.3% it thus loses as many pings a minute as this fleet does at 0.2%.
 func TestLightLossWithThreePeers(t *testing.T) {
+	short.Skip(t, short.Slow)
 	t.Parallel()
 	for loss, limit := range map[float64]time.Duration{0.003: 5 * time.Minute, 0.002: 12 * time.Minute} {
 		var times []time.Duration
@@ -57,6 +62,7 @@ func TestLightLossWithThreePeers(t *testing.T) {
 }
 
 func TestManyFaultsAtOnce(t *testing.T) {
+	short.Skip(t, short.Slow)
 	t.Parallel()
 	o := TrialFleet(1)
 	o.Hosts = 200
@@ -66,6 +72,7 @@ func TestManyFaultsAtOnce(t *testing.T) {
 }
 
 func TestABadCableInABusyFleet(t *testing.T) {
+	short.Skip(t, short.Slow)
 	t.Parallel()
 	for physical, limit := range map[bool]time.Duration{true: time.Minute, false: 10 * time.Minute} {
 		if took, err := RunBusy(1, physical); err != nil || took > limit {
@@ -75,6 +82,7 @@ func TestABadCableInABusyFleet(t *testing.T) {
 }
 
 func TestALossyUplinkBlamesNoPort(t *testing.T) {
+	short.Skip(t, short.Slow)
 	t.Parallel()
 	if blamed := RunUplink(1, 0.05); len(blamed) > 0 {
 		t.Errorf("%+v", blamed)

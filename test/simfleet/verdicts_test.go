@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // start returns a fleet that has run for a while, in which every port is healthy.
@@ -340,6 +341,7 @@ func TestAPortOnAnOldHostIsNamedByItsPeers(t *testing.T) {
 }
 
 func TestAPortWhosePeersAreAllOldNamesItself(t *testing.T) {
+	short.Skip(t, short.Slow)
 	f := start(t, Options{Seed: 15, Hosts: 20, Old: func(host int) bool { return host != 5 }})
 	f.Run(10 * time.Minute)
 	wantNoneBlamed(t, f)

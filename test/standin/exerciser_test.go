@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
 
@@ -29,6 +30,9 @@ const bufferBytes = 1 << 17
 var exerciser string
 
 func TestMain(m *testing.M) {
+	if short.SkipsPackage() {
+		return
+	}
 	dir, err := os.MkdirTemp("", "exerciser")
 	if err != nil {
 		panic(err)

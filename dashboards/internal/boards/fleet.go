@@ -58,7 +58,7 @@ func fleet() *board {
 		"alertname severity rack rail address module instance", "", number, "No alert fires", nil})
 	b.list(listing{half, "Pairs that no port explains", "Faulty pairs between sound ports. Look for a switch or link that their paths share.",
 		"topk(100, " + pairs("fabric:pair:unexplained") + ")", pairOrder, "Lost", share, "None", []link{toPair}})
-	b.list(listing{half, "Recent incidents", "The ports that have had most within 15 minutes, however brief. A host's status page lists each with its times.",
+	b.list(listing{half, "Recent incidents", "The ports with the most incidents in the last 15 minutes, however brief. A host's status page lists each with its times.",
 		"topk(50, fabric:internal:incidents" + chosen + ")", "peer device port", "Incidents", number, "None", []link{toHost}})
 
 	b.matrix("Sources by targets", "The 24 chosen hosts that have the most faulty pairs. Rows probe columns, and a cell fails if any port or module does. "+
@@ -72,9 +72,9 @@ func fleet() *board {
 	b.graph(half, "Suspects", "The ten highest scores at each moment.", number,
 		query{"{{peer}} {{device}}/{{port}}", "topk(10, fabric:suspect_port:score" + chosen + ")"})
 	b.graph(half, "Faulty pairs by cause", "Pairs that fail or lose pings.", number, query{"{{cause}}", "count by (cause) " + pairs("fabric:pair:fault")})
-	b.graph(half, "Typical round trip", "The median port's in the whole fleet, for each kind of idle port of which there are at least three.", seconds,
+	b.graph(half, "Typical round trip", "The median over the whole fleet, for each kind of idle port of which there are at least three.", seconds,
 		query{"{{module}} {{scope}} {{model}}", "fabric:port_rtt:typical"})
-	b.graph(half, "Typical bandwidth", "The median port's in the whole fleet, for each kind of idle port. It needs a scheduled bandwidth module.", bitsPerSecond,
+	b.graph(half, "Typical bandwidth", "The median over the whole fleet, for each kind of idle port. It needs a scheduled bandwidth module.", bitsPerSecond,
 		query{"{{module}} {{scope}} {{model}}", `8 * fabric:port_bandwidth:typical{direction="out"}`})
 	return b
 }

@@ -45,7 +45,7 @@ func host() *board {
 		query{portName + " {{direction}}", rate("pings_lost") + " / (" + rate("pings") + " > 0)"})
 
 	b.row("Probes")
-	b.graph(half, "Round trip", "The median over each port's pairs, and the baseline that it is held against.", seconds,
+	b.graph(half, "Round trip", "The median over each port's pairs, and the baseline that it is compared with.", seconds,
 		query{portName + " {{module}} {{scope}}", "fabric:port_rtt:median" + judged},
 		query{portName + " {{module}} {{scope}} baseline", "last_over_time(fabric:port_rtt:baseline" + judged + "[1h])"})
 	b.graph(half, "Bandwidth", "The median over each port's pairs, from it (out) and to it (in). It needs a scheduled bandwidth module.", bitsPerSecond,

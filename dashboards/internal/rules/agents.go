@@ -49,17 +49,17 @@ func agentAlerts() []Rule {
 	return []Rule{
 		alert(exporterDown, agent, muted(lastedInRack("loss hold", "instance, peer", internal("unscraped"))),
 			"The exporter {{ with $labels.peer }}of {{ . }} {{ end }}at {{ $labels.instance }} has not been scraped for <loss hold>."),
-		alert(probesDenied, agent, muted(untested("denied")), "{{ $labels.peer }} denies the probes of {{ $value }} pairs."),
-		alert(exporterResources, agent, muted(untested("resources")), "{{ $labels.peer }} lacks locked memory or another resource for {{ $value }} pairs."),
+		alert(probesDenied, agent, muted(untested("denied")), "{{ $labels.peer }} denies the probes of "+counted("pair", "pairs")+"."),
+		alert(exporterResources, agent, muted(untested("resources")), "{{ $labels.peer }} lacks locked memory or another resource for "+counted("pair", "pairs")+"."),
 		alert(pairsUntested, agent, muted(lines(untested("resolve|agent_unreachable|unsupported|version"),
 			"unless on (peer, reason) "+set(by("group", "peer", lines(internal("mostly_reached"), "or "+justBack)), "reason", "agent_unreachable"))),
-			"{{ $value }} pairs of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}."),
+			counted("pair", "pairs")+" of {{ $labels.peer }} cannot be tested: {{ $labels.reason }}."),
 		alert(peerListStale, agent, lasting("loss hold", "stale_peers"),
-			"{{ $labels.peer }} cannot reach {{ $value }} hosts of its list, which no other host misses and Prometheus does not scrape."),
+			"{{ $labels.peer }} cannot reach "+counted("host", "hosts")+" of its list, which no other host misses and Prometheus does not scrape."),
 		alert(reloadFailed, agent, lasting("hold", "refused_config"),
 			"{{ $labels.peer }} refused its new configuration, and runs the one of {{ $value | humanizeDuration }} ago."),
 		alert(exporterTooOld, agent, lasting("loss hold", "too_old"),
-			"The exporter of {{ $labels.peer }} is too old for these rules, so only its peers speak for its ports."),
+			"The exporter of {{ $labels.peer }} is too old for these rules, so only its peers can report on its ports."),
 		alert(maintenanceOverlong, warning, racked("peer", internal("maintenance_overlong")),
 			"{{ $labels.peer }} has been in maintenance for {{ $value | humanizeDuration }}, and raises no other alert."),
 	}
@@ -72,7 +72,7 @@ func idleAgentAlerts(t Timings) []Rule {
 			"{{ $labels.peer }} cannot read {{ $value }} of its sources of peers of kind {{ $labels.kind }}.").after(t.Recent),
 		alert(nothingProbed, agent, muted(lines(named("max", "", "fabric_mesh_peers and on (instance) "+in(lines(
 			`fabric_mesh_pairs{module!="rds_connections"} == 0`, "or fabric_host_judged_pairs == 0"))))),
-			"{{ $labels.peer }} lists {{ $value }} peers, and has a module that probes none, or no verdict at all.").after(t.Recent),
+			"{{ $labels.peer }} lists "+counted("peer", "peers")+", and has a module that probes none, or no verdict at all.").after(t.Recent),
 		alert(pausedLong, agent, muted(named("max", "", held("fabric_exporter_paused")+" == 1")),
 			"The pause file of {{ $labels.peer }} has stopped its heavy tests for <memory>.").after(t.Memory),
 	}

@@ -53,7 +53,7 @@ func faultAlerts() []Rule {
 			"unless on ("+port+`) last_over_time(fabric_alarm_port_fault{cause=~"no_answer|blocked"}[<recent>])`),
 			"all pings lost"+direction+" for {{ $value | humanizeDuration }}, from {{ $labels.since }}."+evidence, "direction, since, evidence"),
 		portAlert(corruptPayload, critical, event("corrupt"),
-			"a payload arrived changed on {{ $value }} of its pairs within <recent>.", ""),
+			"a payload arrived corrupted on {{ $value }} of its pairs within <recent>.", ""),
 		portAlert(probesFailing, warning, lines(portFaults("module", `cause="failed"`),
 			"or on (peer, module) "+in(racked("peer, module", lasted("loss hold", "peer, module", internal("portless_failing"))))),
 			"module {{ $labels.module }} has failed with most peers"+since+caveat+evidence, detail),

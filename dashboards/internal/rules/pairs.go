@@ -40,7 +40,7 @@ func pairAlerts() []Rule {
 	lasting := "max by (" + key + ", cause) (" + unexplained + ")" +
 		" and on (" + key + ") " + unexplained + " offset <half loss hold> and on (" + key + ") " + unexplained + " offset <loss hold>"
 	a := alert(switchLoss, warning, "count("+lasting+")",
-		"{{ $value }} pairs fail or lose pings, and no one port explains it: suspect a switch or a link between switches.")
+		counted("pair fails or loses", "pairs fail or lose")+" pings, and no one port explains it: suspect a switch or a link between switches.")
 	a.Annotations["description"] = `{{ range query "topk(20, ` + lasting + `)" | sortByLabel "peer" | sortByLabel "host" }}` +
 		`{{ .Labels.host }} {{ .Labels.device }} to {{ .Labels.peer }} {{ .Labels.peer_device }}, {{ .Labels.module }}: ` +
 		`{{ .Labels.cause }} {{ .Value | humanizePercentage }}` + "\n{{ end }}"

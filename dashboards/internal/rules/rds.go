@@ -73,11 +73,12 @@ func rdsAlerts() []Rule {
 		return lines(series+" * on (address) group_left (peer, rack) "+by("topk", "address", "fabric:rds_address:info"),
 			"or on (address) "+series)
 	}
+	between := address + " and " + counted("other address", "other addresses") + "."
 	return []Rule{
-		alert(rdsDown, critical, blamed("hold", "down"), "RDS connections are down between "+address+" and {{ $value }} other addresses."),
+		alert(rdsDown, critical, blamed("hold", "down"), "RDS connections are down between "+between),
 		// A verdict covers 100 pings, so it outlasts a short outage.
-		alert(rdsFailing, critical, blamed("loss hold", "silent"), "RDS probes fail between "+address+" and {{ $value }} other addresses."),
-		alert(rdsBacklog, warning, blamed("loss hold", "backlog"), "RDS send queues do not empty between "+address+" and {{ $value }} other addresses."),
+		alert(rdsFailing, critical, blamed("loss hold", "silent"), "RDS probes fail between "+between),
+		alert(rdsBacklog, warning, blamed("loss hold", "backlog"), "RDS send queues do not empty between "+between),
 		// It waits as long as the alert about a silent host, which may explain the resets.
 		alert(rdsResetting, warning, muted(lastedInRack("loss hold", "peer", internal("rds_resets"))),
 			"RDS connections of {{ $labels.peer }} were reset {{ $value }} times within <recent>."),

@@ -102,6 +102,11 @@ func alert(name string, s severity, expr, summary string) Rule {
 	return r
 }
 
+// counted writes an alert's value with a noun, in the singular or the plural.
+func counted(one, several string) string {
+	return "{{ $value }} {{ if eq $value 1.0 }}" + one + "{{ else }}" + several + "{{ end }}"
+}
+
 // after has an alert wait. Prometheus carries a wait of 10 minutes or more across its restart.
 func (r Rule) after(wait time.Duration) Rule {
 	r.For = text(wait)

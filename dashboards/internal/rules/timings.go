@@ -14,12 +14,12 @@ type Timings struct {
 	Evaluation time.Duration // between evaluations of the alerts about outages and loss
 	Window     time.Duration // over which rates are taken
 	Hold       time.Duration // for which a condition that the daemon does not judge lasts before it alerts; most last a Window longer
-	Recent     time.Duration // for which a flap, a reset or a corrupt payload counts
-	Sustained  time.Duration // for which a port is slow before it alerts
-	Lasting    time.Duration // for which most of the fleet is slow before it alerts
+	Recent     time.Duration // how long a flap, a reset or a corrupt payload counts
+	Sustained  time.Duration // how long a port must be slow before it alerts
+	Lasting    time.Duration // how long most of the fleet must be slow before it alerts
 	Sample     time.Duration // between the samples of a baseline, which needs three
-	Memory     time.Duration // that a baseline covers, and for which a port that was up is missed
-	Retired    time.Duration // after which an RDS connection that stays down is taken as retired
+	Memory     time.Duration // the time that a baseline covers, and how long a port that was up counts as missing
+	Retired    time.Duration // how long an RDS connection must stay down to count as retired
 }
 
 // Shipped returns the timings of the committed files.

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 var seeds = flag.Int("seeds", 100, "how many random fleets to draw")
@@ -66,6 +67,7 @@ func TestAHealthyFleetHasNothingToShow(t *testing.T) {
 
 // A broken port must be probed towards a port that it should reach, and no pair of two sound ports may fail.
 func TestEachPortBrokenInTurn(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for name, hosts := range shapes {
 		for _, fault := range []string{"silent from the start", "down from the start", "silent later"} {
 			t.Run(name+", "+fault, func(t *testing.T) {
@@ -213,6 +215,7 @@ func randomHost(random *rand.Rand, rails []string) string {
 }
 
 func TestEveryPortThatCanReachAPeerIsPairedWithIt(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for seed := range uint64(*seeds) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var rails, hosts []string

@@ -123,7 +123,7 @@ var explanations = map[Untraced]string{
 	Off:         "tracing is off. Set paths: {trace: true}",
 	PeerOff:     "the peer does not trace its replies. Set paths: {trace: true} there",
 	OldPeer:     "the peer runs the first release, which does not tell which way a ping was lost",
-	Pending:     "the trace is still to come",
+	Pending:     "it has not been traced yet",
 	NotRouted:   "no router lies between the two ports",
 	UnknownPort: "it is not known which UDP port the adapter sends from",
 	NoAnswer:    "no router answers traces",

@@ -145,7 +145,7 @@ func (f *file) look(ctx context.Context, path string, atOnce bool, r room) bool 
 	f.taken, f.refused = true, size{}
 	switch {
 	case info.Size() == 0 && len(f.peers) > 0:
-		f.err = fmt.Errorf("%s is empty, as if caught half-written: to list no hosts, write [] in it", path)
+		f.err = fmt.Errorf("%s is empty, and may be half-written: to list no hosts, write [] in it", path)
 	case mistake != nil:
 		f.err = mistake
 	case r.claim(l.size) != nil:

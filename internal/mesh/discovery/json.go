@@ -87,7 +87,7 @@ func explainSyntax(data []byte, err *json.SyntaxError) error {
 	case (c == ']' || c == '}') && bytes.HasSuffix(bytes.TrimSpace(data[:at]), []byte(",")):
 		return fmt.Errorf("not valid JSON: remove the comma before %c", c)
 	}
-	return fmt.Errorf("not valid JSON, or caught half-written: %w", err)
+	return fmt.Errorf("not valid JSON, or half-written: %w", err)
 }
 
 func jsonGroup(entry span) (group, error) {

@@ -64,7 +64,7 @@ var refusals = []struct{ name, text, want string }{
 	{"p.json", "null", ":1: write a list of groups"},
 	{"p.json", "[\n[\"a\"]]", ":2: write a list of groups"},
 	{"p.json", "[null]", ":1: no host is named"},
-	{"p.json", jsonList[:70], ":3: not valid JSON, or caught half-written"},
+	{"p.json", jsonList[:70], ":3: not valid JSON, or half-written"},
 	{"p.json", "[{},\n{\"target\": []}]", `:2: unknown key "target" (did you mean targets?)`},
 	{"p.json", "[{\"targets\": [\n\"a\",\n\"b/c\"]}]", `:3: target "b/c" is a URL or a subnet`},
 	{"p.json", `[{"targets": 1}]`, ":1: targets must be a list"},

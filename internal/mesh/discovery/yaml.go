@@ -131,7 +131,7 @@ func isNull(node *yaml.Node) bool { return resolve(node).Tag == "!!null" }
 func targetNodes(value *yaml.Node) ([]*yaml.Node, error) {
 	switch {
 	case isNull(value):
-		return nil, errors.New("targets has no value, as if caught half-written: for no hosts, write []")
+		return nil, errors.New("targets has no value, so the file may be half-written: for no hosts, write []")
 	case isScalar(value):
 		return []*yaml.Node{value}, nil
 	case value.Kind != yaml.SequenceNode || slices.ContainsFunc(value.Content, func(n *yaml.Node) bool { return !isScalar(n) }):

@@ -79,12 +79,12 @@ func New(view func() *fleet.View) http.Handler {
 func newContent(whole *fleet.View, filter fleet.Filter) content {
 	c := content{Version: version.Version, Filter: filter}
 	if whole == nil {
-		c.Verdict = verdict{doubtful, "There is no verdict yet", "No round of gathering has ended lately. The first takes up to 15 s."}
+		c.Verdict = verdict{doubtful, "There is no verdict yet", "The daemons' reports have not been collected recently. The first round takes up to 15 s."}
 		return c
 	}
 	v, err := whole.Narrow(filter)
 	if err != nil {
-		c.Verdict = verdict{doubtful, "That is no list of hosts", err.Error() + ". Write it as gpu[001-064],login1."}
+		c.Verdict = verdict{doubtful, "That is not a list of hosts", err.Error() + ". Write it as gpu[001-064],login1."}
 		return c
 	}
 	c.Now, c.Problems = v.Time.UTC().Format("15:04:05 UTC"), v.Problems

@@ -41,12 +41,12 @@ func newVerdict(v *fleet.View, narrowed bool) verdict {
 			return verdict{failing, "Hosts lack " + phrase.Count(t.MissingPorts, "port") + " that the configuration expects", strings.Join(unseen, " ")}
 		}
 		return verdict{failing, "Probes fail between some hosts, and no port or link is named yet",
-			strings.Join(append(unseen, "The incidents below list the pairs. Light loss takes about 90 s to place, and only on paths that are known."), " ")}
+			strings.Join(append(unseen, "The incidents below list the pairs. Locating light loss takes about 90 s, and needs traced paths."), " ")}
 	case fleet.Unseen:
 		if len(v.Hosts)+len(v.Unlisted) == 0 {
 			unseen = append(unseen, "No such host is listed.")
 		}
-		return verdict{doubtful, "There is no verdict: no port gives fresh evidence", strings.Join(unseen, " ")}
+		return verdict{doubtful, "There is no verdict: no port has recent results", strings.Join(unseen, " ")}
 	case fleet.Partial:
 		return verdict{doubtful, "No fault is found, but part of the fabric cannot be seen", strings.Join(unseen, " ")}
 	}

@@ -158,7 +158,7 @@ func newLine(p fabric.Pair, usual norms, now time.Time) line {
 		tip = append(tip, p.Failure.Advice)
 	}
 	if p.Deferred != nil {
-		tip = append(tip, "The latest run gave way: "+p.Deferred.Advice)
+		tip = append(tip, "The latest run was skipped: "+p.Deferred.Advice)
 	}
 	if p.Unjudged != "" {
 		tip = append(tip, "Not judged: "+p.Unjudged)

@@ -57,7 +57,7 @@ func TestVerdictWithNoPortAtFault(t *testing.T) {
 		"PPS PPS": "✓ Every probe to 2 peers passes.",
 		"PP SS":   "? No peer is reached from d1/1 of this host.",
 		"SS":      "? Nothing is probed, because no peer has a port",
-		"PU PU":   "? Probes to h9 cannot be run. That is no verdict",
+		"PU PU":   "? Probes to h9 cannot be run. This says nothing",
 		"PE":      "? Probes to h9 have no fresh result.",
 		// The page blames no port by itself, however many of its pairs fail.
 		"PPP FFF": "✕ Probes to h10, h8 and h9 fail. No port is known to be at fault.",

@@ -84,7 +84,7 @@ func newIncident(i fabric.Incident, from, now time.Time) incident {
 	}
 	switch {
 	case i.SharedWith != nil:
-		e.With = fmt.Sprintf("Its only peer, %s, may as well be the cause.", i.SharedWith)
+		e.With = fmt.Sprintf("Its only peer, %s, may be the cause instead.", i.SharedWith)
 	case i.Remote.IsValid():
 		e.With = fmt.Sprintf("Module %s, to %s with TOS %d.", i.Module, i.Remote, i.TOS)
 	case len(others) == 0:

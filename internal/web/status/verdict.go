@@ -51,12 +51,12 @@ func newVerdict(s mesh.Snapshot) verdict {
 		return say(fabric.Failing, "No port is known to be at fault. If it lasts, suspect the path, and compare with those hosts' pages. "+tally,
 			"Probes to %s fail.", phrase.Some(peersOf(in[fabric.Failing])))
 	case len(unreached) > 0 && (len(passing) > 0 || len(in[fabric.Untested]) > 0):
-		return say(fabric.Untested, "A rail that was dead before the exporters started looks like this. Put a port that is no part of the fabric in exclude_devices. "+tally,
+		return say(fabric.Untested, "A rail that was dead before the exporters started looks like this. Put a port that is not part of the fabric in exclude_devices. "+tally,
 			"No peer is reached from %s of this host.", phrase.Some(unreached))
 	case len(in[fabric.Untested]) > 0:
-		return say(fabric.Untested, "That is no verdict on the fabric: the causes are below. "+tally, "Probes to %s cannot be run.", phrase.Some(peersOf(in[fabric.Untested])))
+		return say(fabric.Untested, "This says nothing about the fabric. The causes are below. "+tally, "Probes to %s cannot be run.", phrase.Some(peersOf(in[fabric.Untested])))
 	case len(in[fabric.Expired]) > 0:
-		return say(fabric.Expired, "Their runs give way or give no result, so their last verdicts have expired. "+tally,
+		return say(fabric.Expired, "Their runs were skipped for other traffic or gave no result, so their last verdicts have expired. "+tally,
 			"Probes to %s have no fresh result.", phrase.Some(peersOf(in[fabric.Expired])))
 	case len(passing) > 0 && len(unjudged) > 0:
 		return say(fabric.Waiting, tally, "There is no verdict on %s of this host yet.", phrase.Some(unjudged))
@@ -73,7 +73,7 @@ func newVerdict(s mesh.Snapshot) verdict {
 	case s.NoPorts != nil:
 		return say(fabric.Untested, "", "Nothing is probed, because this host has no RDMA port that it can use.")
 	}
-	return say(fabric.Waiting, "A module runs by itself when it has an interval, and a port and a peer that fit it.", "Nothing is scheduled.")
+	return say(fabric.Waiting, "A module is scheduled when it has an interval, and there is a port and a peer that match it.", "Nothing is scheduled.")
 }
 
 // blame names the suspects, whose gravest comes first.

@@ -51,7 +51,7 @@ func (b *budget) check(limits spec.Limits, c Claim) error {
 		orElse = " To lift this limit, put both hosts in maintenance."
 	}
 	if c.Duration > limits.BandwidthBurst {
-		return spec.Fail(spec.Denied, spec.SideLocal, "A heavy test of %s is longer than all of limits.bandwidth_burst (%s). Shorten it, or raise that.%s",
+		return spec.Fail(spec.Denied, spec.SideLocal, "A heavy test of %s is longer than the whole budget, limits.bandwidth_burst (%s). Shorten the test, or raise that key.%s",
 			c.Duration, limits.BandwidthBurst, orElse)
 	}
 	if wait := b.all.wait(c.Duration, limits.BandwidthBurst, limits.BandwidthDuty); wait > 0 {
@@ -62,7 +62,7 @@ func (b *budget) check(limits spec.Limits, c Claim) error {
 		return nil
 	}
 	if wait := b.callers[c.Caller].wait(c.Duration, max(limits.BandwidthBurst/2, c.Duration), limits.BandwidthDuty/2); wait > 0 {
-		return Busy(wait, "One caller gets half of the budget of %s (limits.bandwidth_duty and bandwidth_burst), and this one has used that. "+
+		return Busy(wait, "Your tests have used up their half of the budget of %s (limits.bandwidth_duty and bandwidth_burst). "+
 			"There is room again %s.%s", c.Port, after(wait), orElse)
 	}
 	return nil

@@ -19,10 +19,22 @@ type Caller string
 // Sole is the caller of a process that has no other, and so shares nothing.
 const Sole Caller = ""
 
-// The caps of lifted tests.
+// Exemption says which limits do not apply to a test, because its host is in maintenance.
+type Exemption int
+
+// The exemptions. Each includes those before it.
 const (
-	LiftedPollers = 16
-	LiftedOnPort  = 8
+	NotExempt Exemption = iota
+	// FromBudget is for the tests of the probe command.
+	FromBudget
+	// FromShares is for acceptance tests. One caller may take all sessions and memory, and several such tests may share a port.
+	FromShares
+)
+
+// The caps of tests that are exempt [FromShares].
+const (
+	ExemptPollers = 16
+	ExemptOnPort  = 8
 )
 
 // Claim is what one end of a session asks of its host.
@@ -34,17 +46,16 @@ type Claim struct {
 	Heavy  bool
 	// Scheduled marks a test that nobody waits for. A light one gives way to a heavy test on its port.
 	Scheduled bool
-	// ByHand marks the test of a command, which would be Unbudgeted if the host were in maintenance.
-	ByHand, Unbudgeted bool
-	// Lifted marks an acceptance test on a host in maintenance. It has no budget and no caller's share, and shares a port with its like.
-	Lifted bool
+	// ByHand marks a test of the probe command, whose refusal then advises maintenance.
+	ByHand bool
+	Exempt Exemption
 	// Loopback marks a responder whose initiator holds this very port already.
 	Loopback bool
 	// Duration is the least budget that a heavy test needs.
 	Duration time.Duration
 }
 
-func (c Claim) budgeted() bool { return !c.Unbudgeted && !c.Lifted }
+func (c Claim) budgeted() bool { return c.Exempt == NotExempt }
 
 // Wait is a refusal that clears by itself.
 type Wait struct {
@@ -137,7 +148,7 @@ func (l *Limiter) Admit(c Claim) (*Ticket, error) {
 		if err := port.budget.check(l.limits, c); err != nil && c.budgeted() {
 			return nil, err
 		}
-		t.holdsPort = port.lock(c.Port, c.Lifted)
+		t.holdsPort = port.lock(c.Port, c.Exempt == FromShares)
 		if !t.holdsPort {
 			return nil, Busy(0, "Another heavy test is running on %s, and a port runs one at a time. It ends within limits.max_duration (%s).", c.Port, l.limits.MaxDuration)
 		}

@@ -49,10 +49,10 @@ func TestCountsHoldAndClear(t *testing.T) {
 	refused(t, l, Claim{Caller: "b", Memory: 41}, spec.Busy, "limits.max_memory")
 	refused(t, l, Claim{Caller: "b", Memory: 101}, spec.Resources, "limits.max_memory")
 	admitted(t, l, Claim{Caller: "a"})
-	refused(t, l, Claim{Caller: "a"}, spec.Busy, "half of limits.max_sessions")
+	refused(t, l, Claim{Caller: "a"}, spec.Busy, "may use 2 of the 4 sessions (limits.max_sessions)")
 	admitted(t, l, Claim{Caller: "b", Memory: 40})
 	admitted(t, l, Claim{Caller: "c"})
-	refused(t, l, Claim{Caller: "d"}, spec.Busy, "All 4 sessions")
+	refused(t, l, Claim{Caller: "d"}, spec.Busy, "Every session is in use")
 	first.Release()
 	first.Release()
 	if usage := l.Usage(); usage != (Usage{Sessions: 3, Memory: 40}) {
@@ -73,7 +73,7 @@ func TestTheBudgetIsChargedSharedAndRefilled(t *testing.T) {
 		}
 		refused(t, l, heavy("a", 61*time.Second), spec.Denied, "limits.bandwidth_burst")
 		use("a", 30*time.Second)
-		refused(t, l, heavy("a", time.Second), spec.Busy, "One caller gets half")
+		refused(t, l, heavy("a", time.Second), spec.Busy, "their half of the budget")
 		use("b", 30*time.Second)
 		wait := refused(t, l, heavy("c", time.Second), spec.Busy, "room again in 1m11s")
 		admitted(t, l, Claim{Port: Port{ID: spec.PortID{Device: "other"}}, Heavy: true, Duration: time.Second})
@@ -118,19 +118,19 @@ func TestThePauseFileStopsOnlyHeavyTests(t *testing.T) {
 	admitted(t, l, Claim{})
 }
 
-func TestLiftedTestsHaveOnlyTheirCaps(t *testing.T) {
+func TestExemptTestsHaveOnlyTheirCaps(t *testing.T) {
 	l := limiter(func(limits *spec.Limits) { limits.BandwidthBurst = time.Millisecond })
-	lifted := Claim{Caller: "http", Port: port, Heavy: true, Polls: true, Lifted: true, Duration: time.Second}
+	exempt := Claim{Caller: "http", Port: port, Heavy: true, Polls: true, Exempt: FromShares, Duration: time.Second}
 	var tickets []*Ticket
-	for range LiftedOnPort {
-		tickets = append(tickets, admitted(t, l, lifted))
+	for range ExemptOnPort {
+		tickets = append(tickets, admitted(t, l, exempt))
 	}
-	refused(t, l, lifted, spec.Busy, "Another heavy test")
+	refused(t, l, exempt, spec.Busy, "Another heavy test")
 	refused(t, l, Claim{Port: port, Heavy: true}, spec.Busy, "Another heavy test")
-	for range LiftedPollers - LiftedOnPort {
-		tickets = append(tickets, admitted(t, l, Claim{Caller: "http", Polls: true, Lifted: true}))
+	for range ExemptPollers - ExemptOnPort {
+		tickets = append(tickets, admitted(t, l, Claim{Caller: "http", Polls: true, Exempt: FromShares}))
 	}
-	refused(t, l, Claim{Polls: true, Lifted: true}, spec.Busy, "polling threads")
+	refused(t, l, Claim{Polls: true, Exempt: FromShares}, spec.Busy, "Every polling thread")
 	for _, ticket := range tickets {
 		ticket.Release()
 	}
@@ -138,5 +138,5 @@ func TestLiftedTestsHaveOnlyTheirCaps(t *testing.T) {
 		t.Errorf("%s of the budget is left", left)
 	}
 	admitted(t, l, Claim{Port: port, Heavy: true})
-	refused(t, l, lifted, spec.Busy, "Another heavy test")
+	refused(t, l, exempt, spec.Busy, "Another heavy test")
 }

@@ -74,7 +74,7 @@ func (s *portState) set(heavy bool) {
 // lock takes the port. Where its folder cannot be opened, the lock holds within this process.
 func (s *portState) lock(p Port, shared bool) bool {
 	if s.holders > 0 {
-		if !shared || !s.shared || s.holders == LiftedOnPort {
+		if !shared || !s.shared || s.holders == ExemptOnPort {
 			return false
 		}
 		s.holders++

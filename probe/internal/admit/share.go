@@ -45,13 +45,13 @@ func (c Claim) large(limits spec.Limits) bool {
 	return limits.MaxSessions == 1 || (c.Polls && limits.MaxPollers == 1) || c.Memory > limits.MaxMemory/2
 }
 
-const clears = " It clears when one ends, within %s."
+const clears = " Try again when a test ends, within %s."
 
-// checkCounts holds a claim against the sessions, the pollers and the memory.
+// checkCounts checks a claim against the limits on sessions, pollers and memory.
 func (l *Limiter) checkCounts(c Claim) error {
 	limits := l.limits
-	if c.Lifted {
-		limits.MaxPollers = max(limits.MaxPollers, LiftedPollers)
+	if c.Exempt == FromShares {
+		limits.MaxPollers = max(limits.MaxPollers, ExemptPollers)
 	}
 	if c.Memory > limits.MaxMemory {
 		return spec.Fail(spec.Resources, spec.SideLocal, "The test needs %s of buffers, and limits.max_memory is %s. Raise that, or lower size, depth or qps.", c.Memory, limits.MaxMemory)
@@ -71,10 +71,10 @@ func (l *Limiter) checkCounts(c Claim) error {
 		return full
 	}
 	switch {
-	case c.Caller == Sole || c.Lifted:
+	case c.Caller == Sole || c.Exempt == FromShares:
 		return nil
 	case c.Caller == l.turn.last && c.large(limits) && time.Now().Before(l.turn.until):
-		return Busy(0, "This test takes over half of limits.max_memory, max_pollers or max_sessions, and it is another caller's turn. It clears within %s.", turnKept)
+		return Busy(0, "This test takes over half of limits.max_memory, max_pollers or max_sessions, and it is another caller's turn. Try again in %s.", turnKept)
 	}
 	return checkShare(limits, own, c)
 }
@@ -82,24 +82,26 @@ func (l *Limiter) checkCounts(c Claim) error {
 func checkRoom(limits spec.Limits, all Usage, c Claim) error {
 	switch {
 	case all.Sessions >= limits.MaxSessions:
-		return Busy(0, "All %d sessions of limits.max_sessions are in use."+clears, limits.MaxSessions, limits.MaxDuration)
+		return Busy(0, "Every session is in use (limits.max_sessions is %d)."+clears, limits.MaxSessions, limits.MaxDuration)
 	case c.Polls && all.Pollers >= limits.MaxPollers:
-		return Busy(0, "All %d polling threads of limits.max_pollers are in use."+clears, limits.MaxPollers, limits.MaxDuration)
+		return Busy(0, "Every polling thread is in use (limits.max_pollers is %d)."+clears, limits.MaxPollers, limits.MaxDuration)
 	case all.Memory+c.Memory > limits.MaxMemory:
-		return Busy(0, "Other sessions hold %s of limits.max_memory (%s)."+clears, all.Memory, limits.MaxMemory, limits.MaxDuration)
+		return Busy(0, "Other tests are using %s of limits.max_memory (%s), which leaves too little."+clears, all.Memory, limits.MaxMemory, limits.MaxDuration)
 	}
 	return nil
 }
 
-// checkShare never refuses a caller that holds nothing.
+// checkShare never refuses a caller that has no test running.
 func checkShare(limits spec.Limits, own Usage, c Claim) error {
-	switch {
-	case own.Sessions >= (limits.MaxSessions+1)/2:
-		return Busy(0, "One caller gets half of limits.max_sessions (%d), and this one has them."+clears, limits.MaxSessions, limits.MaxDuration)
-	case c.Polls && own.Pollers >= (limits.MaxPollers+1)/2:
-		return Busy(0, "One caller gets half of limits.max_pollers (%d), and this one's tests have them."+clears, limits.MaxPollers, limits.MaxDuration)
+	const others = "Your other tests are still running. "
+	switch sessions, pollers := (limits.MaxSessions+1)/2, (limits.MaxPollers+1)/2; {
+	case own.Sessions >= sessions:
+		return Busy(0, others+"Each caller may use %d of the %d sessions (limits.max_sessions)."+clears, sessions, limits.MaxSessions, limits.MaxDuration)
+	case c.Polls && own.Pollers >= pollers:
+		return Busy(0, others+"Each caller may use %d of the %d polling threads (limits.max_pollers)."+clears, pollers, limits.MaxPollers, limits.MaxDuration)
 	case own.Memory > 0 && c.Memory > 0 && own.Memory+c.Memory > limits.MaxMemory/2:
-		return Busy(0, "One caller gets half of limits.max_memory (%s), or one test of any size, and this one's tests hold %s."+clears, limits.MaxMemory, own.Memory, limits.MaxDuration)
+		return Busy(0, "Your other tests are using %s. Each caller may use half of limits.max_memory (%s), or run one test of any size."+clears,
+			own.Memory, limits.MaxMemory, limits.MaxDuration)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/allow"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // frozenExporter listens on loopback, and never accepts. Its queue takes three connections.
@@ -58,6 +59,7 @@ func newClient(t *testing.T) *Client {
 }
 
 func TestAFullAcceptQueueIsNotADeadHost(t *testing.T) {
+	short.Skip(t, short.Slow)
 	exporter := frozenExporter(t)
 	for range 3 {
 		conn, err := net.Dial("tcp", exporter.String())
@@ -73,6 +75,7 @@ func TestAFullAcceptQueueIsNotADeadHost(t *testing.T) {
 
 // The calls here end before any knock, as if a firewall dropped it.
 func TestATetherShowsThatAFrozenExportersHostIsUp(t *testing.T) {
+	short.Skip(t, short.Slow)
 	exporter, c := frozenExporter(t), newClient(t)
 	tied := func() bool { return c.tethers.hostIsUp([]netip.Addr{exporter.Addr()}, exporter.Port()) }
 	_ = call(t, c, exporter, time.Second) // it connects, and gets no reply

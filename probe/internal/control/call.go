@@ -141,7 +141,7 @@ func (p *Peer) exchange(ctx context.Context, method, path string, body []byte) (
 		}
 		err = p.unreachable(err, try.connected.Load(), remote.IsValid())
 		if IsSilent(err) && (try.hostIsUp.Load() || p.client.tethers.hostIsUp(try.addrs, try.port)) {
-			err = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "%s is up, and its port %d takes no connection.", p.Target.Host, p.Target.Port).
+			err = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "%s is up, but its port %d accepts no connection.", p.Target.Host, p.Target.Port).
 				WithFix("Look there for a frozen exporter, or for a firewall rule on that port.")
 		}
 		return nil, ends{}, err
@@ -175,13 +175,13 @@ func (p *Peer) garbled() error {
 func (p *Peer) stranger(status int, sentSecrets bool) error {
 	switch {
 	case status != http.StatusUnauthorized:
-		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "What answers at %s serves no probes.", p.Target).
+		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The server at %s does not answer probes.", p.Target).
 			WithFix("Check the port, that the exporter runs without --no-responder, and that both ends use TLS or neither.")
 	case sentSecrets:
 		return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials.", p.Target).
-			WithFix("Set, or correct, them under http_client.")
+			WithFix("Set or correct them under http_client.")
 	}
-	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. Those of http_client go only to listed peers, or over verified TLS: add it to \"peers\".", p.Target)
+	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. The credentials in http_client are sent only to listed peers, or over verified TLS. Add it to \"peers\".", p.Target)
 }
 
 // unreachable explains a call that got no reply. It never quotes err, which can hold another service's bytes.

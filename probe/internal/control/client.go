@@ -50,7 +50,7 @@ func NewClient(rule *allow.Rule) *Client {
 // Validate refuses settings that would let a call go anywhere but to the address that was checked.
 func Validate(cfg config.HTTPClientConfig) error {
 	if cfg.ProxyURL.URL != nil || cfg.ProxyFromEnvironment {
-		return errors.New("http_client: peers are called directly, so that allow holds: remove proxy_url and proxy_from_environment")
+		return errors.New("http_client: a proxy would get around allow, so peers are called directly: remove proxy_url and proxy_from_environment")
 	}
 	return cfg.Validate()
 }

@@ -80,7 +80,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	call := callOf(r)
 	if !s.enter(call.Remote) {
-		s.refuse(w, admit.Busy(0, "A host answers %d calls at once, and %d of one caller. It clears when one ends.", maxCalls, maxCallsPerCaller))
+		s.refuse(w, admit.Busy(0, "A host answers %d calls at once, and %d of one caller. Try again when one ends.", maxCalls, maxCallsPerCaller))
 		return
 	}
 	defer s.leave(call.Remote)

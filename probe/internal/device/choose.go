@@ -283,7 +283,7 @@ func choosePKey(s spec.Spec, local, remote spec.Port) (uint16, error) {
 	if s.PKey.Set {
 		shared = fmt.Sprintf("partition %#04x", s.PKey.Value)
 	}
-	return 0, spec.Fail(spec.NoPath, spec.SidePath, "The two ports do not share %s with a full member in it: %s has the keys %#04x, and the peer's %s has %#04x.",
+	return 0, spec.Fail(spec.NoPath, spec.SidePath, "The two ports do not share %s in which at least one is a full member: %s has the keys %#04x, and the peer's %s has %#04x.",
 		shared, local.PortID, local.PKeys, remote.PortID, remote.PKeys).
 		WithFix("Check the subnet manager's partitions.")
 }

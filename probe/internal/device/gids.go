@@ -43,7 +43,7 @@ func chooseGIDs(s spec.Spec, local, remote spec.Port) (ours, theirs spec.GID, er
 			local.PortID, own, remote.PortID, other).
 			WithFix("Give both an address of one family, or set gid_index.")
 	case pairing.SubnetPrefix(local) != pairing.SubnetPrefix(remote):
-		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "%s is in the InfiniBand subnet %s and the peer's %s in %s, and LIDs hold only within one.",
+		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "%s is in the InfiniBand subnet %s and the peer's %s in %s, and a LID is valid only within its subnet.",
 			local.PortID, pairing.SubnetPrefix(local), remote.PortID, pairing.SubnetPrefix(remote)).
 			WithFix("Set \"rails\" on both hosts, or give peer_device.")
 	}

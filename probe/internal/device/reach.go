@@ -98,7 +98,7 @@ func (m *Manager) runTrials(ctx context.Context, s spec.Spec, peer string, targe
 }
 
 func stillTrying() error {
-	return spec.Fail(spec.Busy, spec.SideLocal, "It is still being tried which of the peer's ports this one reaches.")
+	return spec.Fail(spec.Busy, spec.SideLocal, "The exporter is still finding out which of the peer's ports this port reaches.")
 }
 
 func (m *Manager) runTrial(s spec.Spec, peer string, target spec.Target, pair pairing.Pair) error {

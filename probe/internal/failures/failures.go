@@ -41,5 +41,5 @@ func Malformed(part string) *spec.Failure {
 
 // Stuck is the failure of work that was left behind in a call which has not returned.
 func Stuck() *spec.Failure {
-	return spec.Fail(spec.Resources, spec.SideLocal, "A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may hang.")
+	return spec.Fail(spec.Resources, spec.SideLocal, "A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may be hanging.")
 }

@@ -34,9 +34,9 @@ func conclude(r *spec.Result, outcome Outcome, own, theirs report, closeErr erro
 	case failure != nil && (failure.Reason == spec.Corrupt || !failure.Reason.FabricFault()):
 		return failure
 	case own.Stalled:
-		return spec.Fail(spec.Busy, spec.SideLocal, "This exporter did not run for a while during the test, so it measured nothing true. Look for a stopped, throttled or swapping process.")
+		return spec.Fail(spec.Busy, spec.SideLocal, "This exporter was stalled during the test, so the result is not valid. Look for a stopped, throttled or swapping process.")
 	case theirs.Stalled && (failure != nil || !r.Spec.Passive()):
-		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The exporter on %s did not run for a while during the test. Look for a stopped, throttled or swapping process.", r.Target)
+		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The exporter on %s was stalled during the test. Look for a stopped, throttled or swapping process.", r.Target)
 	case own.Disturbed || theirs.Disturbed:
 		side := spec.SideLocal
 		if !own.Disturbed {
@@ -86,7 +86,7 @@ func measure(r *spec.Result, outcome Outcome, theirs Tally) error {
 	}
 	if _, done := r.Spec.Bounds(); done == 0 && r.Spec.Test != spec.Stress {
 		if ran := ranIterations(r); ran < uint64(r.Spec.Iterations.Value) {
-			r.Notes = append(r.Notes, fmt.Sprintf("Only %d of %d iterations fitted in the timeout and limits.max_duration.", ran, r.Spec.Iterations.Value))
+			r.Notes = append(r.Notes, fmt.Sprintf("Only %d of %d iterations fitted within the timeout and limits.max_duration.", ran, r.Spec.Iterations.Value))
 		}
 	}
 	return nil

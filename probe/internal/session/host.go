@@ -56,15 +56,29 @@ type Env struct {
 func (e *Env) admit(ctx context.Context, claim admit.Claim, job Job, needs Needs, rate float64) (*admit.Ticket, error) {
 	claim.Memory, claim.Polls, claim.Heavy = needs.Memory, needs.Polls, job.Spec.Heavy()
 	claim.Duration = job.Spec.Duration.Or(min(job.Duration, spec.DefaultDuration))
-	lifting := claim.Heavy && job.ByHand || job.Acceptance
-	claim.ByHand, claim.Unbudgeted = job.ByHand, lifting && e.inMaintenance()
-	claim.Lifted = job.Acceptance && claim.Unbudgeted
+	claim.ByHand = job.ByHand
+	switch {
+	case job.Acceptance && e.inMaintenance():
+		claim.Exempt = admit.FromShares
+	case job.ByHand && claim.Heavy && e.inMaintenance():
+		claim.Exempt = admit.FromBudget
+	}
 	if claim.Heavy && (claim.Scheduled || job.Acceptance) && !claim.Loopback && claim.Port.ID.Number > 0 && !e.Limiter.Paused() {
 		if err := e.checkLoad(ctx, claim.Port, rate); err != nil {
 			return nil, err
 		}
 	}
 	return e.Limiter.Admit(claim)
+}
+
+// openEnd builds one end of a session. The time that a slow one takes is not charged to its port's budget.
+func openEnd[End any](ctx context.Context, ticket *admit.Ticket, needs Needs, open func(context.Context) (End, error)) (End, error) {
+	start := time.Now()
+	end, err := open(ctx)
+	if needs.SlowToOpen {
+		ticket.Excuse(time.Since(start))
+	}
+	return end, err
 }
 
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -173,11 +173,7 @@ func (in *initiation) attempt(ctx context.Context, plan Plan, host spec.Host) er
 	lag, release := in.CPU.Start(in.Spec.MinBandwidth.Set || in.Spec.MaxRTT.Set)
 	defer release()
 
-	building := time.Now()
-	end, err := plan.Open(ctx)
-	if plan.Needs.SlowToOpen {
-		ticket.Excuse(time.Since(building))
-	}
+	end, err := openEnd(ctx, ticket, plan.Needs, plan.Open)
 	if err != nil {
 		return in.explain(ctx, port.ID, err)
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/control"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // oneEnd is a transport with one end, whose test ends in err.
@@ -37,6 +38,7 @@ func (oneEnd) Connect(context.Context, json.RawMessage) (spec.Route, error) {
 func (f oneEnd) Run(context.Context) (Outcome, error) { return Outcome{}, f.err }
 
 func TestAnEndClosesWhileASilentPeerIsWaitedFor(t *testing.T) {
+	short.Skip(t, short.Slow)
 	for name, err := range map[string]error{"passed": nil, "failed": spec.Fail(spec.NoAnswer, spec.SidePath, "Nothing came back.")} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -82,6 +84,7 @@ func (f slowEnd) Run(ctx context.Context) (Outcome, error) {
 }
 
 func TestAnEndIsCalledStuckOnlyIfItHadTimeToClose(t *testing.T) {
+	short.Skip(t, short.Slow)
 	last := teardown(probeTimeout)
 	for name, c := range map[string]struct {
 		left, peerTakes time.Duration

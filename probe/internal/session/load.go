@@ -37,13 +37,13 @@ func (e *Env) checkLoad(ctx context.Context, port admit.Port, rate float64) erro
 	case err != nil:
 		return e.loadUnknown(port, err)
 	case e.Limiter.Calm(port) != calm:
-		return admit.Busy(0, "Another heavy test has just used %s, so that its load is not known. It clears at once.", port)
+		return admit.Busy(0, "Another heavy test has just used %s, so its load is not known. Try again.", port)
 	case sentNow < sent || receivedNow < received:
-		return admit.Busy(0, "The counters of %s have just been reset, so that its load is not known. It clears at once.", port)
+		return admit.Busy(0, "The counters of %s have just been reset, so its load is not known. Try again.", port)
 	}
 	load := float64(max(sentNow-sent, receivedNow-received)) / time.Since(start).Seconds() / rate
 	if limit := e.Limiter.Limits().MaxPortLoad; load > limit {
-		return admit.Busy(time.Hour, "Others are using %.0f%% of %s, which is over limits.max_port_load (%g%%). The test gives way to them.",
+		return admit.Busy(time.Hour, "Other programs are using %.0f%% of %s, which is over limits.max_port_load (%.4g%%), so the test is skipped.",
 			load*100, port, limit*100)
 	}
 	return nil
@@ -69,7 +69,7 @@ func (e *Env) loadUnknown(port admit.Port, cause error) error {
 	first := u.counts[port.ID] == 1
 	u.mu.Unlock()
 	if !errors.Is(cause, ErrNoCounters) && !errors.Is(cause, errNoRate) {
-		return admit.Busy(time.Hour, "The load of %s is not known (%v), so limits.max_port_load cannot be checked, and the test gives way.", port, cause)
+		return admit.Busy(time.Hour, "The load of %s is not known (%v), so limits.max_port_load cannot be checked, and the test is skipped.", port, cause)
 	}
 	if first {
 		e.Logger.Warn("A port's load is not known, so scheduled heavy tests do not give way to jobs on it. Use the pause file", "port", port.ID.String(), "why", cause)

@@ -203,11 +203,7 @@ func (s *Server) build(ctx context.Context, chosen *spec.PortID, job Job, reques
 	if err != nil {
 		return nil, nil, err
 	}
-	opening := time.Now()
-	end, err := accepted.Open(ctx)
-	if accepted.Needs.SlowToOpen {
-		ticket.Excuse(time.Since(opening))
-	}
+	end, err := openEnd(ctx, ticket, accepted.Needs, accepted.Open)
 	if err != nil {
 		ticket.Release()
 		return nil, nil, err

@@ -192,7 +192,7 @@ func TestOneCallersProbesAreBoundedWhileTheyWait(t *testing.T) {
 			go func() { _ = ask("http", time.Second) }()
 		}
 		synctest.Wait()
-		wantIn(t, fmt.Sprint(ask("http", 0)), "busy (local): 1024 probes")
+		wantIn(t, fmt.Sprint(ask("http", 0)), "busy (local): 1024 of your probes")
 		other := ask("schedule", 2*time.Second)
 		if later := ask("http", 0); other != nil || later != nil {
 			t.Errorf("another caller got %v, and this one afterwards %v", other, later)

@@ -41,7 +41,7 @@ func explainsResult(l stall.Lag, r spec.Result) bool {
 }
 
 func starved(l stall.Lag, side spec.Side) *spec.Failure {
-	return spec.Fail(spec.Busy, side, "The exporter waited %s for a processor during the probe, which therefore says nothing of the fabric. Raise its CPU limit or priority, or keep a core free for it.",
+	return spec.Fail(spec.Busy, side, "The exporter waited %s for a processor during the probe, so the result says nothing about the fabric. Raise its CPU limit or priority, or keep a core free for it.",
 		l.Total.Round(time.Millisecond))
 }
 

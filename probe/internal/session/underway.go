@@ -21,7 +21,7 @@ func (u *underWay) enter(caller admit.Caller) (leave func(), err error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.probes[caller] >= maxUnderWay {
-		return func() {}, admit.Busy(0, "%d probes are running or waiting, which is all that one caller may have. It clears when one ends.", maxUnderWay)
+		return func() {}, admit.Busy(0, "%d of your probes are running or waiting, which is the limit for one caller. Try again when one ends.", maxUnderWay)
 	}
 	if u.probes == nil {
 		u.probes = map[admit.Caller]int{}

@@ -12,6 +12,7 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/lab"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // network has the lab's routers, with the test's own namespace on leaf1 and the namespace "far" on leaf2.
@@ -76,6 +77,7 @@ func kinds(t *testing.T, pattern string, nth func(n uint16) Flow) int {
 }
 
 func TestAcrossRealRouters(t *testing.T) {
+	short.Skip(t, short.NeedsProgram)
 	if !rig.Isolated(t, network()) {
 		return
 	}

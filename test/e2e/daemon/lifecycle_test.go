@@ -140,7 +140,7 @@ func TestTheCommandLine(t *testing.T) {
 		{"--web.listen-address " + taken, 1, "address already in use"},
 		{"--config.check --peer a[1-", 2, "--peer"},
 		{"--config.check --collector.ports.device-include (", 2, "regexp"},
-		{"--config.check --host.name=", 2, "is no name"},
+		{"--config.check --host.name=", 2, "is not a valid host name"},
 		{"--config.flie x", 2, "did you mean --config.file?"},
 		{"prob", 2, "did you mean probe?"},
 		{"probe", 2, "target"},

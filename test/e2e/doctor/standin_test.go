@@ -41,7 +41,7 @@ func TestOneHost(t *testing.T) {
 	fabric := rig.Fabric(t, standin.Options{})
 	roce := fabric.AddHost("roce", standin.MLX5RoCE(), with(standin.MLX5RoCE(), func(p *standin.Port) { p.MTU = 1024 }))
 	examine(t, roce, "").toFix().
-		says(doctor.OK, "port", "mlx5_0/1 is active", "400Gbit/s", "MTU 4096", "GID 3 (198.18.1.1, roce_v2)").
+		says(doctor.OK, "port", "mlx5_0/1 is active", "400 Gbit/s", "MTU 4096", "GID 3 (198.18.1.1, roce_v2)").
 		says(doctor.Note, "mtu", "mlx5_1/1 has an MTU of 1024")
 	examine(t, roce, "defaults: {gid_index: 9}\nexclude_devices: [mlx5_1]").toFix("gid").says(doctor.Fix, "gid", "no GID at index 9")
 	if records := roce.Records(); len(records.QPs)+len(records.MRs) > 0 {
@@ -82,7 +82,7 @@ func TestTwoHosts(t *testing.T) {
 			o.toFix("mtu").says(doctor.Fix, "mtu", "4096 on mlx5_0/1, and 1024", "On 127.0.0.1:")
 		}},
 		"the peer's port is down": {list(roce()), list(with(roce(), func(p *standin.Port) { p.State = standin.Down })), func(o outcome) {
-			o.toFix("path").says(doctor.Fix, "path", "the cause is there", "is down")
+			o.toFix("path").says(doctor.Fix, "path", "the cause is on the peer", "is down")
 		}},
 		"rails in another order": {list(standin.OnRail(keys(0xffff), 0), standin.OnRail(keys(0xffff), 1)), list(standin.OnRail(keys(0xffff), 1), standin.OnRail(keys(0xffff), 0)),
 			func(o outcome) {

@@ -71,7 +71,8 @@ func TestOneCallerLeavesPollersAndMemoryToTheOthers(t *testing.T) {
 			must(t, err)
 			refusal = string(reply)
 		}
-		rig.Equal(t, "whether the share ended it, in "+refusal, strings.Contains(refusal, "One caller gets half of limits."+limit), true)
+		rig.Equal(t, "whether the share ended it, in "+refusal,
+			strings.Contains(refusal, "Each caller may use") && strings.Contains(refusal, "limits."+limit), true)
 		result(t, command(t, h[0].Env(), roomy, b.Address, query+"&iterations=3&timeout=20s")).Passed(t)
 		if limit == "max_memory" {
 			b = serve(t, h[1], "limits: {max_memory: 1MiB, pause_file: ''}")

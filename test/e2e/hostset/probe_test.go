@@ -102,7 +102,7 @@ func TestTheRouteRefusesWhatIsNoTest(t *testing.T) {
 	t.Parallel()
 	url := shape{hosts: 1, rails: 1}.start(t)[0].URL("/api/v1/tests")
 	for body, want := range map[string]string{
-		`{"tests": 1}`: "not the JSON",
+		`{"tests": 1}`: "not a valid JSON list",
 		`{"tests": [` + strings.Repeat("{},", 256) + `{}]}`: "at most 256",
 		`{"tests": [{}]}`: "target is missing",
 		`{"tests": [{"target": "127.0.0.1:1", "options": {"sise": "1"}}]}`:      "did you mean size",

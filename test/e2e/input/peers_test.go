@@ -81,7 +81,9 @@ func TestTheLargestFanoutStaysWithinTheBound(t *testing.T) {
 	_, port, _ := net.SplitHostPort(peer.Address) // the other addresses of loopback refuse it
 	host := rig.Fabric(t, standin.Options{}).AddHost("here", rig.Rails(8)...)
 	d := serveCapped(t, host.Env(), fmt.Sprintf(`peers: {static: ["127.1.[1-8].[1-250]"], port: %s, fanout: 1024}`, port), "--path.sysfs", host.Sysfs())
-	rig.Until(t, "the notice", func() bool { return strings.Contains(d.Output(), "at most 2048 pairs, so the fanout is cut to 128") })
+	rig.Until(t, "the notice", func() bool {
+		return strings.Contains(d.Output(), "at most 2048 pairs, so the fanout is reduced to 128")
+	})
 	rig.AwaitReport(t, d.URL(""), "every pair has a result", everyPairHasRun)
 	atOnce(16, func(i int) { discard(t, client, d.URL([]string{"/metrics", "/metrics", "/", "/api/v1/report"}[i%4])) })
 }

@@ -102,6 +102,6 @@ func checkCables(t *testing.T, l *lab.Lab) {
 	must(t, m.CheckRules(t.Context()))
 
 	// veth has no module, which the kernel says only to one who has the right to ask.
-	contains(t, a.MustRun(t, "cat /run/fabric_exporter/inventory.json"), "The kernel does not tell of the module in eth0", "!CAP_")
+	contains(t, a.MustRun(t, "cat /run/fabric_exporter/inventory.json"), "The kernel gives no data on the module in eth0", "!CAP_")
 	contains(t, a.MustRun(t, "setpriv --reuid fabric_exporter --regid fabric_exporter --clear-groups fabric_exporter inventory --json"), "without CAP_NET_ADMIN", "lldpcli")
 }

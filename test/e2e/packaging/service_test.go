@@ -108,6 +108,13 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 			systemctl stop fabric_exporter-{fleet,subnet}; systemctl show -P Result fabric_exporter-{fleet,subnet}`), "disabled\ndisabled\n", "success\n\nsuccess")
 	})
 
+	t.Run("the commands for a set of hosts", func(t *testing.T) {
+		report := a.MustRun(t, `cd /; fabric_exporter check a b
+			fabric_exporter maintenance --for 1m; fabric_exporter maintenance --off
+			fabric_exporter explain a b --from -1h || [ $? = 2 ]`)
+		contains(t, report, "Fit for a job: yes", "is in maintenance until", "Network: cannot tell")
+	})
+
 	edited := "modules: {edited: {test: send_lat, iterations: 5}}\n"
 	t.Run("reload", func(t *testing.T) {
 		pid := a.MustRun(t, mainPID)

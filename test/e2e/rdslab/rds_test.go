@@ -109,7 +109,7 @@ func (b *bed) damage(t *testing.T) {
 		done`)
 	defer b.a.MustRun(t, "tc qdisc del dev eth0 clsact")
 	for _, test := range []string{"send_lat", "stress --one-way"} {
-		wantFailure(t, b.probe(t, "b --timeout 60s --size 1200 --verify --test "+test), "corrupt", "arrived changed")
+		wantFailure(t, b.probe(t, "b --timeout 60s --size 1200 --verify --test "+test), "corrupt", "arrived corrupted")
 	}
 	b.pass(t, "--size 1200 --iterations 3 --test send_lat") // only verify sees it
 }

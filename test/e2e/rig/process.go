@@ -30,6 +30,13 @@ func Launch(t testing.TB, env []string, args ...string) *Process {
 	return launch(t, product.Path(t), env, args...)
 }
 
+// LaunchAhead is [Launch] for a polling loop that must have most of a core, even beside other tests.
+// It raises the program's priority. A user who may not do that gets a warning in the output, and the usual priority.
+func LaunchAhead(t testing.TB, env []string, args ...string) *Process {
+	t.Helper()
+	return launch(t, "nice", env, append([]string{"-n", "-15", product.Path(t)}, args...)...)
+}
+
 func launch(t testing.TB, program string, env []string, args ...string) *Process {
 	t.Helper()
 	p := &Process{t: t, cmd: exec.Command(program, args...), ended: make(chan struct{})}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 var pictures = flag.String("pictures", "", "a folder to write screenshots to")
@@ -33,6 +34,9 @@ const patience = time.Minute
 var chromium context.Context
 
 func TestMain(m *testing.M) {
+	if short.SkipsPackage() {
+		return
+	}
 	stop, err := startChromium()
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "Chromium does not start, and `make deps-test` installs it: %v\n", err)

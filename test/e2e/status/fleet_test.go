@@ -131,7 +131,7 @@ func TestTheFleetPageWithSeveralFaults(t *testing.T) {
 	b.shows("#suspects", "gpu070 mlx5_0/1 is down")
 	rig.Equal(t, "the hosts that are left", b.count(".column"), 2)
 	rig.Equal(t, "the hosts of a rack", s.open(t, "?rack=rack1").count(".column"), 32)
-	s.open(t, "?hosts=gpu[1-").shows("#verdict", "That is no list of hosts")
+	s.open(t, "?hosts=gpu[1-").shows("#verdict", "That is not a list of hosts")
 }
 
 // awaitAddress waits until the tab has loaded a page whose address has a part.

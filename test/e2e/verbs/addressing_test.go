@@ -142,5 +142,5 @@ func TestRailsArePairedWhateverTheirDevicesAreCalled(t *testing.T) {
 func TestAClassByteIsNoDSCP(t *testing.T) {
 	p := newBench(t, standin.MLX5RoCE(), standin.MLX5RoCE()).launch(t, "--dscp 106")
 	rig.Equal(t, "the exit code", p.Wait(), 2)
-	rig.Equal(t, "the hint", strings.Contains(p.Output(), "traffic class byte, whose DSCP is 26"), true)
+	rig.Equal(t, "the hint", strings.Contains(p.Output(), "traffic class byte. For that, use a dscp of 26"), true)
 }

@@ -51,7 +51,17 @@ func newBenchOn(t *testing.T, options standin.Options, a, b []standin.Device, co
 
 func (bn *bench) launch(t *testing.T, flags string) *rig.Process {
 	t.Helper()
-	return rig.Launch(t, bn.a.Env(), append([]string{"probe", bn.daemon.Address, "--json", "--config.file", bn.config}, strings.Fields(flags)...)...)
+	return launchProbe(t, bn.a, bn.config, bn.daemon.Address+" "+flags)
+}
+
+// launchProbe runs the command on a host. A probe that misses min_bandwidth with half of a core or less is busy, so such a one goes ahead of other tests.
+func launchProbe(t *testing.T, host *standin.Host, config, flags string) *rig.Process {
+	t.Helper()
+	start := rig.Launch
+	if strings.Contains(flags, "--min-bandwidth") {
+		start = rig.LaunchAhead
+	}
+	return start(t, host.Env(), append([]string{"probe", "--json", "--config.file", config}, strings.Fields(flags)...)...)
 }
 
 func results(t *testing.T, p *rig.Process) []rig.Result {

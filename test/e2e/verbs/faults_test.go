@@ -106,7 +106,7 @@ func TestARegistrationLimitIsResourcesOnItsSide(t *testing.T) {
 func TestAShortTestIsJudgedByItsTimeAndNeverByItsBytes(t *testing.T) {
 	crippled := with(standin.MLX5RoCE(), func(p *standin.Port) { p.Pace = 20 * standin.Mbit })
 	bn := newBench(t, crippled, crippled)
-	bn.probe(t, "--test write_bw -n 2 --min-bandwidth 90%").Failed(t, spec.Threshold, spec.SidePath, "90% of 400Gbit/s")
+	bn.probe(t, "--test write_bw -n 2 --min-bandwidth 90%").Failed(t, spec.Threshold, spec.SidePath, "90% of 400 Gbit/s")
 
 	bn = newBench(t, standin.MLX5RoCE(), standin.MLX5RoCE())
 	p := bn.launch(t, "--test write_bw -n 1 -s 8 --min-bandwidth 90%")

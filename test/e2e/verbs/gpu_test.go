@@ -140,7 +140,7 @@ func TestAGPUThatIsSlowToStartIsNoFaultAndCostsNoBudget(t *testing.T) {
 func TestAGPULoopbackNeedsNoPeer(t *testing.T) {
 	h := gpuHost(rig.Fabric(t, standin.Options{Rate: standin.Gbit}), "a", standin.GPU{DMABuf: true})
 	run := func(flags string) (*rig.Process, rig.Result) {
-		p := rig.Launch(t, h.Env(), append([]string{"probe", "--json", "--config.file", rig.ConfigFile(t, allowGPU)}, strings.Fields(flags)...)...)
+		p := launchProbe(t, h, rig.ConfigFile(t, allowGPU), flags)
 		return p, results(t, p)[0]
 	}
 	p, r := run("--test write_bw --gpu nearest --min-bandwidth 1Mbit/s")

@@ -36,7 +36,7 @@ func TestAPortAtHalfRateFromTheFirstDay(t *testing.T) {
 	v := awaitFault(t, f[0], fabric.Rate, fabric.Both)
 	rig.Equal(t, "the two rates", [2]float64{v.Rate, v.ExpectedRate}, [2]float64{25e9, 50e9})
 	rig.Equal(t, "the expected rate", scrape(t, f[0]).Sum("fabric_port_expected_rate_bytes_per_second"), 50e9)
-	doctor(t, f[0], f, "runs at 200Gbit/s, and its peers of the same model run at 400Gbit/s")
+	doctor(t, f[0], f, "runs at 200 Gbit/s, and its peers of the same model run at 400 Gbit/s")
 	f[1:].awaitHealth(t)
 	f[1:].neverBlamed(t)
 

@@ -104,7 +104,7 @@ func (l *line) send(ctx context.Context) error {
 			l.sentAt = now
 			return nil
 		case !errors.Is(err, rdssock.ErrFull) || now.Sub(start) >= lateAfter:
-			return spec.Fail(spec.Resources, spec.SideLocal, "The kernel did not take a ping: %v. Look at its log.", err)
+			return spec.Fail(spec.Resources, spec.SideLocal, "The kernel refused to send a ping: %v. Look at its log.", err)
 		case !sleepUntil(ctx, now.Add(pause)):
 			return ctx.Err()
 		}

@@ -144,7 +144,7 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 	case s.life.Err() != nil:
 		return nil, spec.Fail(spec.AgentUnreachable, spec.SideLocal, "The exporter is stopping.")
 	case len(s.grants) >= maxGrants || own >= maxGrantsPerCaller:
-		return nil, admit.Busy(shortestLease, "A host answers at most %d pingers, and %d of one caller. Room comes %s after one stops.", maxGrants, maxGrantsPerCaller, shortestLease)
+		return nil, admit.Busy(shortestLease, "A host answers at most %d pingers, and %d of one caller. A place becomes free %s after one stops.", maxGrants, maxGrantsPerCaller, shortestLease)
 	}
 	g := &grant{names: call.Names, token: payload.NewToken(), ready: make(chan struct{}), ended: make(chan struct{}), doubted: make(chan struct{}, 1)}
 	g.identify(call, request.Link.From.PortID)

@@ -159,7 +159,7 @@ func (l *line) call(ctx context.Context, method string) (grantReply, error) {
 }
 
 // errRestarted says that the peer no longer knows the line's token.
-var errRestarted = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The peer's exporter, or its port's pings, started anew.")
+var errRestarted = spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The peer's exporter has restarted, or has reopened its port.")
 
 // confirm asks the peer whether it was serving while the pending pings went unanswered.
 func (l *line) confirm(ctx context.Context, method string) error {

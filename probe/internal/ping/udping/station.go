@@ -91,7 +91,7 @@ func (s *station) open() (err error) {
 	s.release = lease.Release
 	s.receiver.Go(func() {
 		if err := s.receive(); s.life.Err() == nil {
-			s.service.env.Logger.Warn("A port's pings start anew", "port", s.key.port.String(), "err", err)
+			s.service.env.Logger.Warn("Restarting a port's pings", "port", s.key.port.String(), "err", err)
 		}
 		s.end()
 	})
@@ -151,7 +151,7 @@ func (s *station) newQP(sends, receives int) (*ibverbs.QP, error) {
 
 // startingAnew is the error of a call that a station's end cut short.
 func startingAnew() error {
-	return admit.Busy(0, "The port's pings are starting anew. It clears at once.")
+	return admit.Busy(0, "The port's pings are restarting. Try again.")
 }
 
 // close is called when no line or grant is left.

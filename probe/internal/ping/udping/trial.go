@@ -65,7 +65,7 @@ func (s *Service) Try(ctx context.Context, target spec.Target, probe spec.Spec, 
 	st.mu.Lock()
 	defer st.mu.Unlock()
 	if reply.Token != l.token || reply.Calm.Epoch != theirs.Epoch || st.calm().Epoch != own.Epoch || st.life.Err() != nil {
-		return false, admit.Busy(0, "A host stalled or restarted while it was tried which ports reach each other.")
+		return false, admit.Busy(0, "A host stalled or restarted while the exporter was finding out which ports reach each other.")
 	}
 	return false, nil
 }

@@ -111,7 +111,7 @@ func (Cookie) sent(s *Socket) { s.exposed = true }
 func (t *Transfer) attach(s *Socket) error {
 	count, total := max(t.Vectors, 1), len(t.Local.Bytes)
 	if count > MaxVectors || total%count != 0 {
-		return fmt.Errorf("%d bytes make no %d equal vectors", total, count)
+		return fmt.Errorf("%d bytes cannot be split into %d equal vectors", total, count)
 	}
 	if err := s.needScratch(); err != nil {
 		return err

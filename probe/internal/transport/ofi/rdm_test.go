@@ -16,10 +16,14 @@ import (
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/sys/libfabric"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transporttest"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 // TestMain gives the tests that run libfabric here what a helper has.
 func TestMain(m *testing.M) {
+	if short.SkipsPackage() {
+		return
+	}
 	for _, setting := range libfabric.Settings() {
 		name, value, _ := strings.Cut(setting, "=")
 		_ = os.Setenv(name, value)

@@ -160,7 +160,7 @@ func (c *channel) receive(ctx context.Context, deadline time.Time) (event, error
 		case !valid:
 			return e, corrupt("A message arrived with a changed header or length.")
 		case e.kind == kindAbort:
-			return e, spec.Fail(spec.NoAnswer, spec.SidePeer, "The peer broke the test off. Look at its log.")
+			return e, spec.Fail(spec.NoAnswer, spec.SidePeer, "The peer aborted the test. Look at its log.")
 		case e.peer < 0:
 			e.peer, c.peers = len(c.peers), append(c.peers, m.Port)
 		}

@@ -44,7 +44,7 @@ func TestDamagedPayloadIsCorrupt(t *testing.T) {
 				if r.served != nil {
 					r.err = r.served
 				}
-				p.wantFailure(r.err, spec.Corrupt, "changed")
+				p.wantFailure(r.err, spec.Corrupt, "corrupted")
 			})
 		}
 	}

@@ -129,7 +129,7 @@ func (l *lane) run(ctx context.Context, peerBuffer int) (outcome session.Outcome
 	}
 	l.socket.Finished()
 	if last.value != streamed {
-		return outcome, corrupt("%d messages arrived of the %d that were sent.", last.value, streamed)
+		return outcome, corrupt("The count of messages that arrived is %d, and %d were sent.", last.value, streamed)
 	}
 	return outcome, nil
 }

@@ -64,7 +64,7 @@ func (t *task) message(h header, size int, s stream, peer int) []byte {
 
 func (t *task) checkMessage(e event, size int, s stream) error {
 	if e.Length != size {
-		return corrupt("A message of %d bytes arrived with %d.", size, e.Length)
+		return corrupt("A message of %d bytes arrived with a length of %d.", size, e.Length)
 	}
 	return t.check(t.in[headerSize:size], s, t.incoming(e.peer, e.value))
 }

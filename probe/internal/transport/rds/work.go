@@ -144,7 +144,7 @@ func (w work) check(buffer []byte, s stream, number uint64) error {
 		return nil
 	}
 	if at := w.pattern(s).Mismatch(buffer, number*uint64(len(buffer))); at >= 0 {
-		return corrupt("Byte %d of a payload of %s arrived changed.", at, spec.Size(len(buffer)))
+		return corrupt("Byte %d of a payload of %s arrived corrupted.", at, spec.Size(len(buffer)))
 	}
 	return nil
 }

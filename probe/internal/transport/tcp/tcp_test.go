@@ -8,13 +8,20 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/transporttest"
 	"github.com/fabric-exporter/fabric_exporter/probe/spec"
+	"github.com/fabric-exporter/fabric_exporter/test/short"
 )
 
 var suite = transporttest.Suite{Transport: New(), Base: spec.Spec{Test: spec.SendBW, Transport: spec.TCP}}
 
-func TestSuite(t *testing.T) { suite.Run(t) }
+func TestSuite(t *testing.T) {
+	short.Skip(t, short.Slow)
+	suite.Run(t)
+}
 
-func TestGivesUpOnSilence(t *testing.T) { suite.GivesUp(t) }
+func TestGivesUpOnSilence(t *testing.T) {
+	short.Skip(t, short.Slow)
+	suite.GivesUp(t)
+}
 
 func TestSocketBufferOverTheLimit(t *testing.T) {
 	job := transporttest.Job(suite.Base, 1)
