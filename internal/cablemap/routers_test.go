@@ -47,3 +47,12 @@ func FuzzRouters(f *testing.F) {
 		}
 	})
 }
+
+func TestThePortFacingAnAddress(t *testing.T) {
+	routers := Routers{"192.0.2.1": {"leaf1", "swp1"}, "192.0.2.4": {"leaf1", "swp2"}, "192.0.2.6": {"leaf1", "swp3"}, "192.0.2.8": {"leaf2", "swp4"}}
+	for far, want := range map[string]string{"192.0.2.2": "swp1", "192.0.2.5": "swp2", "192.0.2.7": "swp3", "192.0.2.9": "", "192.0.2.77": "", "": ""} {
+		if got := routers.PortFacing("leaf1", far); got != want {
+			t.Errorf("the port of leaf1 that faces %q is %q, want %q", far, got, want)
+		}
+	}
+}

@@ -113,6 +113,9 @@ func (f *Fleet) linkSuspect(found links.Suspect, hosts map[string]*Host) Suspect
 		link := Link{LossRatio: l.LossRatio, Errors: l.Errors, FromID: l.From.ID, ToID: l.To.ID}
 		link.From, link.FromPort = f.names.ofEnd(l.From, f.files.site)
 		link.To, link.ToPort = f.names.ofEnd(l.To, f.files.site)
+		if link.FromPort == "" { // no flow crosses the link the other way, so no trace has shown this end
+			link.FromPort = f.files.site.routers.PortFacing(link.From, addressOf(l.To))
+		}
 		s.Links = append(s.Links, link)
 	}
 	slices.SortFunc(s.Links, func(a, b Link) int { return strings.Compare(a.String(), b.String()) })

@@ -3,12 +3,10 @@ package soak_test
 import (
 	"flag"
 	"fmt"
-	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/fabric-exporter/fabric_exporter/internal/maintenance"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 	"github.com/fabric-exporter/fabric_exporter/test/standin"
 )
@@ -21,16 +19,13 @@ func TestFleet(t *testing.T) {
 		t.Skip("make soak runs it")
 	}
 	const hosts = 4
-	file := filepath.Join(t.TempDir(), "maintenance.json")
-	_, err := maintenance.Start(file, *duration+time.Hour, time.Now())
-	must(t, err)
 	cluster := rig.NewClusterOn(t, standin.Options{RoundTrip: 4 * time.Microsecond, Rate: 5 * standin.Gbit})
 	var members []*rig.Node
 	var nodes []*node
 	accept, fleet := []string{"accept", "--duration=200ms", "--config.file", rig.ConfigFile(t, "")}, []string{"--interval=1s"}
 	for n := 1; n <= hosts; n++ {
-		m := cluster.Start(rig.Member{N: n, Listed: hosts, Devices: rig.Rails(1), Args: []string{"--maintenance.file", file},
-			Config: "modules: {ping: {test: ping, interval: 50ms}}\nlimits: {pause_file: ''}"})
+		m := cluster.Start(rig.Member{N: n, Listed: hosts, Devices: rig.Rails(1),
+			Config: "modules: {ping: {test: ping, interval: 50ms}}\nlimits: {bandwidth_duty: 1, bandwidth_burst: 1h, max_pollers: 8, pause_file: ''}"})
 		members, nodes = append(members, m), append(nodes, &node{m.Host.Name(), m.URL(""), m.Address})
 		accept, fleet = append(accept, m.Address), append(fleet, "--peer", m.Address)
 	}

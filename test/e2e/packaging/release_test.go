@@ -83,12 +83,6 @@ func TestRelease(t *testing.T) {
 				contains(t, l.Guest("a").MustRun(t, "cd /; fabric_exporter probe b --timeout 60s --iterations 5 --json"), `"success":true`, `"transport":"rc"`)
 			})
 		}
-		t.Run("accept", func(t *testing.T) {
-			a := l.Guest("a")
-			a.MustStart(t, "cd /; exec fabric_exporter --host.name a")
-			contains(t, a.MustRun(t, `cd /; timeout 120 sh -c 'until curl -sf a:19879/-/ready; do sleep 1; done'
-				fabric_exporter accept a b --report /run/report.html; cat /run/report.html`), "Accepted: yes", "</html>")
-		})
 		t.Run("late module", func(t *testing.T) { checkLateModule(t, l) })
 		t.Run("image", func(t *testing.T) { checkImage(t, l, image) })
 	})

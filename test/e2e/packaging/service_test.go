@@ -110,9 +110,10 @@ func checkService(t *testing.T, l *lab.Lab, first string) {
 
 	t.Run("the commands for a set of hosts", func(t *testing.T) {
 		report := a.MustRun(t, `cd /; fabric_exporter check a b
+			fabric_exporter accept a b --duration 200ms
 			fabric_exporter maintenance --for 1m; fabric_exporter maintenance --off
 			fabric_exporter explain a b --from -1h || [ $? = 2 ]`)
-		contains(t, report, "Fit for a job: yes", "is in maintenance until", "Network: cannot tell")
+		contains(t, report, "Fit for a job: yes", "Accepted: yes", "is in maintenance until", "Network: cannot tell")
 	})
 
 	edited := "modules: {edited: {test: send_lat, iterations: 5}}\n"
