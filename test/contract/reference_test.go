@@ -17,21 +17,21 @@ func code(text string) string { return strings.ReplaceAll(text, "~", "`") }
 const metricsIntro = `# Metrics
 
 Every metric of ~/metrics~ and ~/probe~. What was not measured is absent, and so is a label that does not apply or is not known.
-Go's ~go_*~ and the process's ~process_*~ are on ~/metrics~ too. [Alerts](alerts.md) has the recorded series, and [the lean profile](alerts.md#the-lean-profile).
+Go's ~go_*~ and the process's ~process_*~ are on ~/metrics~ too. [The rules](rules.md#suspects) add recorded series. [The lean profile](sizing.md#the-lean-profile) has only some of these.
 `
 
 // metricGroups are the sections of the page. A metric goes to the first whose pattern it matches.
 var metricGroups = []struct{ title, pattern, intro string }{
 	{"Verdicts", `^fabric_(port_(healthy|fault|shared_fault|congested|pings|incidents|last_blackout|expected_rate)|peer_port_fault|host_(maintenance|expected_ports|missing_ports)|rds_reader_)`,
 		`[Verdicts](verdicts.md) says how they are reached, and explains each ~cause~. They belong to the collector ~probes~.`},
-	{"Alarms", `^fabric_alarm_`, `The [alert rules](alerts.md) read these. Each exists only while something is wrong, and names the host that it is about in ~peer~ and ~peer_rack~.
+	{"Alarms", `^fabric_alarm_`, `The [alert rules](rules.md) read these. Each exists only while something is wrong, and names the host that it is about in ~peer~ and ~peer_rack~.
 ~prober~ is the host that says so, where that is another. ~since~ is the start, as text for a summary, and ~evidence~ is [the physical evidence](cables.md#evidence) in words.
 Each that is about a port of this host has ~pci_address~, ~switch~, ~switch_port~ and ~cable~ where they are known.`},
 	{"Cables", `^fabric_(inventory_|port_(cable|location|address|settings|down_reason|neighbour|switch|fec|bit|crc|symbol|module)_|device_(pcie_errors|acs))`,
 		`[Cables](cables.md) says where each comes from. They belong to the collector ~probes~. A threshold's ~level~ is ~low_alarm~, ~low_warning~, ~high_warning~ or ~high_alarm~.`},
 	{"Scheduled probes", `^fabric_(probe_|port_(probe_|rtt_|few_pairs|peers_busy))`, `A *pair* is one module's probe of one peer. It has the labels ~module~, ~peer~ and, where both hosts have a rack, ~scope~ (~rack~ or ~cross_rack~).
 Over ~rc~, ~uc~ and ~ud~ it also has ~device~, ~port~, ~peer_device~ and ~peer_port~, and over ~rds~ it has ~local~, ~remote~ and ~tos~.
-[Watching a fleet](monitor.md) says how pings are counted, and [running a probe](probe.md#reasons) explains each ~reason~.
+[Verdicts](verdicts.md#how-pings-are-counted) says how pings are counted, and [running a probe](probe.md#reasons) explains each ~reason~.
 A ping's ~size~ is ~small~ or ~mtu~. ~fabric_port_probe_failures_total~ has the fabric's six reasons from 0, so that ~increase~ sees the first.
 The histogram is both classic and native.`},
 	{"Peers and modules", `^fabric_(host|peer|module|mesh|discovery)_`, `Every [discovery label](configure.md#files-and-labels) appears as ~rack~ does here, with ~host_~ or ~peer_~ in front.`},

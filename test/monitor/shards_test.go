@@ -34,7 +34,7 @@ func TestTheManualsShards(t *testing.T) {
 		_ = json.NewEncoder(w).Encode([]map[string][]string{{"targets": targets}})
 	}))
 	defer list.Close()
-	example := manual.Block(t, "performance.md", "scrape_configs:")
+	example := manual.Block(t, "sizing.md", "scrape_configs:")
 
 	central := New(t, Options{NoAlertmanager: true})
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
