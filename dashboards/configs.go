@@ -16,7 +16,7 @@ receivers:
 `
 
 // scrape takes the interval, the timeout and the lines that choose a profile.
-const scrape = `# Copy scrape_configs into your prometheus.yml, with one of your hosts for gpu001.
+const scrape = `# Copy scrape_configs into your prometheus.yml. Replace gpu001 with one of your hosts.
 scrape_configs:
   # Continuous probes and the hosts' statistics. The rules and dashboards need only this job.
   - job_name: fabric_exporter
@@ -28,7 +28,7 @@ scrape_configs:
 `
 
 // scrapeFleet takes the interval and the timeout.
-const scrapeFleet = `# Copy scrape_configs into your prometheus.yml, with the host that runs "fabric_exporter fleet" for admin1.
+const scrapeFleet = `# Copy scrape_configs into your prometheus.yml. Replace admin1 with the host that runs "fabric_exporter fleet".
 scrape_configs:
   # The faulty links and switches. List a second copy too, if you run one: the rules take each fault once.
   - job_name: fabric_fleet
@@ -38,7 +38,7 @@ scrape_configs:
       - targets: ["admin1:19878"]
 `
 
-const scrapeProbe = `# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
+const scrapeProbe = `# Copy scrape_configs into your prometheus.yml. Replace gpu001 and gpu002 with your hosts.
 scrape_configs:
   # One probe at each scrape, from gpu001 to each target.
   - job_name: fabric_probe

@@ -101,7 +101,8 @@ func faultScenarios() []scenario {
 			}
 		}, checks: []check{fire(3*minute,
 			"FabricPortLoss "+lossAt(1)+" Its peers report this.", "FabricPortLoss "+lossAt(2)+" Its peers report this.",
-			"FabricExporterTooOld peer=h1: The exporter of h1 is too old for these rules, so only its peers can report on its ports.").suspecting(port(1), port(2))}},
+			"FabricExporterTooOld peer=h1: The exporter of h1 is too old for these rules, so only its peers can report on its ports.").suspecting(port(1),
+			port(2))}},
 		{name: "a reboot loses one adapter and one link, while another link trains", shape: shape{hosts: 2, ports: 4}, step: 45 * time.Second, play: func(m *moment) {
 			m.gauge(0, "fabric_port_up", "device=spare port=1", 0)
 			m.gauge(0, "fabric_port_info", "device=spare port=1", 1)
@@ -133,7 +134,8 @@ func faultScenarios() []scenario {
 					m.gauge(p.from, "fabric_probe_last_corrupt_timestamp_seconds", fmt.Sprint(m.pairLabels(p, "ping"), " prober=h", p.from), onset.Seconds())
 				}
 			}
-		}, checks: []check{quiet(minute), fire(onset+minute, "FabricCorruptPayload "+port(1)+": h1 d0/1: a payload arrived corrupted on 2 of its pairs within 15m."),
+		}, checks: []check{quiet(minute), fire(onset+minute,
+			"FabricCorruptPayload "+port(1)+": h1 d0/1: a payload arrived corrupted on 2 of its pairs within 15m."),
 			quiet(18 * minute), quiet(20 * minute)}},
 		{name: "a rack label and a direction change during a fault", shape: four, play: func(m *moment) {
 			m.lose(1, "loss", 0.05)

@@ -60,10 +60,14 @@ var subcommands = []struct {
 	register   func(*kingpin.CmdClause) action
 }{
 	{"serve", "Probe the peers, answer their probes, and serve metrics. This is the default.", registerServe},
-	{"probe", "Run a test against other hosts' exporters. It exits with 1 on a fault of the fabric, or otherwise with 2 if anything could not be tested or judged.", registerProbe},
-	{"check", "Say whether the listed hosts are fit for a job now, and which to drain. It exits with 1 if they are not, and with 2 if it cannot tell.", registerCheck},
-	{"explain", "Say whether the listed hosts had a network fault in a time range, and which to drain. It exits with 1 if they had, and with 2 if it cannot tell.", registerExplain},
-	{"accept", "Test loss, latency and bandwidth between all the listed hosts, as for a new rack. It exits with 1 on a fault, and with 2 if it cannot tell.", registerAccept},
+	{"probe", "Run a test against other hosts' exporters. It exits with 1 on a fault of the fabric, " +
+		"or otherwise with 2 if anything could not be tested or judged.", registerProbe},
+	{"check", "Say whether the listed hosts are fit for a job now, and which to drain. It exits with 1 if they are not, and with 2 if it cannot tell.",
+		registerCheck},
+	{"explain", "Say whether the listed hosts had a network fault in a time range, and which to drain. It exits with 1 if they had, " +
+		"and with 2 if it cannot tell.", registerExplain},
+	{"accept", "Test loss, latency and bandwidth between all the listed hosts, as for a new rack. It exits with 1 on a fault, and with 2 if it cannot tell.",
+		registerAccept},
 	{"doctor", "Check this host's RDMA setup, and say what to fix. It changes nothing, and exits with 1 if there is something to fix.", registerDoctor},
 	{"fleet", "Gather all hosts' reports, name the faulty links and switches, and show the whole fabric on one page.", registerFleet},
 	{"inventory", "Record each port's neighbour, transceiver and ACS setting for the daemon, which lacks the privileges to read them.", registerInventory},

@@ -24,7 +24,8 @@ func registerMaintenance(cmd *kingpin.CmdClause) action {
 		given  bool
 		length time.Duration
 	)
-	text := cmd.Flag("for", "Put this host in maintenance for this long from now, such as 2h or 3d. It replaces an earlier end time.").PlaceHolder("DURATION").IsSetByUser(&given).String()
+	text := cmd.Flag("for", "Put this host in maintenance for this long from now, such as 2h or 3d. "+
+		"It replaces an earlier end time.").PlaceHolder("DURATION").IsSetByUser(&given).String()
 	off := cmd.Flag("off", "End the maintenance.").Bool()
 	maintenanceFileFlag(cmd, &path)
 	cmd.Action(func(*kingpin.ParseContext) (err error) {
@@ -66,7 +67,7 @@ func registerMaintenance(cmd *kingpin.CmdClause) action {
 		case period.Covers(now):
 			fmt.Fprintf(e.stdout, "This host is in maintenance until %s.\n", period.Until.UTC().Format("2006-01-02 15:04:05 UTC"))
 		default:
-			fmt.Fprintln(e.stdout, "This host is not in maintenance, unless the peer list labels it maintenance=true.")
+			fmt.Fprintln(e.stdout, "No maintenance is set on this host. A label maintenance=true in the peer list would still apply.")
 		}
 		return 0
 	}

@@ -16,26 +16,30 @@ var (
 	settingsInfo = describe("port_settings_info", "The settings of an active port that should be equal on ports of the same model and rail.")
 	downReason   = describe("port_down_reason_info", "Why the link is down, as the driver says.")
 	neighbourAge = describe("port_neighbour_age_seconds", "Time since the neighbour was seen. Its switch_id is a chassis ID or a GUID.")
-	switchErrors = describe("port_switch_errors_total", "An error counter of the InfiniBand switch port, as the latest inventory read it. It stops at its maximum.")
+	switchErrors = describe("port_switch_errors_total",
+		"An error counter of the InfiniBand switch port, as the latest inventory read it. It stops at its maximum.")
 	inventoryAge = describe("inventory_age_seconds", "Time since the inventory file was written. Absent without one.")
 
 	fecInfo         = describe("port_fec_info", "The forward error correction in use: rs, baser, llrs or off.")
 	correctedBlocks = describe("port_fec_corrected_blocks_total", "Blocks that FEC has repaired. A sound link has some.")
 	correctedBits   = describe("port_fec_corrected_bits_total", "Bits that FEC has repaired.")
-	bitErrorRate    = describe("port_bit_error_ratio", "An estimate of the last minute's bit error rate before correction: the bits repaired, over the link's rate.")
-	linkErrors      = map[fabric.ErrorCounter]*family{
+	bitErrorRate    = describe("port_bit_error_ratio",
+		"An estimate of the last minute's bit error rate before correction: the bits repaired, over the link's rate.")
+	linkErrors = map[fabric.ErrorCounter]*family{
 		fabric.UncorrectableBlocks: describe("port_fec_uncorrectable_blocks_total", "Blocks that FEC could not repair."),
 		fabric.CRCErrors:           describe("port_crc_errors_total", "Ethernet frames of any protocol that arrived with a bad checksum."),
-		fabric.SymbolErrors:        describe("port_symbol_errors_total", "Symbol errors: Ethernet's, or on InfiniBand those of fabric_port_physical_errors_total."),
+		fabric.SymbolErrors: describe("port_symbol_errors_total",
+			"Symbol errors: Ethernet's, or on InfiniBand those of fabric_port_physical_errors_total."),
 	}
 
 	pcieErrors = describe("device_pcie_errors_total", "PCIe errors that the adapter has reported: correctable, nonfatal or fatal.")
 	severities = map[fabric.ErrorCounter]string{fabric.PCIeCorrectable: "correctable", fabric.PCIeNonFatal: "nonfatal", fabric.PCIeFatal: "fatal"}
 	acsBridges = describe("device_acs_redirecting_bridges", "PCI bridges above the adapter whose ACS sends traffic between devices through the processor.")
 
-	transceiverInfo     = describe("port_module_info", "The module, or the end of a cable, in the port.")
-	transceiverAge      = describe("port_module_age_seconds", "Time since the module was read.")
-	temperature         = describe("port_module_temperature_celsius", "The module's temperature. With a netdev it is the inventory's, and otherwise the adapter's own reading.")
+	transceiverInfo = describe("port_module_info", "The module, or the end of a cable, in the port.")
+	transceiverAge  = describe("port_module_age_seconds", "Time since the module was read.")
+	temperature     = describe("port_module_temperature_celsius",
+		"The module's temperature. With a netdev it is the inventory's, and otherwise the adapter's own reading.")
 	receivePower        = describe("port_module_receive_power_watts", "Light that arrives on a lane.")
 	transmitPower       = describe("port_module_transmit_power_watts", "Light that leaves on a lane.")
 	temperatureLimits   = describe("port_module_temperature_threshold_celsius", "The module's own thresholds for its temperature.")
@@ -92,7 +96,8 @@ func (m *metrics) cables(l labelSet, r fabric.Report, link fabric.PortLink) {
 		m.add(addressInfo, l.with("guid", link.GUID, "lid", number(link.LID)), 1)
 	}
 	if s := link.Settings; link.Up && link.InFabric && s != (fabric.Settings{}) {
-		m.add(settingsInfo, l.with("peer", r.Host, "rail", link.Rail, "model", s.Model, "firmware", s.Firmware, "mtu", number(s.MTU), "pfc", s.PFC, "dscp", s.DSCP), 1)
+		m.add(settingsInfo, l.with("peer", r.Host, "rail", link.Rail, "model", s.Model, "firmware", s.Firmware, "mtu", number(s.MTU), "pfc", s.PFC, "dscp",
+			s.DSCP), 1)
 	}
 	for _, n := range link.Neighbours {
 		heard := l.with("netdev", n.Netdev)
@@ -147,7 +152,8 @@ func (m *metrics) module(l labelSet, module fabric.Module, withTemperature bool,
 		temperatureLimits: module.TemperatureThresholds, receivePowerLimits: module.ReceiveThresholds, transmitPowerLimits: module.TransmitThresholds,
 	} {
 		if t.Known() {
-			for level, value := range map[string]float64{"low_alarm": t.LowAlarm, "low_warning": t.LowWarning, "high_warning": t.HighWarning, "high_alarm": t.HighAlarm} {
+			for level, value := range map[string]float64{"low_alarm": t.LowAlarm, "low_warning": t.LowWarning, "high_warning": t.HighWarning,
+				"high_alarm": t.HighAlarm} {
 				m.add(f, l.with("level", level), value)
 			}
 		}

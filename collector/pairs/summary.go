@@ -12,10 +12,12 @@ import (
 // With these, rules need no series of a pair that is sound.
 var (
 	pairTrouble = describe("probe_trouble", "1 while the pair is faulty or has no verdict, and 0 for 5 minutes after a fault.")
-	pairFault   = describe("probe_fault", "For a faulty pair, the share of its pings that is lost, or 1 for any other failure. It does not say which end is at fault.")
+	pairFault   = describe("probe_fault", "For a faulty pair, the share of its pings that is lost, or 1 for any other failure. "+
+		"It does not say which end is at fault.")
 	pairCorrupt = describe("probe_last_corrupt_timestamp_seconds", "When a payload of the pair last arrived corrupted. It stays for an hour.")
 	portRTT     = describe("port_rtt_seconds", "The median of the median round trips of the pairs that start from the port.")
-	fewPairs    = describe("port_few_pairs", "The number of pairs behind fabric_port_rtt_seconds, while it is under three. So few cannot tell a slow port from a slow peer.")
+	fewPairs    = describe("port_few_pairs", "The number of pairs behind fabric_port_rtt_seconds, while it is under three. "+
+		"So few cannot tell a slow port from a slow peer.")
 	probedPeers = describe("host_probed_peers", "Hosts that this one probes. About as many probe it.")
 	judgedPairs = describe("host_judged_pairs", "Pairs of this host that have a verdict.")
 )

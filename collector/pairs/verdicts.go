@@ -9,16 +9,18 @@ import (
 )
 
 var (
-	portHealthy   = describe("port_healthy", "The verdict on a port of this host: 1 or 0. Absent without fresh evidence.")
-	portFault     = describe("port_fault", "1 while this host finds its own port at fault.")
-	sharedFault   = describe("port_shared_fault", "1 while a port fails with its only peer, so that either may be at fault.")
-	faultStart    = describe("port_fault_start_timestamp_seconds", "When the port's fault began. The direction is in, out, both or unknown.")
-	faultLoss     = describe("port_fault_loss_ratio", "The share of pings that the port's fault loses, in its worse direction.")
-	faultBursts   = describe("port_fault_bursts", "How many times an intermittent fault has come. Absent until the third time.")
-	expectedRate  = describe("port_expected_rate_bytes_per_second", "The rate that the port should have, by the key expect or by its peers. Present while it is at fault for a lower rate.")
+	portHealthy  = describe("port_healthy", "The verdict on a port of this host: 1 or 0. Absent without fresh evidence.")
+	portFault    = describe("port_fault", "1 while this host finds its own port at fault.")
+	sharedFault  = describe("port_shared_fault", "1 while a port fails with its only peer, so that either may be at fault.")
+	faultStart   = describe("port_fault_start_timestamp_seconds", "When the port's fault began. The direction is in, out, both or unknown.")
+	faultLoss    = describe("port_fault_loss_ratio", "The share of pings that the port's fault loses, in its worse direction.")
+	faultBursts  = describe("port_fault_bursts", "How many times an intermittent fault has come. Absent until the third time.")
+	expectedRate = describe("port_expected_rate_bytes_per_second",
+		"The rate that the port should have, by the key expect or by its peers. Present while it is at fault for a lower rate.")
 	portCongested = describe("port_congested", "1 while the port drops pings under a job's load, which is no fault.")
 	portLeftOut   = describe("port_left_out", "1 for a port that is not part of the fabric, and so has no verdict.")
-	portPings     = describe("port_pings_total", "Pings and replies into and out of the port that are known to have arrived or been lost. With direction unknown, it counts whole round trips.")
+	portPings     = describe("port_pings_total", "Pings and replies into and out of the port that are known to have arrived or been lost. "+
+		"With direction unknown, it counts whole round trips.")
 	portPingsLost = describe("port_pings_lost_total", "The pings and replies in fabric_port_pings_total that were lost.")
 	portIncidents = describe("port_incidents_total", "Incidents of the port.")
 	blackoutTime  = describe("port_last_blackout_seconds", "How long the port's latest blackout lasted, or has lasted so far.")

@@ -1,5 +1,5 @@
 # Generated for fabric_exporter by: go generate ./dashboards
-# Copy scrape_configs into your prometheus.yml, with the host that runs "fabric_exporter fleet" for admin1.
+# Copy scrape_configs into your prometheus.yml. Replace admin1 with the host that runs "fabric_exporter fleet".
 scrape_configs:
   # The faulty links and switches. List a second copy too, if you run one: the rules take each fault once.
   - job_name: fabric_fleet

@@ -1,5 +1,5 @@
 # Generated for fabric_exporter by: go generate ./dashboards
-# Copy scrape_configs into your prometheus.yml, with your hosts for gpu001 and gpu002.
+# Copy scrape_configs into your prometheus.yml. Replace gpu001 and gpu002 with your hosts.
 scrape_configs:
   # One probe at each scrape, from gpu001 to each target.
   - job_name: fabric_probe

@@ -1,5 +1,5 @@
 # Generated for fabric_exporter by: go generate ./dashboards
-# Copy scrape_configs into your prometheus.yml, with one of your hosts for gpu001.
+# Copy scrape_configs into your prometheus.yml. Replace gpu001 with one of your hosts.
 scrape_configs:
   # Continuous probes and the hosts' statistics. The rules and dashboards need only this job.
   - job_name: fabric_exporter

@@ -48,7 +48,8 @@ func (r Routers) parse(path string, file io.Reader) error {
 	return routerSheet.read(path, file, func(row record) error {
 		cell := row.cells
 		// Ports without an address, headings, and the header on each page.
-		if cell[addressColumn] == "" || routerSheet.repeats(cell, addressColumn) || (cell[routerColumn]+cell[routerPortColumn] == "" && !strings.ContainsAny(cell[addressColumn], ".:")) {
+		if cell[addressColumn] == "" || routerSheet.repeats(cell, addressColumn) ||
+			(cell[routerColumn]+cell[routerPortColumn] == "" && !strings.ContainsAny(cell[addressColumn], ".:")) {
 			return nil
 		}
 		if err := routerSheet.check(cell); err != nil {

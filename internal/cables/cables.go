@@ -75,7 +75,8 @@ func (w *Wirer) Look(ctx context.Context, maps, devices, exclude []string, now t
 		out.Sources.InventoryError = printable.Text(err.Error())
 	}
 	out.Sources.InventoryTime = file.Time
-	if out.Sources.InventoryStale = !file.Time.IsZero() && file.Stale(now); out.Sources.InventoryStale {
+	out.Sources.InventoryStale = !file.Time.IsZero() && file.Stale(now)
+	if out.Sources.InventoryStale {
 		file = inventory.File{}
 	}
 	out.Problems = file.Problems
@@ -98,7 +99,8 @@ func (w *Wirer) readMaps(paths []string) {
 		return
 	}
 	rows, err := cablemap.Read(paths, w.HostName, false)
-	if w.stamp, w.rowsError = stamp, err; err == nil {
+	w.stamp, w.rowsError = stamp, err
+	if err == nil {
 		w.rows = rows
 	}
 }

@@ -88,7 +88,8 @@ func (m Meter) readPort(d host.Device, p sysfs.Port) fabric.LinkReading {
 	}
 	if d.PCIAddress != "" {
 		errs := tree.PCIeErrors(d.Name)
-		addTotals(r.Totals, map[fabric.ErrorCounter]*float64{fabric.PCIeCorrectable: errs.Correctable, fabric.PCIeNonFatal: errs.NonFatal, fabric.PCIeFatal: errs.Fatal})
+		addTotals(r.Totals, map[fabric.ErrorCounter]*float64{fabric.PCIeCorrectable: errs.Correctable, fabric.PCIeNonFatal: errs.NonFatal,
+			fabric.PCIeFatal: errs.Fatal})
 		// An adapter in an older slot runs as fast as it can. Where the slot is hidden, the adapter's own speed is all that is known.
 		r.PCIe = fabric.PCIe{Speed: d.PCIe.Speed, BestSpeed: min(d.PCIe.MaxSpeed, cmp.Or(tree.SlotSpeed(d.Name), d.PCIe.MaxSpeed)), Lanes: d.PCIe.Width}
 	}

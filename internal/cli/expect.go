@@ -132,7 +132,8 @@ func unreached(theirs []spec.Port, reached map[spec.PortID]bool, ours []spec.Por
 		names = append(names, port.String())
 		for _, own := range ours {
 			if own.LeftOut == spec.NeverCabled && own.LinkLayer == port.LinkLayer && own.Place == port.Place {
-				return spec.Fail(spec.PortDown, spec.SideLocal, "Port %s is down, and so no probe reached the peer's %s. Check its cable and its switch port.", own.PortID, port.PortID)
+				return spec.Fail(spec.PortDown, spec.SideLocal,
+					"Port %s is down, and so no probe reached the peer's %s. Check its cable and its switch port.", own.PortID, port.PortID)
 			}
 		}
 	}
@@ -140,7 +141,8 @@ func unreached(theirs []spec.Port, reached map[spec.PortID]bool, ours []spec.Por
 		return nil
 	}
 	return spec.Fail(spec.NoDevice, spec.SideLocal,
-		"No probe reached the peer's %s, since no port of this host pairs with it. Probe from a host that has every rail. If that port is not on a rail, give the number of rails with --expect-rails, or put it in the peer's exclude_devices.",
+		"No probe reached the peer's %s, since no port of this host pairs with it. Probe from a host that has every rail. If that port is not on a rail, "+
+			"give the number of rails with --expect-rails, or put it in the peer's exclude_devices.",
 		strings.Join(names, ", "))
 }
 

@@ -74,7 +74,7 @@ func TestBadInputIsRefusedBeforeAnyTraffic(t *testing.T) {
 		"b -c tcp --expect-rate 400Gbps": "use rc, uc or ud",
 		"b -c XRC":                       "XRC saves QPs",
 		"b --test raw_ethernet_bw":       "raw Ethernet needs privileges",
-		"b --mmap=/file":                 "--mmap=/file is left out",
+		"b --mmap=/file":                 "--mmap=/file is not supported",
 	} {
 		agent := &fakeAgent{}
 		if got := agent.run(t.Context(), t, line); got.code != 2 || !strings.Contains(got.stderr, want) || got.stdout != "" || len(agent.requests) > 0 {

@@ -76,10 +76,10 @@ func TestAllThatIsRefusedIsToldAtOnce(t *testing.T) {
 		t.Errorf("got %q, want %q", out.stderr, want)
 	}
 	_, out = optionsOf(t, "ib_write_bw -FO --use_rocm 1 --run_inf -c XRC --tclass 300 -p 5 gpu[1-2]")
-	want = `-O is left out: a test uses one port. --device all tests each in turn.
---use_rocm 1 is left out: only NVIDIA's GPUs are supported, and host memory does not stand in for others.
---run_inf is left out: every test is bounded. To test for ever, give the daemon a module with an interval.
--c XRC: XRC is left out, because XRC saves QPs on large jobs, and crosses the same path as rc: choose rc, uc, ud, rds, ofi or tcp.
+	want = `-O is not supported: a test uses one port. --device all tests each in turn.
+--use_rocm 1 is not supported: only NVIDIA's GPUs are supported, and host memory does not stand in for others.
+--run_inf is not supported: every test is bounded. To test for ever, give the daemon a module with an interval.
+-c XRC: XRC is not supported, because XRC saves QPs on large jobs, and crosses the same path as rc: choose rc, uc, ud, rds, ofi or tcp.
 --tclass 300: give a traffic class from 0 to 255.
 The nearest line that runs is:
   fabric_exporter probe b --test ib_write_bw -F --device all --duration 5s -p 5 'gpu[1-2]'`

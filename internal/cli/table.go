@@ -163,7 +163,7 @@ func (r row) remarks() (remarks []string) {
 		remarks = append(remarks, "note: "+note)
 	}
 	if p := r.Pings; p != nil && p.Small.Lost+p.MTU.Lost+p.Late+p.Duplicate+p.Damaged > 0 {
-		remarks = append(remarks, fmt.Sprintf("pings: %d of %d small and %d of %d full-size ones lost; %d late, %d duplicate, %d damaged; failing paths: %d.",
+		remarks = append(remarks, fmt.Sprintf("pings: %d of %d small and %d of %d full-size ones lost; %d late, %d duplicate, %d damaged; dead flows: %d.",
 			p.Small.Lost, p.Small.Sent, p.MTU.Lost, p.MTU.Sent, p.Late, p.Duplicate, p.Damaged, p.PathsFailing))
 	}
 	return remarks

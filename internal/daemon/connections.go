@@ -142,7 +142,8 @@ func (cs *connections) evict() (surplus net.Conn) {
 	}
 	if client := cs.open[surplus].client; time.Since(cs.warned) > warnEvery {
 		cs.warned = time.Now()
-		cs.logger.Warn("Closing HTTP connections to stay within the limit", "limit", cs.most, "short_of_memory", cs.weight > maxWeight, "client", client, "held", cs.held[client])
+		cs.logger.Warn("Closing HTTP connections to stay within the limit", "limit", cs.most, "short_of_memory", cs.weight > maxWeight, "client", client,
+			"held", cs.held[client])
 	}
 	cs.forget(surplus)
 	return surplus

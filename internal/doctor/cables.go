@@ -41,7 +41,8 @@ func (e *exam) checkCables(ctx context.Context) {
 		}
 	}
 	if redirected != nil {
-		e.add(Note, "acs", "", "ACS sends traffic between devices through the processor above %s, which slows GPUDirect RDMA.", strings.Join(slices.Compact(redirected), ", ")).
+		e.add(Note, "acs", "", "ACS sends traffic between devices through the processor above %s, which slows GPUDirect RDMA.",
+			strings.Join(slices.Compact(redirected), ", ")).
 			Fix = turnACSOff
 	}
 }
@@ -52,7 +53,8 @@ func (e *exam) checkCableMap(wired cables.Wired) {
 	case wired.Sources.MapError != "":
 		e.add(Fix, "cable_map", files, "%s.", wired.Sources.MapError).Fix = `Correct the file, or take it out of "cables".`
 	case wired.Rows == 0:
-		e.add(Note, "cable_map", files, "%s has no row for this host, %s.", files, e.HostName).Fix = "Add its cables, or set --host.name to the name that the map uses."
+		e.add(Note, "cable_map", files, "%s has no row for this host, %s.", files,
+			e.HostName).Fix = "Add its cables, or set --host.name to the name that the map uses."
 	default:
 		e.add(OK, "cable_map", files, "%s has %s for this host.", files, count(wired.Rows, "row"))
 	}
@@ -68,9 +70,10 @@ func (e *exam) checkInventory(wired cables.Wired) {
 	case s.InventoryError != "":
 		e.add(Fix, "inventory", e.InventoryFile, "%s.", s.InventoryError).Fix = "Write it again with `fabric_exporter inventory`, or remove it."
 	case s.InventoryTime.IsZero():
-		e.add(Note, "inventory", e.InventoryFile, "There is no inventory, so neighbours, modules and ACS are not known.").Fix = enableInventory
+		e.add(Note, "inventory", e.InventoryFile, "There is no inventory, so switch ports, transceivers and ACS settings are not known.").Fix = enableInventory
 	case s.InventoryStale:
-		e.add(Fix, "inventory", e.InventoryFile, "The inventory is %s old, and no longer used.", age).Fix = enableInventory + ", or remove " + e.InventoryFile + "."
+		e.add(Fix, "inventory", e.InventoryFile, "The inventory is %s old, and no longer used.",
+			age).Fix = enableInventory + ", or remove " + e.InventoryFile + "."
 	default:
 		e.add(OK, "inventory", e.InventoryFile, "The inventory is %s old.", age)
 	}
@@ -83,7 +86,8 @@ func (e *exam) checkLink(link fabric.PortLink) {
 	name, cable := link.String(), phrase.Cable(link.Place)
 	switch {
 	case link.Miswired:
-		e.add(fixIf(link.InFabric), "cable", name, "%s leads to %s. The map says %s.", name, cable, phrase.Mapped(link.Declared)).Fix = "Move the cable, or correct the map."
+		e.add(fixIf(link.InFabric), "cable", name, "%s leads to %s. The map says %s.", name, cable,
+			phrase.Mapped(link.Declared)).Fix = "Move the cable, or correct the map."
 	case cable != "":
 		e.add(OK, "cable", name, "%s <-> %s%s.", name, cable, sourceOf(link))
 	}
@@ -93,7 +97,8 @@ func (e *exam) checkLink(link fabric.PortLink) {
 	}
 	switch evidence := phrase.Evidence(v.Clues); {
 	case v.Cause != "" && (v.Cause != fabric.Down || evidence != ""):
-		text := fmt.Sprintf("The daemon finds that %s %s, since %s UTC. %s", name, phrase.Symptom(v.Fault, phrase.Present), phrase.Clock(v.Since, time.Now()), evidence)
+		text := fmt.Sprintf("The daemon finds that %s %s, since %s UTC. %s", name, phrase.Symptom(v.Fault, phrase.Present),
+			phrase.Clock(v.Since, time.Now()), evidence)
 		e.add(fixIf(v.AtFault()), "verdict", name, "%s", strings.TrimSpace(text)).Fix = phrase.Remedy(v.Cause)
 	case evidence != "" && link.Up:
 		e.add(fixIf(link.InFabric), "link", name, "%s is degrading. %s", name, evidence).Fix = "Reseat or replace the cable or module before it loses packets."

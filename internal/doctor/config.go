@@ -56,7 +56,8 @@ func (e *exam) checkPeerList(ctx context.Context) {
 
 	switch others := len(listing.Peers) - len(listing.Self); {
 	case others == 0 && e.config.Peers.RDSConnections:
-		e.add(OK, "peers", "", "No other host is listed. This one pings the kernel's RDS connections, and has %s now.", count(len(listing.Connections), "connection"))
+		e.add(OK, "peers", "", "No other host is listed. This one pings the kernel's RDS connections, and has %s now.",
+			count(len(listing.Connections), "connection"))
 	case others == 0:
 		e.add(Note, "peers", "", "No other host is listed, so no probes are scheduled.").
 			Fix = `List every host under "peers", or with --peer.`

@@ -45,12 +45,14 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 	case ours == theirs:
 		e.add(OK, "version", name, "Both run version %s.", ours)
 	default:
-		e.add(Note, "version", name, "This is version %s, and %s runs %s. A probe with an option that only the newer one knows fails with the reason version.", ours, name, theirs).Fix = "Run one release on both."
+		e.add(Note, "version", name, "This is version %s, and %s runs %s. "+
+			"A probe with an option that only the newer one knows fails with the reason version.", ours, name, theirs).Fix = "Run one release on both."
 	}
 	e.checkRails(ctx, name, host)
 	if len(host.RDSAddresses) == 0 && e.uses(overRDS) {
 		// A module's match may leave this peer out.
-		e.add(Note, "rds", name, "%s has no address that accepts RDS, so probes over rds fail there.", name).Fix = "There: `modprobe rds_rdma` or `modprobe rds_tcp`"
+		e.add(Note, "rds", name, "%s has no address that accepts RDS, so probes over rds fail there.",
+			name).Fix = "There: `modprobe rds_rdma` or `modprobe rds_tcp`"
 	}
 }
 

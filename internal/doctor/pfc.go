@@ -37,7 +37,8 @@ func (e *exam) checkPFC() {
 		if names := strings.Join(netdevs[o], ", "); o.fix == "" {
 			e.add(OK, "pfc", names, "PFC is on for priority %s of %s, and a module is marked for it.", o.lossless, names)
 		} else {
-			e.add(fixIf(e.uses(overVerbs)), "pfc", names, "PFC is on for priority %s of %s, and no probe is marked for it: the probes test a different queue from the one that jobs use.", o.lossless, names).Fix = o.fix
+			e.add(fixIf(e.uses(overVerbs)), "pfc", names, "PFC is on for priority %s of %s, and no probe is marked for it: "+
+				"the probes test a different queue from the one that jobs use.", o.lossless, names).Fix = o.fix
 		}
 	}
 }

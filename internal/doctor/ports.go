@@ -98,7 +98,8 @@ func (e *exam) checkReach(p spec.Port) {
 		e.add(Fix, "reach", p.String(), "%s reaches no other host, though it once did or its counterparts on other hosts do.", p.PortID).
 			Fix = "Check its cable, and its switch port's VLAN, partition and ACL."
 	case p.Reach.None:
-		e.add(Note, "reach", p.String(), "%s reaches no other host, and so has no verdict. A rail that was dead before the exporters started looks like this.", p.PortID).
+		e.add(Note, "reach", p.String(), "%s reaches no other host, and so has no verdict. "+
+			"A rail that was dead before the exporters started looks like this.", p.PortID).
 			Fix = "If it is not part of the fabric, put it in exclude_devices."
 	}
 	if p.OneFlow {

@@ -63,7 +63,7 @@ func (e *exam) checkRDSTables(carriers string) {
 	}
 	text := "RDS runs over " + carriers + "."
 	if len(lacking) > 0 {
-		text += " Tables that this kernel lacks: " + strings.Join(lacking, ", ") + "."
+		text += " This kernel has no statistics for: " + strings.Join(lacking, ", ") + "."
 	}
 	e.add(OK, "rds", "rds", "%s", text)
 }

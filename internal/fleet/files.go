@@ -105,7 +105,8 @@ func problems(list discovery.List, f *files) []string {
 	found := slices.Clone(f.stale)
 	for _, source := range list.Sources {
 		if source.Err != nil {
-			found = append(found, fmt.Sprintf("A source of hosts cannot be read, so its last list of %s stays in use: %v.", phrase.Count(source.Targets, "host"), source.Err))
+			found = append(found, fmt.Sprintf("A source of hosts cannot be read, so its last list of %s stays in use: %v.",
+				phrase.Count(source.Targets, "host"), source.Err))
 		}
 	}
 	if f.routersErr != nil {

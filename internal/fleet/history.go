@@ -72,7 +72,8 @@ func (h *history) add(v *View, logger *slog.Logger) {
 func addHostIncidents(v *View, affected map[string]bool) {
 	for _, host := range v.Hosts {
 		for _, told := range host.incidents {
-			i := Incident{Kind: OfPort, Where: told.Endpoint.String(), Host: host.Name, Fault: told.Fault, Start: told.Start, End: told.End, Maintenance: host.Maintenance}
+			i := Incident{Kind: OfPort, Where: told.Endpoint.String(), Host: host.Name, Fault: told.Fault, Start: told.Start, End: told.End,
+				Maintenance: host.Maintenance}
 			i.hosts = []string{host.Name}
 			_, explained := slices.BinarySearchFunc(v.Explained, told.Endpoint, fabric.Endpoint.Compare)
 			if told.Subject == fabric.Path {

@@ -25,7 +25,8 @@ var (
 		slices.Concat(linkLabels, detailLabels)...)
 	switchFault = describe("switch_fault", "1 where most of a switch's links are blamed.", "switch")
 	switchStart = describe("switch_fault_start_timestamp_seconds", "When a blamed switch began to lose packets.", "failing_switch")
-	explained   = describe("fleet_port_explained", "1 for a host's port that looks lossy, where a blamed link or switch is the cause.", "peer", "device", "port")
+	explained   = describe("fleet_port_explained", "1 for a host's port that looks lossy, where a blamed link or switch is the cause.", "peer", "device",
+		"port")
 
 	hostsByState = describe("fleet_hosts", "Listed hosts, by whether they give their reports.", "state")
 	flows        = describe("fleet_flows", "Flows of the reporting hosts, by whether their paths are known. Each direction counts as one.", "traced")
@@ -41,7 +42,8 @@ type Collector func() *View
 
 // Describe is part of [prometheus.Collector].
 func (Collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{linkFault, linkStart, switchFault, switchStart, explained, hostsByState, flows, untraced, linksSeen, problemCount, roundTook, roundStart} {
+	for _, d := range []*prometheus.Desc{linkFault, linkStart, switchFault, switchStart, explained, hostsByState, flows, untraced, linksSeen, problemCount,
+		roundTook, roundStart} {
 		ch <- d
 	}
 }

@@ -142,7 +142,7 @@ func (l *line) ignore(w word, why string) {
 }
 
 func (l *line) refuse(w word, why string, instead ...string) {
-	l.refusals = append(l.refusals, fmt.Sprintf("%s is left out: %s", w, why))
+	l.refusals = append(l.refusals, fmt.Sprintf("%s is not supported: %s", w, why))
 	if len(instead) > 0 && strings.HasPrefix(instead[0], "--") && l.has(instead[0][2:]) {
 		return
 	}

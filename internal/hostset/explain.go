@@ -234,7 +234,7 @@ func (e *explanation) noteGaps(fromDaemons bool) {
 		reason := fmt.Sprintf("It has no record from %s to %s: its daemon or its scrape was down, or a port had no verdict.", e.clock(gaps[0].From),
 			e.clock(gaps[0].To))
 		if gaps[0].From.IsZero() {
-			reason = fmt.Sprintf("Its record begins at %s.", e.clock(gaps[0].To))
+			reason = fmt.Sprintf("It has no history before %s.", e.clock(gaps[0].To))
 			if fromDaemons {
 				reason += " For earlier times, use --prometheus."
 			}

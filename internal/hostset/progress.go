@@ -30,7 +30,7 @@ func (p *progress) step(what string) {
 
 // aside announces work that no round accounts for.
 func (p *progress) aside(what string, done, total int) {
-	p.show(fmt.Sprintf("Retest %d of %d: %s", done+1, total, what))
+	p.show(fmt.Sprintf("Retest %d of at most %d: %s", done+1, total, what))
 }
 
 func (p *progress) show(text string) {

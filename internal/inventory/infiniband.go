@@ -59,7 +59,8 @@ func (f *found) askNeighbour(refusal *Refusal, now time.Time) {
 		return
 	}
 	if f.active { // counters travel by LID, which needs a subnet manager
-		if n.Errors, err = readErrors(port, number); err != nil {
+		n.Errors, err = readErrors(port, number)
+		if err != nil {
 			f.problem(InfiniBand, "See what `perfquery` says of that port.", "The error counters at the far end of %s are not known: %v.", f.PortID, err)
 		}
 	}
@@ -77,7 +78,8 @@ func identify(port *umad.Port) (fabric.Neighbour, uint8, error) {
 	description, err := port.Neighbour(umad.NodeDescription)
 	text, _, _ := strings.Cut(string(description[:]), "\x00")
 	return fabric.Neighbour{
-		Source: fabric.FromInfiniBand, Switch: switchName(text), SwitchID: fmt.Sprintf("%#x", node[guidAt:guidAt+8]), SwitchPort: strconv.Itoa(int(node[portAt])),
+		Source: fabric.FromInfiniBand, Switch: switchName(text), SwitchID: fmt.Sprintf("%#x", node[guidAt:guidAt+8]),
+		SwitchPort: strconv.Itoa(int(node[portAt])),
 	}, node[portAt], err
 }
 

@@ -30,7 +30,8 @@ func addLLDP(ctx context.Context, socket string, ports []*found, now time.Time) 
 	heard, err := askLLDPD(ctx, socket)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return []Problem{{LLDP, "LLDP neighbours are not known, because lldpcli is not installed.", "`apt install lldpd` or `dnf install lldpd`, and start it."}}
+		return []Problem{{LLDP, "LLDP neighbours are not known, because lldpcli is not installed.",
+			"`apt install lldpd` or `dnf install lldpd`, and start it."}}
 	case err != nil:
 		return []Problem{{LLDP, fmt.Sprintf("lldpd cannot be asked: %v.", err), "`systemctl enable --now lldpd`. " + asRoot}}
 	}
@@ -41,9 +42,11 @@ func addLLDP(ctx context.Context, socket string, ports []*found, now time.Time) 
 				neighbours[0].Seen = now
 				p.Neighbours = append(p.Neighbours, neighbours[0])
 			case len(neighbours) > 1:
-				p.problem(LLDP, "Look for a switch that passes LLDP on, with `lldpcli show neighbors`.", "%s hears %d neighbours, so its cable's far end is not known.", netdev, len(neighbours))
+				p.problem(LLDP, "Look for a switch that passes LLDP on, with `lldpcli show neighbors`.",
+					"%s hears %d neighbours, so its cable's far end is not known.", netdev, len(neighbours))
 			case p.active:
-				p.problem(LLDP, "Turn LLDP on at its switch port. An adapter whose firmware has its own LLDP agent may keep the frames from the host.", "%s hears no LLDP neighbour.", netdev)
+				p.problem(LLDP, "Turn LLDP on at its switch port. An adapter whose firmware has its own LLDP agent may keep the frames from the host.",
+					"%s hears no LLDP neighbour.", netdev)
 			}
 		}
 	}
@@ -116,7 +119,8 @@ func decodeLLDP(text io.Reader) (map[string][]fabric.Neighbour, error) {
 			if heard.forwards() {
 				kind = switches
 			}
-			if n := heard.neighbour(); !slices.ContainsFunc(kind[n.Netdev], func(o fabric.Neighbour) bool { return o.SwitchID == n.SwitchID && o.PortID == n.PortID }) {
+			if n := heard.neighbour(); !slices.ContainsFunc(kind[n.Netdev],
+				func(o fabric.Neighbour) bool { return o.SwitchID == n.SwitchID && o.PortID == n.PortID }) {
 				kind[n.Netdev] = append(kind[n.Netdev], n)
 			}
 		}

@@ -48,7 +48,8 @@ func (t *Taker) TakeSubnets(ctx context.Context, earlier subnet.File) (subnet.Fi
 		}
 	}
 	if len(subnets)+len(problems) == 0 {
-		problems = append(problems, errors.New("this host has no active InfiniBand port. On RoCE, set paths: {trace: true} in the daemons' configuration instead"))
+		problems = append(problems, errors.New("this host has no active InfiniBand port. On RoCE, set paths: {trace: "+
+			"true} in the daemons' configuration instead"))
 	}
 	read := len(subnets)
 	for _, old := range earlier.Subnets {
@@ -130,7 +131,8 @@ func (r *subnetReader) readCounters(ctx context.Context, sw *subnet.Switch) erro
 
 func (r *subnetReader) problems() (problems []error) {
 	if len(r.noTable) > 0 {
-		problems = append(problems, fmt.Errorf("the subnet manager did not give the forwarding tables of %d of %d switches, %s first. Paths through them are not known",
+		problems = append(problems, fmt.Errorf("the subnet manager did not give the forwarding tables of %d of %d switches, %s first. "+
+			"Paths through them are not known",
 			len(r.noTable), len(r.Switches), r.noTable[0]))
 	}
 	if len(r.noCounters) > 0 {

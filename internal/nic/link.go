@@ -65,7 +65,8 @@ func (e *Ethtool) get(command uint8, netdev string, flags uint32, more func(*net
 	if err != nil {
 		return err
 	}
-	replies, err := e.conn.Execute(genetlink.Message{Header: genetlink.Header{Command: command, Version: unix.ETHTOOL_GENL_VERSION}, Data: data}, e.family, netlink.Request)
+	replies, err := e.conn.Execute(genetlink.Message{Header: genetlink.Header{Command: command, Version: unix.ETHTOOL_GENL_VERSION}, Data: data}, e.family,
+		netlink.Request)
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,8 @@ func (f *FEC) decodeStats(attrs *netlink.AttributeDecoder) error {
 
 // downReasons has, for each of enum ethtool_link_ext_state, its name and then those of its substates.
 var downReasons = [][]string{
-	{"autonegotiation_failed", "no_partner_detected", "ack_not_received", "next_page_exchange_failed", "no_partner_detected", "fec_mismatch", "no_common_speed"},
+	{"autonegotiation_failed", "no_partner_detected", "ack_not_received", "next_page_exchange_failed", "no_partner_detected", "fec_mismatch",
+		"no_common_speed"},
 	{"link_training_failed", "", "", "partner_not_ready", "remote_fault"},
 	{"logical_mismatch", "no_block_lock", "no_alignment_marker_lock", "lanes_not_aligned", "fec_not_locked", "fec_not_locked"},
 	{"bad_signal", "many_physical_errors", "unsupported_rate"},

@@ -37,12 +37,11 @@ func (r *Result) judgeBandwidth() {
 	limit := r.Spec.MinBandwidth
 	// Judged by time and never by bytes: a crippled link also moves few.
 	if r.Throughput.Elapsed < shortestJudged {
-		short := fmt.Sprintf("The test lasted %s, too short to fill the link. Give it at least %s.", roundedTime(r.Throughput.Elapsed), shortestJudged)
-		if limit.Set {
-			r.Unjudged = short
-		} else {
-			r.Notes = append(r.Notes, short)
+		if !limit.Set { // without the time, so that a sweep gives one note for all such sizes
+			r.Notes = append(r.Notes, fmt.Sprintf("The test lasted under %s, too short to fill the link. Raise iterations, or set duration.", shortestJudged))
+			return
 		}
+		r.Unjudged = fmt.Sprintf("The test lasted %s, too short to fill the link. Give it at least %s.", roundedTime(r.Throughput.Elapsed), shortestJudged)
 		return
 	}
 	if !limit.Set {

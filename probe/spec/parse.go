@@ -41,7 +41,7 @@ func Parse(values Values) (Spec, error) {
 			continue
 		}
 		if why, ok := whyLeftOut(text); ok && (name == "test" || name == "transport") {
-			return Spec{}, refuse(name, "%s is left out, because %s: choose %s", text, why, o.Accepts())
+			return Spec{}, refuse(name, "%s is not supported, because %s: choose %s", text, why, o.Accepts())
 		}
 		if err := o.field.parse(&s, text); err != nil {
 			return Spec{}, refuse(name, "%v", err)

@@ -67,8 +67,8 @@ func TestRefusalsNameTheOptionAndTheChoices(t *testing.T) {
 	for query, want := range map[string]string{
 		"szie=8":                                  `unknown option "szie" (did you mean size?): choose from test, transport, size,`,
 		"test=raed_lat":                           `test: "raed_lat" is unknown (did you mean read_lat?): choose send_lat, send_bw,`,
-		"transport=XRC":                           "transport: XRC is left out, because",
-		"test=xrc_bw":                             "test: xrc_bw is left out, because",
+		"transport=XRC":                           "transport: XRC is not supported, because",
+		"test=xrc_bw":                             "test: xrc_bw is not supported, because",
 		"test=read_lat&transport=ud":              "transport: read_lat does not run over ud: choose rc or rds",
 		"test=rc_lat&transport=ud":                "transport: ud contradicts the test rc_lat",
 		"tos=3":                                   "tos: it does not apply to read_lat over rc, only to any test over rds",

@@ -26,7 +26,8 @@ var listening = regexp.MustCompile(`Listening on.*address=(\S+)`)
 
 func startFleet(program string, guests []*lab.Guest) (_ *fleet, err error) {
 	f := &fleet{}
-	if f.dir, err = os.MkdirTemp("", "fabric-demo"); err != nil {
+	f.dir, err = os.MkdirTemp("", "fabric-demo")
+	if err != nil {
 		return nil, err
 	}
 	names := filepath.Join(f.dir, "routers.csv")

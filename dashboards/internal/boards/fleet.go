@@ -58,7 +58,8 @@ func fleet() *board {
 		"alertname severity rack rail address module instance", "", number, "No alert fires", nil})
 	b.list(listing{half, "Pairs that no port explains", "Faulty pairs between sound ports. Look for a switch or link that their paths share.",
 		"topk(100, " + pairs("fabric:pair:unexplained") + ")", pairOrder, "Lost", share, "None", []link{toPair}})
-	b.list(listing{half, "Recent incidents", "The ports with the most incidents in the last 15 minutes, however brief. A host's status page lists each with its times.",
+	b.list(listing{half, "Recent incidents", "The ports with the most incidents in the last 15 minutes, however brief. " +
+		"A host's status page lists each with its times.",
 		"topk(50, fabric:internal:incidents" + chosen + ")", "peer device port", "Incidents", number, "None", []link{toHost}})
 
 	b.matrix("Sources by targets", "The 24 chosen hosts that have the most faulty pairs. Rows probe columns, and a cell fails if any port or module does. "+

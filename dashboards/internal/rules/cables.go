@@ -118,7 +118,8 @@ func cableAlerts(t Timings) []Rule {
 	return []Rule{
 		portAlert(miswired, warning, own("fabric_alarm_port_miswired", "mapped"), "miswired. The map says {{ $labels.mapped }}.", "mapped"),
 		portAlert(linkDegrading, warning, own("fabric_alarm_link_degrading", "evidence"), "the link is degrading."+evidence, "evidence"),
-		portAlert(pcieSpeedLow, warning, by("topk", "peer, device", own("fabric_alarm_pcie_speed_ratio", "evidence")), "its PCIe link is slow."+evidence, "evidence"),
+		portAlert(pcieSpeedLow, warning, by("topk", "peer, device", own("fabric_alarm_pcie_speed_ratio", "evidence")), "its PCIe link is slow."+evidence,
+			"evidence"),
 		portAlert(settingsDrift, warning, cabled(racked(drifted, internal("drift")), troubledCables),
 			"its {{ $labels.setting }} is {{ $labels.value }}, where {{ $value }} ports of model {{ $labels.model }} on its rail have {{ $labels.usual }}.",
 			"model, value, usual").after(t.Sustained),

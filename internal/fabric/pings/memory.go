@@ -56,7 +56,8 @@ func (m *lossMemory) judge(r *spec.Result, recent spec.Loss) {
 	r.Loss = &recent
 	if m.failed && r.Failure == nil {
 		r.Loss = &spec.Loss{Sent: m.count - m.lostAt[0] + 1, Lost: uint64(len(m.lostAt))}
-		r.Failure = spec.Fail(spec.Threshold, spec.SidePath, "%d of the last %d pings were lost. The pair passes again once the loss has clearly stopped.", r.Loss.Lost, r.Loss.Sent).
+		r.Failure = spec.Fail(spec.Threshold, spec.SidePath, "%d of the last %d pings were lost. The pair passes again once the loss has clearly stopped.",
+			r.Loss.Lost, r.Loss.Sent).
 			WithFix("Look at the error and discard counters of both ports and of the switches between them.").WithCause(spec.OverMaxLoss)
 	}
 }

@@ -204,7 +204,8 @@ func (w *Window) Report(r *spec.Result) bool {
 	case (w.Whole && sum.Lost == sum.Sent) || (!w.Whole && w.lostRun >= silentRun):
 		r.Failure = spec.Fail(spec.NoAnswer, spec.SidePath, "None of the last %d pings was answered. Check the cables, switch ports and firewall rules between the two hosts.", w.lostRun)
 	case sum.damaged > 0:
-		r.Failure = spec.Fail(spec.Corrupt, spec.SidePath, "%d of the last %d pings came back corrupted. The link's checksums missed it, so suspect an adapter, its PCIe link or memory.", sum.damaged, sum.Sent)
+		r.Failure = spec.Fail(spec.Corrupt, spec.SidePath, "%d of the last %d pings came back corrupted. The link's checksums missed it, "+
+			"so suspect an adapter, its PCIe link or memory.", sum.damaged, sum.Sent)
 	}
 	if w.Whole {
 		r.Loss = &sum.Loss

@@ -34,7 +34,8 @@ func portCards(r fabric.Report) (cards []portCard) {
 		case v.ReachesNobody:
 			card.look, card.Text = looks[fabric.Untested], "has no verdict: it reaches no peer, and nothing shows which side is at fault"
 		case v.Healthy == nil && v.State != spec.StateActive && v.State != "":
-			card.look, card.Text = looks[fabric.Untested], fmt.Sprintf("has no verdict: its state is %s, and nothing shows whether it should be active", v.State)
+			card.look, card.Text = looks[fabric.Untested],
+				fmt.Sprintf("has no verdict: its state is %s, and nothing shows whether it should be active", v.State)
 		case v.Healthy == nil:
 			card.look, card.Text = looks[fabric.Waiting], "has no verdict: there is no fresh evidence"
 		case v.Congested:

@@ -145,7 +145,8 @@ func newLine(p fabric.Pair, usual norms, now time.Time) line {
 		tip = append(tip, fmt.Sprintf("From %s to %s.", p.Ends.Local, p.Ends.Remote))
 	}
 	if p.State != fabric.Waiting {
-		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", p.State, phrase.Age(now.Sub(p.Since)), phrase.Age(now.Sub(p.Updated))))
+		tip = append(tip, fmt.Sprintf("It has been %s for %s. The latest result is %s old.", p.State, phrase.Age(now.Sub(p.Since)),
+			phrase.Age(now.Sub(p.Updated))))
 	}
 	if norm := usual.oddAgainst(p); norm != "" {
 		l.Odd = true

@@ -56,5 +56,6 @@ func newPlot(p fabric.Pair, now time.Time) *plot {
 			fmt.Fprintf(&ticks, "M%.1f %dv4", x, ticksAt)
 		}
 	}
-	return &plot{line.String(), ticks.String(), fmt.Sprintf("Median round trips of %s over %s: %s to %s", p.Module, phrase.Age(span), phrase.RoundTrip(least), phrase.RoundTrip(most))}
+	return &plot{line.String(), ticks.String(), fmt.Sprintf("Median round trips of %s over %s: %s to %s", p.Module, phrase.Age(span),
+		phrase.RoundTrip(least), phrase.RoundTrip(most))}
 }

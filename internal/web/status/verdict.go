@@ -51,10 +51,12 @@ func newVerdict(s mesh.Snapshot) verdict {
 		return say(fabric.Failing, "No port is known to be at fault. If it lasts, suspect the path, and compare with those hosts' pages. "+tally,
 			"Probes to %s fail.", phrase.Some(peersOf(in[fabric.Failing])))
 	case len(unreached) > 0 && (len(passing) > 0 || len(in[fabric.Untested]) > 0):
-		return say(fabric.Untested, "A rail that was dead before the exporters started looks like this. Put a port that is not part of the fabric in exclude_devices. "+tally,
+		return say(fabric.Untested, "A rail that was dead before the exporters started looks like this. "+
+			"Put a port that is not part of the fabric in exclude_devices. "+tally,
 			"No peer is reached from %s of this host.", phrase.Some(unreached))
 	case len(in[fabric.Untested]) > 0:
-		return say(fabric.Untested, "This says nothing about the fabric. The causes are below. "+tally, "Probes to %s cannot be run.", phrase.Some(peersOf(in[fabric.Untested])))
+		return say(fabric.Untested, "This says nothing about the fabric. The causes are below. "+tally, "Probes to %s cannot be run.",
+			phrase.Some(peersOf(in[fabric.Untested])))
 	case len(in[fabric.Expired]) > 0:
 		return say(fabric.Expired, "Their runs were skipped for other traffic or gave no result, so their last verdicts have expired. "+tally,
 			"Probes to %s have no fresh result.", phrase.Some(peersOf(in[fabric.Expired])))
@@ -67,7 +69,8 @@ func newVerdict(s mesh.Snapshot) verdict {
 	case len(in[fabric.Waiting]) > 0:
 		return say(fabric.Waiting, "Each module starts within its interval.", "The first results are still to come.")
 	case len(s.Pairs) > 0:
-		return say(fabric.Untested, `If their ports are on one network, say so under "rails" on each host.`, "Nothing is probed, because no peer has a port on this host's rails.")
+		return say(fabric.Untested, `If their ports are on one network, say so under "rails" on each host.`,
+			"Nothing is probed, because no peer has a port on this host's rails.")
 	case s.Peers == 0:
 		return say(fabric.Waiting, "", "Nothing is probed, because no peer is listed.")
 	case s.NoPorts != nil:
@@ -93,7 +96,8 @@ func blame(r fabric.Report, suspects []fabric.Suspect, tally string) verdict {
 			"Port %s or %s is at fault: it %s.", name(first.Ports[0]), name(first.Ports[1]), phrase.Symptom(first.Fault, phrase.Present))
 	}
 	if len(suspects) == 1 {
-		return say(state, ticket(r, first.Ports[0])+phrase.Remedy(first.Cause)+" "+tally, "Port %s %s.", name(first.Ports[0]), phrase.Symptom(first.Fault, phrase.Present))
+		return say(state, ticket(r, first.Ports[0])+phrase.Remedy(first.Cause)+" "+tally, "Port %s %s.", name(first.Ports[0]),
+			phrase.Symptom(first.Fault, phrase.Present))
 	}
 	names := make([]string, len(suspects))
 	for i, s := range suspects {

@@ -51,7 +51,8 @@ func (b *budget) check(limits spec.Limits, c Claim) error {
 		orElse = " To lift this limit, put both hosts in maintenance."
 	}
 	if c.Duration > limits.BandwidthBurst {
-		return spec.Fail(spec.Denied, spec.SideLocal, "A heavy test of %s is longer than the whole budget, limits.bandwidth_burst (%s). Shorten the test, or raise that key.%s",
+		return spec.Fail(spec.Denied, spec.SideLocal,
+			"A heavy test of %s is longer than the whole budget, limits.bandwidth_burst (%s). Shorten the test, or raise that key.%s",
 			c.Duration, limits.BandwidthBurst, orElse)
 	}
 	if wait := b.all.wait(c.Duration, limits.BandwidthBurst, limits.BandwidthDuty); wait > 0 {

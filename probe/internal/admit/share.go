@@ -74,7 +74,8 @@ func (l *Limiter) checkCounts(c Claim) error {
 	case c.Caller == Sole || c.Exempt == FromShares:
 		return nil
 	case c.Caller == l.turn.last && c.large(limits) && time.Now().Before(l.turn.until):
-		return Busy(0, "This test takes over half of limits.max_memory, max_pollers or max_sessions, and it is another caller's turn. Try again in %s.", turnKept)
+		return Busy(0, "This test takes over half of limits.max_memory, max_pollers or max_sessions, and it is another caller's turn. Try again in %s.",
+			turnKept)
 	}
 	return checkShare(limits, own, c)
 }

@@ -168,7 +168,8 @@ func (p *Peer) refusal(reply []byte) error {
 }
 
 func (p *Peer) garbled() error {
-	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s or %d values.", p.Target, spec.Size(maxReply), maxValues).
+	return spec.Fail(spec.Version, spec.SidePeer, "The reply of %s is not the JSON that this release expects, or is over %s or %d values.", p.Target,
+		spec.Size(maxReply), maxValues).
 		WithFix("Run the same release at both ends.")
 }
 
@@ -181,7 +182,8 @@ func (p *Peer) stranger(status int, sentSecrets bool) error {
 		return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials.", p.Target).
 			WithFix("Set or correct them under http_client.")
 	}
-	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. The credentials in http_client are sent only to listed peers, or over verified TLS. Add it to \"peers\".", p.Target)
+	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. The credentials in http_client are sent only to listed peers, "+
+		"or over verified TLS. Add it to \"peers\".", p.Target)
 }
 
 // unreachable explains a call that got no reply. It never quotes err, which can hold another service's bytes.

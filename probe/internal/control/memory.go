@@ -45,7 +45,8 @@ func newReplies() replies {
 var errNoRoom = errors.New("no room for the reply")
 
 func noRoom(target spec.Target) error {
-	return spec.Fail(spec.Busy, spec.SideLocal, "The reply of %s was not read, because other probes are using all the memory that is set aside for replies. Try again when they end.", target)
+	return spec.Fail(spec.Busy, spec.SideLocal, "The reply of %s was not read, because other probes are using all the memory that is set aside for replies. "+
+		"Try again when they end.", target)
 }
 
 // weight estimates what JSON takes once it is decoded: an object may be a port, and any other value a string's header.

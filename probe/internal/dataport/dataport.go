@@ -95,7 +95,8 @@ func Listen[T any](ports spec.PortRange, listen func(port uint16) (T, error)) (T
 	if ports.First == 0 {
 		return none, spec.Fail(spec.Resources, spec.SideLocal, "No port is free to listen on. Set data_ports, or widen net.ipv4.ip_local_port_range.")
 	}
-	return none, spec.Fail(spec.Busy, spec.SideLocal, "Every port of data_ports (%d-%d) is in use. Try again when a test ends, or widen the range.", ports.First, ports.Last)
+	return none, spec.Fail(spec.Busy, spec.SideLocal, "Every port of data_ports (%d-%d) is in use. Try again when a test ends, or widen the range.",
+		ports.First, ports.Last)
 }
 
 // Destination returns where an initiator connects, given the responder's answer.

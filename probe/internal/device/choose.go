@@ -173,11 +173,13 @@ func connect(s spec.Spec, path Path) (_ Path, err error) {
 		return path, failure
 	}
 	if local.LinkLayer != remote.LinkLayer {
-		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s is on %s and the peer's %s on %s.", local.PortID, local.LinkLayer, remote.PortID, remote.LinkLayer).
+		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s is on %s and the peer's %s on %s.", local.PortID, local.LinkLayer, remote.PortID,
+			remote.LinkLayer).
 			WithFix("Choose two ports of one kind.")
 	}
 	if pairing.Clash(local, remote) {
-		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s and the peer's %s have the same LID or address, so they are on different networks.", local.PortID, remote.PortID).
+		return path, spec.Fail(spec.NoPath, spec.SidePath, "%s and the peer's %s have the same LID or address, so they are on different networks.",
+			local.PortID, remote.PortID).
 			WithFix("Choose two ports of one network.")
 	}
 	link := Link{From: End{PortID: local.PortID, LID: local.LID}, To: End{PortID: remote.PortID, LID: remote.LID}}
@@ -283,7 +285,8 @@ func choosePKey(s spec.Spec, local, remote spec.Port) (uint16, error) {
 	if s.PKey.Set {
 		shared = fmt.Sprintf("partition %#04x", s.PKey.Value)
 	}
-	return 0, spec.Fail(spec.NoPath, spec.SidePath, "The two ports do not share %s in which at least one is a full member: %s has the keys %#04x, and the peer's %s has %#04x.",
+	return 0, spec.Fail(spec.NoPath, spec.SidePath,
+		"The two ports do not share %s in which at least one is a full member: %s has the keys %#04x, and the peer's %s has %#04x.",
 		shared, local.PortID, local.PKeys, remote.PortID, remote.PKeys).
 		WithFix("Check the subnet manager's partitions.")
 }

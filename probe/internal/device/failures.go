@@ -43,7 +43,7 @@ func (a *adapter) trouble() *spec.Failure {
 }
 
 func stillOpening(what string) *spec.Failure {
-	return spec.Fail(spec.Resources, spec.SideLocal, "Opening %s has not finished. If it stays so, look at the kernel's log.", what)
+	return spec.Fail(spec.Resources, spec.SideLocal, "Opening %s has not finished in time. Try again, and if it happens again, look at the kernel's log.", what)
 }
 
 // warnOfUnlisted logs once why libibverbs leaves a device out. One whose file is not in /dev, as in a container, is not meant for this process.

@@ -43,7 +43,8 @@ func chooseGIDs(s spec.Spec, local, remote spec.Port) (ours, theirs spec.GID, er
 			local.PortID, own, remote.PortID, other).
 			WithFix("Give both an address of one family, or set gid_index.")
 	case pairing.SubnetPrefix(local) != pairing.SubnetPrefix(remote):
-		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath, "%s is in the InfiniBand subnet %s and the peer's %s in %s, and a LID is valid only within its subnet.",
+		return ours, theirs, spec.Fail(spec.NoPath, spec.SidePath,
+			"%s is in the InfiniBand subnet %s and the peer's %s in %s, and a LID is valid only within its subnet.",
 			local.PortID, pairing.SubnetPrefix(local), remote.PortID, pairing.SubnetPrefix(remote)).
 			WithFix("Set \"rails\" on both hosts, or give peer_device.")
 	}
@@ -61,7 +62,8 @@ func gidChoices(p spec.Port, index spec.Opt[int], side spec.Side) ([]spec.GID, e
 	if i := slices.IndexFunc(p.GIDs, func(g spec.GID) bool { return g.Index == index.Value }); i >= 0 {
 		return p.GIDs[i : i+1], nil
 	}
-	return nil, spec.Fail(spec.NoDevice, side, "Port %s has no GID at index %d.", p.PortID, index.Value).WithFix("Choose from %v.", p.GIDs).WithCause(spec.NoAddress)
+	return nil, spec.Fail(spec.NoDevice, side, "Port %s has no GID at index %d.", p.PortID, index.Value).WithFix("Choose from %v.",
+		p.GIDs).WithCause(spec.NoAddress)
 }
 
 func bestType(gids []spec.GID) spec.GIDType {

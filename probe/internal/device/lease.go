@@ -115,7 +115,8 @@ func (b Binding) DatagramAddress(s spec.Spec) (ibverbs.Address, error) {
 	case b.Limits.Vendor != ibverbs.VendorMellanox:
 		return address, spec.Fail(spec.Unsupported, spec.SideLocal, "%s ignores static_rate over ud.", b.From.Device).WithFix("Leave it out.")
 	case !slices.Contains(exact, address.StaticRate.Gbits()):
-		return address, spec.Fail(spec.Unsupported, spec.SideLocal, "Over ud, %s would round a static_rate of %s up, or ignore it.", b.From.Device, s.StaticRate.Value).
+		return address, spec.Fail(spec.Unsupported, spec.SideLocal, "Over ud, %s would round a static_rate of %s up, or ignore it.", b.From.Device,
+			s.StaticRate.Value).
 			WithFix("Choose one of %v Gbit/s, or use rc.", exact)
 	}
 	return address, nil

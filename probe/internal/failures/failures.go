@@ -31,7 +31,8 @@ func Moving(quiet, elapsed time.Duration) bool { return quiet < min(elapsed/2, 2
 
 // Unfinished is the failure of a test whose data was [Moving].
 func Unfinished() *spec.Failure {
-	return spec.Fail(spec.Busy, spec.SideLocal, "Data was still moving when the timeout ended. Raise timeout, or look for a host that is short of processor time.")
+	return spec.Fail(spec.Busy, spec.SideLocal, "Data was still moving when the timeout ended. Raise timeout, "+
+		"or look for a host that is short of processor time.")
 }
 
 // Malformed is the failure for a part of the other end's message that is missing or out of range.
@@ -41,5 +42,6 @@ func Malformed(part string) *spec.Failure {
 
 // Stuck is the failure of work that was left behind in a call which has not returned.
 func Stuck() *spec.Failure {
-	return spec.Fail(spec.Resources, spec.SideLocal, "A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may be hanging.")
+	return spec.Fail(spec.Resources, spec.SideLocal,
+		"A call into the driver or kernel has not returned in time. Look at the kernel's log; if it stays so, the adapter's firmware may be hanging.")
 }

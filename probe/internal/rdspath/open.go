@@ -53,7 +53,8 @@ func Explain(err error, c rdssock.Config) *spec.Failure {
 			return spec.Fail(spec.NoAnswer, spec.SidePath, "%s has not taken the RDS messages of earlier probes for %s, and no more are sent until it does. Check the path, and that RDS is loaded there.",
 				c.Remote, backlog.Waited.Round(time.Second))
 		}
-		return spec.Fail(spec.Busy, spec.SideLocal, "%d RDS sockets of earlier probes are still waiting to close. They close once their peers accept their messages.", backlog.Sockets)
+		return spec.Fail(spec.Busy, spec.SideLocal,
+			"%d RDS sockets of earlier probes are still waiting to close. They close once their peers accept their messages.", backlog.Sockets)
 	}
 	switch {
 	case errors.Is(err, rdsinfo.ErrNotLoaded):

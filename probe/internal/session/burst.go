@@ -29,7 +29,8 @@ func (e *Env) Burst(ctx context.Context, r Request, run func(ctx context.Context
 			lag, release := e.CPU.Start(false)
 			defer release()
 			err = run(ctx, &result)
-			if failure := cmp.Or(failures.From(err), result.Failure); failure != nil && failure.Reason == spec.NoAnswer && explainsSilence(lag(), blank.Timeout) {
+			if failure := cmp.Or(failures.From(err), result.Failure); failure != nil && failure.Reason == spec.NoAnswer &&
+				explainsSilence(lag(), blank.Timeout) {
 				err = starved(lag(), spec.SideLocal)
 			}
 		}

@@ -34,9 +34,11 @@ func conclude(r *spec.Result, outcome Outcome, own, theirs report, closeErr erro
 	case failure != nil && (failure.Reason == spec.Corrupt || !failure.Reason.FabricFault()):
 		return failure
 	case own.Stalled:
-		return spec.Fail(spec.Busy, spec.SideLocal, "This exporter was stalled during the test, so the result is not valid. Look for a stopped, throttled or swapping process.")
+		return spec.Fail(spec.Busy, spec.SideLocal,
+			"This exporter was stalled during the test, so the result is not valid. Look for a stopped, throttled or swapping process.")
 	case theirs.Stalled && (failure != nil || !r.Spec.Passive()):
-		return spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The exporter on %s was stalled during the test. Look for a stopped, throttled or swapping process.", r.Target)
+		return spec.Fail(spec.AgentUnreachable, spec.SidePeer,
+			"The exporter on %s was stalled during the test. Look for a stopped, throttled or swapping process.", r.Target)
 	case own.Disturbed || theirs.Disturbed:
 		side := spec.SideLocal
 		if !own.Disturbed {

@@ -130,13 +130,15 @@ func (e *Env) attend(ctx context.Context, caller admit.Caller, blank spec.Result
 	result := blank
 	leave, err := e.underWay.enter(caller)
 	defer leave()
-	if result.Failure = failures.From(cmp.Or(e.checkOverdue(), err)); result.Failure == nil {
+	result.Failure = failures.From(cmp.Or(e.checkOverdue(), err))
+	if result.Failure == nil {
 		sofar, release := e.CPU.Start(false)
 		defer release()
 		var finished bool
 		if result, finished = Await(ctx, e, teardown(blank.Timeout)+Grace, work); !finished {
 			result = blank
-			if result.Failure = failures.Stuck(); explainsSilence(sofar(), blank.Timeout) {
+			result.Failure = failures.Stuck()
+			if explainsSilence(sofar(), blank.Timeout) {
 				result.Failure = starved(sofar(), spec.SideLocal)
 			}
 		}

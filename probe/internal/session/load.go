@@ -72,7 +72,8 @@ func (e *Env) loadUnknown(port admit.Port, cause error) error {
 		return admit.Busy(time.Hour, "The load of %s is not known (%v), so limits.max_port_load cannot be checked, and the test is skipped.", port, cause)
 	}
 	if first {
-		e.Logger.Warn("A port's load is not known, so scheduled heavy tests do not give way to jobs on it. Use the pause file", "port", port.ID.String(), "why", cause)
+		e.Logger.Warn("A port's load is not known, so scheduled heavy tests do not give way to jobs on it. Use the pause file", "port", port.ID.String(),
+			"why", cause)
 	}
 	return nil
 }

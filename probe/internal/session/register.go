@@ -35,7 +35,8 @@ func (r *register) room(caller netip.Addr, limits spec.Limits) error {
 		}
 	}
 	if own > limits.MaxSessions || len(r.live) > 4*limits.MaxSessions {
-		return admit.Busy(0, "More sessions are being opened than limits.max_sessions (%d) allows. Try again when a test ends, within %s.", limits.MaxSessions, limits.MaxDuration)
+		return admit.Busy(0, "More sessions are being opened than limits.max_sessions (%d) allows. Try again when a test ends, within %s.",
+			limits.MaxSessions, limits.MaxDuration)
 	}
 	return nil
 }

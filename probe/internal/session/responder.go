@@ -117,7 +117,8 @@ func PeerSpec(options spec.Values) (spec.Spec, error) {
 		asked, err = asked.Resolve(spec.Spec{})
 	}
 	if problem, ok := errors.AsType[*spec.OptionError](err); ok {
-		return asked, spec.Fail(spec.Version, spec.SideLocal, "This release does not know the option %q, or that use of it. Upgrade it, or leave the option out.", printable.Name(problem.Option))
+		return asked, spec.Fail(spec.Version, spec.SideLocal,
+			"This release does not know the option %q, or that use of it. Upgrade it, or leave the option out.", printable.Name(problem.Option))
 	}
 	return asked, err
 }
@@ -178,7 +179,8 @@ func (s *Server) serve(ctx context.Context, session *served, job Job, request op
 	defer held.closeOnRemoval()()
 	<-ctx.Done()
 	env.Traffic.Add(tally.Traffic)
-	session.report = &report{Tally: tally, Failure: failures.From(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls, Lag: lag(), port: port}
+	session.report = &report{Tally: tally, Failure: failures.From(err), Disturbed: ticket.Disturbed(), Stalled: env.Stalls.Count() != stalls, Lag: lag(),
+		port: port}
 	if failure := paused(ctx); failure != nil {
 		session.report.Failure = failure
 	} else if !errors.Is(ctx.Err(), context.Canceled) || s.life.Err() != nil {

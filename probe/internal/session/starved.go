@@ -41,7 +41,8 @@ func explainsResult(l stall.Lag, r spec.Result) bool {
 }
 
 func starved(l stall.Lag, side spec.Side) *spec.Failure {
-	return spec.Fail(spec.Busy, side, "The exporter waited %s for a processor during the probe, so the result says nothing about the fabric. Raise its CPU limit or priority, or keep a core free for it.",
+	return spec.Fail(spec.Busy, side, "The exporter waited %s for a processor during the probe, so the result says nothing about the fabric. "+
+		"Raise its CPU limit or priority, or keep a core free for it.",
 		l.Total.Round(time.Millisecond))
 }
 
@@ -104,7 +105,8 @@ func unlessStarved(r *spec.Result, failure *spec.Failure, own, theirs report) *s
 			failure = starved(theirs.Lag, spec.SidePeer)
 		}
 	case missed && share.explains(*r):
-		failure = spec.Fail(spec.Busy, share.side, "The test's polling loop got only %.0f%% of a core, so its bandwidth says nothing about the fabric.", share.cores*100).
+		failure = spec.Fail(spec.Busy, share.side, "The test's polling loop got only %.0f%% of a core, so its bandwidth says nothing about the fabric.",
+			share.cores*100).
 			WithFix("Raise the exporter's CPU limit or priority, or keep a core free for it.")
 	default:
 		return failure

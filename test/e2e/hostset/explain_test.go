@@ -60,7 +60,7 @@ func TestExplainTellsOneStoryFromTheDaemonsAndFromPrometheus(t *testing.T) {
 		}
 		f.ask(t, append(source, "--from", at(calm), "--to", at(calm.Add(time.Second/2)))...).blamesNobody()
 		f[:3].ask(t, append(source, "--from", at(calm))...).blamesNobody()
-		contains(t, f[:3].ask(t, append(source, "--from", "-1h")...).is(hostset.Unknown, "").output, "Its record begins at")
+		contains(t, f[:3].ask(t, append(source, "--from", "-1h")...).is(hostset.Unknown, "").output, "It has no history before")
 	}
 
 	// A restart takes the daemon's own record. Its peers and Prometheus still have theirs.

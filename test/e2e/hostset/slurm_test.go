@@ -146,7 +146,7 @@ func TestWithARealSlurm(t *testing.T) {
 		return strings.HasPrefix(story, "Network: yes\nn2 mlx5_1/1  loses ") && strings.HasSuffix(story, "  drain\nDrain: n2"), story
 	})
 	contains(t, c.run("sinfo", "--noheader", "--Node", "--format", "%N %E"), "n1 none", "n3 none")
-	contains(t, c.run("fabric_exporter", "explain", "--job", "999"), "job 999 was not found")
+	contains(t, c.run("fabric_exporter", "explain", "--job", "999"), "no hosts or times for job 999")
 
 	// The prolog fails on that node alone.
 	for node, want := range map[string]string{"n1": "0", "n2": "1"} {

@@ -78,7 +78,7 @@ func TestMaintenanceByCommandAndByLabel(t *testing.T) {
 	n.Restart()
 	rig.Equal(t, "the first scrape after a reboot", scrape(t, n).Sum("fabric_host_maintenance"), 1)
 	command("is in maintenance until")
-	command("is not in maintenance", "--off")
+	command("No maintenance is set", "--off")
 	is(0)
 	command("is in maintenance until", "--for", "1h")
 	is(1)

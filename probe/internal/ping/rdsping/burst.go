@@ -45,7 +45,8 @@ func (p *Pinger) Burst(ctx context.Context, r *spec.Result, peer rdspath.Peer, i
 			r.Failure = l.noAnswer()
 		}
 	case p.Stalls.Count() != stalls:
-		r.Failure = spec.Fail(spec.Busy, spec.SideLocal, "This exporter was stalled during the test, so the result is not valid. Look for a stopped, throttled or swapping process.")
+		r.Failure = spec.Fail(spec.Busy, spec.SideLocal,
+			"This exporter was stalled during the test, so the result is not valid. Look for a stopped, throttled or swapping process.")
 	case silent:
 		r.Failure = l.noAnswer()
 	default:

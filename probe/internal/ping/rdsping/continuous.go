@@ -163,7 +163,8 @@ func (c *pair) conclude() {
 // fail reports why no ping can be sent. The fabric is not blamed for a target that has never answered.
 func (c *pair) fail(err error) {
 	r := c.result()
-	if r.Failure = failures.From(err); r.FabricFault() && !c.answered {
+	r.Failure = failures.From(err)
+	if r.FabricFault() && !c.answered {
 		if c.told {
 			return
 		}

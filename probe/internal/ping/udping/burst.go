@@ -81,7 +81,8 @@ func (s *Service) Burst(ctx context.Context, r session.Request, result *spec.Res
 		}
 	}
 	if !l.report(result) {
-		return spec.Fail(spec.Busy, spec.SideLocal, "No ping could be judged: a heavy test was running on one of the ports, a host stalled, or the timeout left less than %s to wait for replies.", replyTimeout)
+		return spec.Fail(spec.Busy, spec.SideLocal, "No ping could be judged: a heavy test was running on one of the ports, a host stalled, "+
+			"or the timeout left less than %s to wait for replies.", replyTimeout)
 	}
 	return nil
 }

@@ -201,9 +201,9 @@ func TestClosingEndsEveryGrantWhileCallsArrive(t *testing.T) {
 	})
 	rig.Until(t, "some grants", func() bool { return opened.Load() >= callers })
 	b.responder.Close()
-	stations, grants := b.responder.counts()
-	rig.Equal(t, "the stations and grants after Close", stations+grants, 0)
-	wait()
+	_, grants := b.responder.counts()
+	rig.Equal(t, "the number of grants after Close", grants, 0)
+	wait() // a call that is still being answered keeps the station until it ends
 	b.awaitIdle()
 }
 

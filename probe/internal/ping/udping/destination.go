@@ -29,7 +29,8 @@ type destination struct {
 // newDestination may block while the kernel finds the peer's MAC address, so it takes no lock.
 func (s *station) newDestination(b device.Binding, asked spec.Spec, qp uint32) (d destination, err error) {
 	d, count := destination{qp: qp, sender: b.Sender(), roce: b.Port.LinkLayer == spec.RoCE}, 1
-	if d.first, err = b.DatagramAddress(asked); err != nil {
+	d.first, err = b.DatagramAddress(asked)
+	if err != nil {
 		return d, err
 	}
 	if d.roce {

@@ -144,7 +144,8 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 	case s.life.Err() != nil:
 		return nil, spec.Fail(spec.AgentUnreachable, spec.SideLocal, "The exporter is stopping.")
 	case len(s.grants) >= maxGrants || own >= maxGrantsPerCaller:
-		return nil, admit.Busy(shortestLease, "A host answers at most %d pingers, and %d of one caller. A place becomes free %s after one stops.", maxGrants, maxGrantsPerCaller, shortestLease)
+		return nil, admit.Busy(shortestLease, "A host answers at most %d pingers, and %d of one caller. A place becomes free %s after one stops.", maxGrants,
+			maxGrantsPerCaller, shortestLease)
 	}
 	g := &grant{names: call.Names, token: payload.NewToken(), ready: make(chan struct{}), ended: make(chan struct{}), doubted: make(chan struct{}, 1)}
 	g.identify(call, request.Link.From.PortID)
@@ -174,7 +175,8 @@ func (s *Service) admit(call control.Call, request grantRequest) (*grant, error)
 func (g *grant) identify(call control.Call, port spec.PortID) {
 	const longestDevice, lastPort = 64, 255
 	g.caller = call.Remote
-	g.far = fabric.Endpoint{Host: call.Remote.String(), Device: printable.Name(port.Device[:min(len(port.Device), longestDevice)]), Port: min(max(port.Number, 1), lastPort)}
+	g.far = fabric.Endpoint{Host: call.Remote.String(), Device: printable.Name(port.Device[:min(len(port.Device), longestDevice)]),
+		Port: min(max(port.Number, 1), lastPort)}
 	if n := len(call.Names); n > 0 {
 		g.listed, g.far.Host = printable.Name(call.Names[0]), printable.Name(call.Names[n-1])
 	}
@@ -184,10 +186,12 @@ func (g *grant) open(ctx context.Context, s *Service, request grantRequest, aske
 	if g.binding, err = s.devices.Bind(ctx, request.Link.Reverse()); err != nil {
 		return err
 	}
-	if g.station, err = s.acquire(ctx, g.binding, asked); err != nil {
+	g.station, err = s.acquire(ctx, g.binding, asked)
+	if err != nil {
 		return err
 	}
-	if g.destination, err = g.station.newDestination(g.binding, asked, request.QP); err != nil {
+	g.destination, err = g.station.newDestination(g.binding, asked, request.QP)
+	if err != nil {
 		return errors.Join(err, s.release(g.station))
 	}
 	g.station.mu.Lock()

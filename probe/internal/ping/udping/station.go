@@ -100,7 +100,8 @@ func (s *station) open() (err error) {
 
 // build makes the verbs objects. On an error it leaves none behind.
 func (s *station) build(lease *device.Lease) (err error) {
-	if s.domain, err = lease.Context.NewDomain(); err != nil {
+	s.domain, err = lease.Context.NewDomain()
+	if err != nil {
 		return err
 	}
 	if err := s.buildQueues(lease); err != nil {
@@ -113,7 +114,8 @@ func (s *station) buildQueues(lease *device.Lease) (err error) {
 	if s.region, err = s.domain.NewRegion(s.key.memory(), lease.Node, ibverbs.LocalWrite); err != nil {
 		return err
 	}
-	if s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true, Timestamps: s.stamps}); err != nil {
+	s.inbox, err = s.domain.NewCQ(ibverbs.CQAttr{Depth: receiveSlots, Events: true, Awaited: true, Timestamps: s.stamps})
+	if err != nil {
 		return err
 	}
 	// Twice the slots, for the completions that a QP leaves behind when it is reset.

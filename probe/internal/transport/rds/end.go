@@ -122,7 +122,8 @@ func (in *initiator) Run(ctx context.Context) (outcome session.Outcome, err erro
 		return session.Outcome{Tally: session.Tally{Traffic: totals.traffic}}, explain(err, in.route, totals.received > 0)
 	}
 	if outcome.Traffic = totals.traffic; totals.congestions > 0 {
-		outcome.Notes = append(outcome.Notes, fmt.Sprintf("Sends that waited for the peer's congested port: %d. A larger socket_buffer or a smaller depth avoids that.", totals.congestions))
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("Sends that waited for the peer's congested port: %d. "+
+			"A larger socket_buffer or a smaller depth avoids that.", totals.congestions))
 	}
 	return outcome, nil
 }

@@ -51,7 +51,8 @@ func (e *end) connectQP(qp *ibverbs.QP, c ibverbs.Connection) error {
 	case applied == 0:
 		return e.unsupported("ignores a static_rate of %s. Leave it out.", e.job.Spec.StaticRate.Value)
 	default:
-		return e.unsupported("would pace at %gGbit/s, given a static_rate of %s. Ask for that rate, or leave the option out.", applied.Gbits(), e.job.Spec.StaticRate.Value)
+		return e.unsupported("would pace at %gGbit/s, given a static_rate of %s. Ask for that rate, or leave the option out.", applied.Gbits(),
+			e.job.Spec.StaticRate.Value)
 	}
 }
 

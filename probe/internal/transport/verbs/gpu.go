@@ -76,7 +76,8 @@ func (e *end) newGPURegion(size int, access ibverbs.Access) (ibverbs.Region, err
 	}
 	memory, err := device.Allocate(size)
 	if err != nil {
-		return ibverbs.Region{}, spec.Fail(spec.Resources, spec.SideLocal, "GPU %d cannot allocate %s (%v). A job may be using its memory, or have it in exclusive mode.",
+		return ibverbs.Region{}, spec.Fail(spec.Resources, spec.SideLocal,
+			"GPU %d cannot allocate %s (%v). A job may be using its memory, or have it in exclusive mode.",
 			device.Index, spec.Size(size), err)
 	}
 	ways := []spec.Registration{spec.DMABuf, spec.Peermem}

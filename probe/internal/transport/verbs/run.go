@@ -51,7 +51,8 @@ func (in *initiator) Run(ctx context.Context) (session.Outcome, error) {
 		}
 	}
 	if counts.Depth < in.work.Depth && err == nil {
-		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The path is so slow that the depth was lowered to %d. Set depth to keep more messages in flight.", counts.Depth))
+		outcome.Notes = append(outcome.Notes, fmt.Sprintf("The path is so slow that the depth was lowered to %d. Set depth to keep more messages in flight.",
+			counts.Depth))
 	}
 	if silence, ok := errors.AsType[verbsloop.Silence](err); ok && silence.For < alive && (counts.RTT != nil || counts.Completed > 0) {
 		if counts.RTT == nil && (in.job.Spec.Transport != spec.RC || in.job.Spec.Bidirectional.Value) {
@@ -133,7 +134,8 @@ func (e *end) failure(counts verbsloop.Counts, err error) error {
 	case e.lease.Life.Err() != nil:
 		return removed(port.Device)
 	case counts.Corrupt > 0:
-		return spec.Fail(spec.Corrupt, spec.SidePath, "Payloads of %s arrived corrupted at %s. The link's checksums missed it, so suspect an adapter, its PCIe link or memory.", size, port)
+		return spec.Fail(spec.Corrupt, spec.SidePath,
+			"Payloads of %s arrived corrupted at %s. The link's checksums missed it, so suspect an adapter, its PCIe link or memory.", size, port)
 	case silent:
 		return spec.Fail(spec.NoAnswer, spec.SidePath, "%s heard nothing from the other end's %s for %s. %s%s", port, e.binding.To.PortID, silence.For.Round(time.Millisecond), check, hint)
 	case failed && completion.Status == ibverbs.RetryExceeded:

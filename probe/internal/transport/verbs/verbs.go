@@ -94,7 +94,8 @@ func (t transport) Plan(ctx context.Context, job session.Job, peer spec.Host) (s
 	e := b.end()
 	plan.Needs = e.needs()
 	if job.Spec.Test.Bandwidth() && !job.Spec.RelaxedOrdering.Set && !ibverbs.HasRelaxedOrdering() {
-		plan.Notes = append(plan.Notes, "This libibverbs is too old for PCIe relaxed ordering, which some hosts need for their full bandwidth. It came with rdma-core 28.")
+		plan.Notes = append(plan.Notes, "This libibverbs is too old for PCIe relaxed ordering, which some hosts need for their full bandwidth. "+
+			"It came with rdma-core 28.")
 	}
 	plan.Open = func(ctx context.Context) (session.Initiator, error) { return open[session.Initiator](ctx, t, b) }
 	return plan, e.checkAdapter()
