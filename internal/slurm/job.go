@@ -41,7 +41,7 @@ func Lookup(ctx context.Context, id string) (Job, error) {
 		var errController error
 		runs, errController = ask(ctx, scontrolRun, "scontrol", "--oneliner", "show", "job", id)
 		if len(runs) == 0 {
-			return Job{}, fmt.Errorf("Slurm gave no hosts or times for job %s. Give its hosts, --from and --to instead.\n%w", id,
+			return Job{}, fmt.Errorf("got no hosts or times for job %s from Slurm. Give its hosts, --from and --to instead.\n%w", id,
 				errors.Join(errAccounting, errController))
 		}
 	}
