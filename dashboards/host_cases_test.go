@@ -191,8 +191,8 @@ func rdsScenarios() []scenario {
 				m.gauge(p.from, "fabric_rds_connection_up", link(p.from, p.to), bit(!down))
 				m.gauge(p.from, "fabric_probe_success", fmt.Sprintf("module=rds peer=h%d %s", p.to, link(p.from, p.to)), bit(!down && (!broken || !m.during(5*minute, 10*minute))))
 			}
-		}, checks: []check{fire(9*minute, silent, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: "+
-			"RDS connections are down between 192.0.2.2 (h2) and 1 other address."),
+		}, checks: []check{fire(9*minute, silent,
+			"FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other address."),
 			fire(12*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other address.",
 				"FabricRDSProbesFailing address=192.0.2.2 peer=h2: RDS probes fail between 192.0.2.2 (h2) and 1 other address."),
 			fire(15*minute, "FabricRDSConnectionDown address=192.0.2.2 peer=h2: RDS connections are down between 192.0.2.2 (h2) and 1 other address.",

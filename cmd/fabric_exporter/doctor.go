@@ -18,10 +18,10 @@ func registerDoctor(cmd *kingpin.CmdClause) action {
 	var opts doctor.Options
 	peer := cmd.Arg("PEER", "Another host's exporter, to check what the two share, and to ping it from each port.").String()
 	asJSON := cmd.Flag("json", "Print JSON.").Bool()
-	cmd.Flag("bundle", "Also write this host's RDMA devices to a file, without its names and addresses, "+
-		"for a bug report.").PlaceHolder("FILE").StringVar(&opts.Bundle)
-	cmd.Flag("config.file", "The daemon's configuration file. Default: "+cli.PackagedConfig+", "+
-		"if it can be read.").PlaceHolder("FILE").StringVar(&opts.ConfigFile)
+	cmd.Flag("bundle", "Also write this host's RDMA devices to a file, without its names and addresses, for a bug report.").
+		PlaceHolder("FILE").StringVar(&opts.Bundle)
+	cmd.Flag("config.file", "The daemon's configuration file. Default: "+cli.PackagedConfig+", if it can be read.").
+		PlaceHolder("FILE").StringVar(&opts.ConfigFile)
 	listed := cmd.Flag("peer", "A host or range that the daemon is given with --peer. Repeatable.").PlaceHolder("HOST").Strings()
 	hostName := hostNameFlag(cmd)
 	listen := cmd.Flag("web.listen-address", "Where the daemon listens, by which it finds itself among its peers. Repeatable.").

@@ -63,6 +63,6 @@ func credentialFlags(cmd *kingpin.CmdClause, c *fleet.Credentials) {
 func linkNameFlags(cmd *kingpin.CmdClause, o *fleet.Options) {
 	cmd.Flag("routers.file", "A CSV file that names routers, with the columns address, switch and switch_port. Repeatable.").
 		PlaceHolder("FILE").StringsVar(&o.RouterFiles)
-	cmd.Flag("subnet.file", "A file of InfiniBand links and routes, written by inventory --subnet. "+
-		"Repeatable.").Default(subnet.DefaultFile).StringsVar(&o.SubnetFiles)
+	cmd.Flag("subnet.file", "A file of InfiniBand links and routes, written by inventory --subnet. Repeatable.").
+		Default(subnet.DefaultFile).StringsVar(&o.SubnetFiles)
 }

@@ -40,8 +40,8 @@ func registerInventory(cmd *kingpin.CmdClause) action {
 	wholeSubnet := cmd.Flag("subnet", "Read the whole InfiniBand subnet instead, for fleet: its links, forwarding tables and switch counters. "+
 		"One host is enough.").Bool()
 	subnetPath := cmd.Flag("subnet.file", "The file that --subnet writes.").Default(subnet.DefaultFile).String()
-	cmd.Flag("subnet.rate", "The most queries a second that --subnet sends. "+
-		"Reading a forwarding table counts as ten.").Default(strconv.Itoa(inventory.DefaultQueryRate)).IntVar(&opts.QueryRate)
+	cmd.Flag("subnet.rate", "The most queries a second that --subnet sends. Reading a forwarding table counts as ten.").
+		Default(strconv.Itoa(inventory.DefaultQueryRate)).IntVar(&opts.QueryRate)
 	cmd.Action(func(*kingpin.ParseContext) error {
 		switch {
 		case *every != 0 && *every < time.Second:

@@ -24,8 +24,8 @@ func registerMaintenance(cmd *kingpin.CmdClause) action {
 		given  bool
 		length time.Duration
 	)
-	text := cmd.Flag("for", "Put this host in maintenance for this long from now, such as 2h or 3d. "+
-		"It replaces an earlier end time.").PlaceHolder("DURATION").IsSetByUser(&given).String()
+	text := cmd.Flag("for", "Put this host in maintenance for this long from now, such as 2h or 3d. It replaces an earlier end time.").
+		PlaceHolder("DURATION").IsSetByUser(&given).String()
 	off := cmd.Flag("off", "End the maintenance.").Bool()
 	maintenanceFileFlag(cmd, &path)
 	cmd.Action(func(*kingpin.ParseContext) (err error) {

@@ -41,8 +41,8 @@ func registerServe(cmd *kingpin.CmdClause) action {
 		enabled[c.Name] = cmd.Flag("collector."+c.Name, "Export "+c.Help+".").Default("true").Bool()
 	}
 	portFlags(cmd, &opts.Ports)
-	cmd.Flag("collector.ports.physical-layer", "Read each port's FEC, errors, temperature and settings, "+
-		"every 10s.").Default("true").BoolVar(&opts.PhysicalLayer)
+	cmd.Flag("collector.ports.physical-layer", "Read each port's FEC, errors, temperature and settings, every 10s.").
+		Default("true").BoolVar(&opts.PhysicalLayer)
 	cmd.Flag("collector.rds.queues", "Read the RDS message queues at each scrape.").Default("true").BoolVar(&opts.RDSQueues)
 
 	return func(ctx context.Context, e env) int {

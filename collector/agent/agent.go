@@ -28,8 +28,8 @@ var (
 	stalls   = desc("stalls_total", "Times that this process was stalled for long enough to miss pings.")
 	paused   = desc("paused", "Whether the pause file exists, so that no heavy test runs.")
 	budget   = desc("bandwidth_budget_seconds", "Time that is left for heavy tests on the port.", "device", "port")
-	unknown  = desc("unknown_load_total", "Scheduled heavy tests for which the port's load could not be read, "+
-		"so that limits.max_port_load could not be checked.", "device", "port")
+	unknown  = desc("unknown_load_total",
+		"Scheduled heavy tests for which the port's load could not be read, so that limits.max_port_load could not be checked.", "device", "port")
 	events = prometheus.NewDesc("fabric_port_events_total", "Times that the port went down, came up, or got a new GID or LID, however briefly.",
 		[]string{"device", "port", "event"}, nil)
 )

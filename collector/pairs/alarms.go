@@ -19,8 +19,8 @@ var (
 	alarmCutOff    = describe("alarm_port_cut_off", "1 for a port whose pairs with other racks are mostly faulty.")
 	alarmLost      = describe("alarm_peer_unreachable", "1 for a peer that nothing reaches, unless all of this host's own ports are down.")
 	alarmHost      = describe("alarm_failing_ports_ratio", "The share of this host's ports that are down or failing, while there are several.")
-	alarmMuted     = describe("alarm_maintenance", "A host in maintenance: this one, or a peer that the list labels so. The value is the command's deadline, "+
-		"or 0.")
+	alarmMuted     = describe("alarm_maintenance",
+		"A host in maintenance: this one, or a peer that the list labels so. The value is the command's deadline, or 0.")
 	alarmDegrading = describe("alarm_link_degrading", "1 for an active port whose link shows signs of degrading. The label evidence names them.")
 	alarmPCIe      = describe("alarm_pcie_speed_ratio", "The speed of an adapter's PCIe link over its best, where it has stayed lower under load.")
 	alarmMiswired  = describe("alarm_port_miswired", "1 for a port whose neighbour is not the one that the cable map names. The label mapped has the map's.")

@@ -96,8 +96,8 @@ func (m *metrics) cables(l labelSet, r fabric.Report, link fabric.PortLink) {
 		m.add(addressInfo, l.with("guid", link.GUID, "lid", number(link.LID)), 1)
 	}
 	if s := link.Settings; link.Up && link.InFabric && s != (fabric.Settings{}) {
-		m.add(settingsInfo, l.with("peer", r.Host, "rail", link.Rail, "model", s.Model, "firmware", s.Firmware, "mtu", number(s.MTU), "pfc", s.PFC, "dscp",
-			s.DSCP), 1)
+		m.add(settingsInfo, l.with("peer", r.Host, "rail", link.Rail, "model", s.Model,
+			"firmware", s.Firmware, "mtu", number(s.MTU), "pfc", s.PFC, "dscp", s.DSCP), 1)
 	}
 	for _, n := range link.Neighbours {
 		heard := l.with("netdev", n.Netdev)

@@ -58,8 +58,9 @@ type outcome struct {
 }
 
 // eachDevice reads the selected devices side by side and sends their metrics.
-func (s scraper) eachDevice(ctx context.Context, ch chan<- prometheus.Metric, what string, read func(device string, publish func(findings))) ([]outcome,
-	error) {
+func (s scraper) eachDevice(ctx context.Context, ch chan<- prometheus.Metric, what string,
+	read func(device string, publish func(findings)),
+) ([]outcome, error) {
 	devices, failed := s.opts.selectDevices(s.fs)
 	errs := []error{s.log.report("RDMA devices", failed, nil)}
 	reads := make([]*host.Read[findings], len(devices))

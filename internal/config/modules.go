@@ -203,8 +203,8 @@ func refuseProber(key string, v value) error {
 	if key != "prober" {
 		return nil
 	}
-	return v.errorf("that is blackbox_exporter's key. Give a test and a transport instead, with the options beside them: {test: send_lat, transport: tcp, " +
-		"timeout: 5s}")
+	return v.errorf(
+		"that is blackbox_exporter's key. Give a test and a transport instead, with the options beside them: {test: send_lat, transport: tcp, timeout: 5s}")
 }
 
 func (m *Match) read(v value) error {

@@ -53,8 +53,8 @@ func (e *exam) checkCableMap(wired cables.Wired) {
 	case wired.Sources.MapError != "":
 		e.add(Fix, "cable_map", files, "%s.", wired.Sources.MapError).Fix = `Correct the file, or take it out of "cables".`
 	case wired.Rows == 0:
-		e.add(Note, "cable_map", files, "%s has no row for this host, %s.", files,
-			e.HostName).Fix = "Add its cables, or set --host.name to the name that the map uses."
+		e.add(Note, "cable_map", files, "%s has no row for this host, %s.", files, e.HostName).
+			Fix = "Add its cables, or set --host.name to the name that the map uses."
 	default:
 		e.add(OK, "cable_map", files, "%s has %s for this host.", files, count(wired.Rows, "row"))
 	}
@@ -72,8 +72,8 @@ func (e *exam) checkInventory(wired cables.Wired) {
 	case s.InventoryTime.IsZero():
 		e.add(Note, "inventory", e.InventoryFile, "There is no inventory, so switch ports, transceivers and ACS settings are not known.").Fix = enableInventory
 	case s.InventoryStale:
-		e.add(Fix, "inventory", e.InventoryFile, "The inventory is %s old, and no longer used.",
-			age).Fix = enableInventory + ", or remove " + e.InventoryFile + "."
+		e.add(Fix, "inventory", e.InventoryFile, "The inventory is %s old, and no longer used.", age).
+			Fix = enableInventory + ", or remove " + e.InventoryFile + "."
 	default:
 		e.add(OK, "inventory", e.InventoryFile, "The inventory is %s old.", age)
 	}
@@ -86,8 +86,8 @@ func (e *exam) checkLink(link fabric.PortLink) {
 	name, cable := link.String(), phrase.Cable(link.Place)
 	switch {
 	case link.Miswired:
-		e.add(fixIf(link.InFabric), "cable", name, "%s leads to %s. The map says %s.", name, cable,
-			phrase.Mapped(link.Declared)).Fix = "Move the cable, or correct the map."
+		e.add(fixIf(link.InFabric), "cable", name, "%s leads to %s. The map says %s.", name, cable, phrase.Mapped(link.Declared)).
+			Fix = "Move the cable, or correct the map."
 	case cable != "":
 		e.add(OK, "cable", name, "%s <-> %s%s.", name, cable, sourceOf(link))
 	}

@@ -35,8 +35,8 @@ func (e *exam) checkMemlock() {
 	case exempt:
 		e.add(Note, "memlock", "", "The memlock limit is %s. This process has CAP_IPC_LOCK and ignores it, but one of another user would not.", limit).Fix = fix
 	case limit >= max(leastMemlock, pings):
-		e.add(Note, "memlock", "", "The memlock limit of %s is under limits.max_memory (%s), so large tests can fail with the reason resources.", limit,
-			most).Fix = fix
+		e.add(Note, "memlock", "", "The memlock limit of %s is under limits.max_memory (%s), so large tests can fail with the reason resources.", limit, most).
+			Fix = fix
 	default:
 		e.add(fixIf(e.needsVerbs()), "memlock", "", "The memlock limit of %s is too low for the buffers and queues of RDMA probes.", limit).Fix = fix
 	}

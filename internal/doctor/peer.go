@@ -51,8 +51,8 @@ func (e *exam) checkPeer(ctx context.Context, target spec.Target) {
 	e.checkRails(ctx, name, host)
 	if len(host.RDSAddresses) == 0 && e.uses(overRDS) {
 		// A module's match may leave this peer out.
-		e.add(Note, "rds", name, "%s has no address that accepts RDS, so probes over rds fail there.",
-			name).Fix = "There: `modprobe rds_rdma` or `modprobe rds_tcp`"
+		e.add(Note, "rds", name, "%s has no address that accepts RDS, so probes over rds fail there.", name).
+			Fix = "There: `modprobe rds_rdma` or `modprobe rds_tcp`"
 	}
 }
 

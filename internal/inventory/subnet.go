@@ -48,8 +48,8 @@ func (t *Taker) TakeSubnets(ctx context.Context, earlier subnet.File) (subnet.Fi
 		}
 	}
 	if len(subnets)+len(problems) == 0 {
-		problems = append(problems, errors.New("this host has no active InfiniBand port. On RoCE, set paths: {trace: "+
-			"true} in the daemons' configuration instead"))
+		problems = append(problems, errors.New(
+			"this host has no active InfiniBand port. On RoCE, set paths: {trace: true} in the daemons' configuration instead"))
 	}
 	read := len(subnets)
 	for _, old := range earlier.Subnets {

@@ -182,8 +182,8 @@ func (p *Peer) stranger(status int, sentSecrets bool) error {
 		return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials.", p.Target).
 			WithFix("Set or correct them under http_client.")
 	}
-	return spec.Fail(spec.Denied, spec.SidePeer, "%s asks for credentials. The credentials in http_client are sent only to listed peers, "+
-		"or over verified TLS. Add it to \"peers\".", p.Target)
+	return spec.Fail(spec.Denied, spec.SidePeer,
+		"%s asks for credentials. The credentials in http_client are sent only to listed peers, or over verified TLS. Add it to \"peers\".", p.Target)
 }
 
 // unreachable explains a call that got no reply. It never quotes err, which can hold another service's bytes.

@@ -31,8 +31,8 @@ func Moving(quiet, elapsed time.Duration) bool { return quiet < min(elapsed/2, 2
 
 // Unfinished is the failure of a test whose data was [Moving].
 func Unfinished() *spec.Failure {
-	return spec.Fail(spec.Busy, spec.SideLocal, "Data was still moving when the timeout ended. Raise timeout, "+
-		"or look for a host that is short of processor time.")
+	return spec.Fail(spec.Busy, spec.SideLocal,
+		"Data was still moving when the timeout ended. Raise timeout, or look for a host that is short of processor time.")
 }
 
 // Malformed is the failure for a part of the other end's message that is missing or out of range.

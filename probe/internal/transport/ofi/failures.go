@@ -148,6 +148,6 @@ func cut(err error) bool {
 }
 
 func corrupt(message uint64) *spec.Failure {
-	return spec.Fail(spec.Corrupt, spec.SidePath, "The payload of message %d arrived corrupted. Suspect memory, an adapter, "+
-		"or a device that rewrites packets.", message)
+	return spec.Fail(spec.Corrupt, spec.SidePath,
+		"The payload of message %d arrived corrupted. Suspect memory, an adapter, or a device that rewrites packets.", message)
 }

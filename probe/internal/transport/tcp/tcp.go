@@ -72,7 +72,7 @@ func receiveSize(s spec.Spec) spec.Size {
 }
 
 func corrupt(offset uint64, size spec.Size) *spec.Failure {
-	return spec.Fail(spec.Corrupt, spec.SidePath, "Byte %d of message %d arrived corrupted, though TCP's checksum passed. Suspect memory, "+
-		"an adapter's offloads, or a device that rewrites packets.",
+	return spec.Fail(spec.Corrupt, spec.SidePath,
+		"Byte %d of message %d arrived corrupted, though TCP's checksum passed. Suspect memory, an adapter's offloads, or a device that rewrites packets.",
 		offset%uint64(size), offset/uint64(size))
 }
