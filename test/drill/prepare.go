@@ -29,7 +29,11 @@ func (d *drill) prepare(ctx context.Context, fault fault, victim string) error {
 			return err
 		}
 	}
-	conditions, err := d.apply(ctx, s, fault.fresh)
+	joined, err := d.faultsJoined(ctx)
+	if err != nil {
+		return err
+	}
+	conditions, err := d.apply(ctx, s, fault.fresh || joined)
 	if err != nil {
 		return err
 	}
@@ -40,6 +44,17 @@ func (d *drill) prepare(ctx context.Context, fault fault, victim string) error {
 		return err
 	}
 	return d.audit(ctx)
+}
+
+// faultsJoined reports whether a daemon takes the faults of several rows, between it and one peer, for bursts of one fault.
+// It would keep that alarm for minutes, where a single peer's raises no alert.
+func (d *drill) faultsJoined(ctx context.Context) (bool, error) {
+	if len(d.views) == 0 {
+		return false, nil
+	}
+	const joined = `fabric_alarm_peer_port_fault{bursts!=""} unless on (peer) fabric_alarm_port_fault{bursts!=""}`
+	result, err := d.views[0].Query(ctx, joined)
+	return len(result) > 0, err
 }
 
 // apply restarts the daemons if they need another setup or no memory, and starts the monitors if there are none.

@@ -2,8 +2,7 @@ package soak_test
 
 import (
 	"fmt"
-	"net/http"
-	"strings"
+	"slices"
 
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
 )
@@ -23,14 +22,20 @@ func (s *soak) runCommand(c command, f fault) {
 	s.mu.Lock()
 	s.outcomes[c.name+": "+answer]++
 	s.mu.Unlock()
-	if !answered || crashed.MatchString(output) || (answer == "fail" && !f.fabric) {
+	if !answered || crashed.MatchString(output) || (answer == "fail" && !s.fabricBroken) {
 		s.t.Errorf("with the fault %q, %s exited with %d:\n%s", f.name, c.name, code, output)
 	}
 }
 
+// awaitHealthyFleet also takes ports whose losses have come in bursts, once the soak has broken the fabric. Such a fault lasts for minutes.
 func (s *soak) awaitHealthyFleet(after string) {
+	type suspect struct{ Bursts int }
 	rig.Eventually(s.t, func() (bool, string) {
-		status, body, err := rig.Fetch(s.watcher.url + "/api/v1/suspects")
-		return status == http.StatusOK && strings.Contains(body, `"health":"healthy"`), fmt.Sprintf("after %s, fleet says: %v %s", after, err, body)
+		view := rig.JSON[struct {
+			Health   string
+			Suspects []suspect
+		}](s.t, s.watcher.url+"/api/v1/suspects")
+		onlyBursts := len(view.Suspects) > 0 && !slices.Contains(view.Suspects, suspect{})
+		return view.Health == "healthy" || (s.fabricBroken && onlyBursts), fmt.Sprintf("after %s, fleet says: %+v", after, view)
 	})
 }

@@ -56,6 +56,10 @@ type soak struct {
 	// commands run during each round, and the fault comes within commandTime of their start.
 	commands    []command
 	commandTime time.Duration
+	// A daemon remembers a fault of the fabric, and commands report it later. So such faults wait until hostsOnlyUntil,
+	// and from the first of them on, fabricBroken excuses a command that fails.
+	hostsOnlyUntil time.Time
+	fabricBroken   bool
 	// errands are drawn from. checks must all pass after each round.
 	errands, checks []errand
 	faults          []fault
@@ -172,6 +176,9 @@ func (s *soak) awaitRecovery(after string) {
 
 func (s *soak) runFor(d time.Duration) {
 	until := time.Now().Add(d)
+	if s.commands != nil {
+		s.hostsOnlyUntil = time.Now().Add(d / 2)
+	}
 	s.run(func(int) bool { return time.Now().After(until) })
 }
 
@@ -186,8 +193,12 @@ func (s *soak) run(done func(rounds int) bool) {
 	for deck := []int{}; !done(rounds) && !s.t.Failed(); rounds, deck = rounds+1, deck[1:] {
 		if len(deck) == 0 {
 			deck = random.Perm(len(s.faults))
+			if time.Now().Before(s.hostsOnlyUntil) {
+				deck = slices.DeleteFunc(deck, func(i int) bool { return s.faults[i].fabric })
+			}
 		}
 		f := s.faults[deck[0]]
+		s.fabricBroken = s.fabricBroken || f.fabric
 		s.round(random, f)
 		s.awaitRecovery(f.name)
 	}
