@@ -126,6 +126,10 @@ func TestANodeOfASmallFabricIsJudgedWithItsOwn(t *testing.T) {
 	f := shape{hosts: 7, probing: true, change: infiniBand(func(n int) string { return map[bool]string{true: "small"}[n == 1 || n == 3] },
 		standin.Active)}.start(t)
 	f.awaitHealth(t)
+	// A port is healthy as soon as it answers a peer's pings. The command takes its witnesses from the host's own pairs, which may start later.
+	rig.AwaitReport(t, f[0].URL(""), "a passing pair", func(r fabric.Report) bool {
+		return slices.ContainsFunc(r.Pairs, func(p fabric.PairReport) bool { return p.State == fabric.Passing })
+	})
 	f.ask(t, "check", "--self", "--host.name=gpu001").is(hostset.Pass, "")
 }
 
