@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/printable"
 )
 
@@ -75,16 +76,8 @@ func (r Routers) parse(path string, file io.Reader) error {
 
 // PortFacing returns the port of a router that shares a /31 or /30 with another router's address, or "" where the files list none.
 func (r Routers) PortFacing(router, far string) string {
-	address, err := netip.ParseAddr(far)
-	if err != nil {
-		return ""
-	}
-	// The two ends of a /31 differ in the last bit, and those of a /30 in the last two.
-	for _, bits := range []byte{0b01, 0b11} {
-		bytes := address.AsSlice()
-		bytes[len(bytes)-1] ^= bits
-		near, _ := netip.AddrFromSlice(bytes)
-		if port, listed := r[near.String()]; listed {
+	for _, near := range paths.OtherEnds(far) {
+		if port, listed := r[near]; listed {
 			if port.Switch != router {
 				return ""
 			}

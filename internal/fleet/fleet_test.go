@@ -23,6 +23,7 @@ import (
 
 	"github.com/fabric-exporter/fabric_exporter/internal/config"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric"
+	"github.com/fabric-exporter/fabric_exporter/internal/fabric/links"
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
 	"github.com/fabric-exporter/fabric_exporter/internal/subnet"
 	"github.com/fabric-exporter/fabric_exporter/test/e2e/rig"
@@ -301,6 +302,18 @@ func TestWhereNamesComeFrom(t *testing.T) {
 	if _, err := New(Options{RouterFiles: []string{file}}); err == nil {
 		t.Error("it starts with that file")
 	}
+}
+
+func TestThePortThatNoTraceHasShownComesFromTheRoutersFile(t *testing.T) {
+	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "routers.csv"), "address,switch,port\n198.18.0.5,leaf1,swp49\n198.18.0.4,spine3,Ethernet1/1\n")
+	f, err := New(Options{RouterFiles: []string{file}})
+	must(t, err)
+	defer f.Close()
+	oneWay := links.Link{
+		From: links.End{Switch: links.Switch{ID: "198.18.0.1", Name: "leaf1"}},
+		To:   links.End{Switch: links.Switch{ID: "198.18.0.4", Name: "spine3"}, Port: "198.18.0.4"},
+	}
+	rig.Equal(t, "the link", f.linkSuspect(links.Suspect{Links: []links.Link{oneWay}}, nil).Where, "leaf1 swp49 → spine3 Ethernet1/1")
 }
 
 func TestASubnetFileThatIsMissingOrOutOfDateIsAProblem(t *testing.T) {

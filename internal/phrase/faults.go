@@ -129,7 +129,8 @@ var remedies = map[fabric.Cause]string{
 	fabric.Latency:   "Look for queueing or pauses at its switch port.",
 	fabric.Failed:    "Run that probe by hand, to see each step.",
 
-	fabric.Missing:      `Look for the adapter with lspci, and for a port that was never cabled. If the host should have fewer ports, declare that under "expect".`,
+	fabric.Missing: `Look for the adapter with lspci, and for a port that was never cabled. ` +
+		`If the host should have fewer ports, declare that under "expect".`,
 	fabric.LowBandwidth: "Check the speed and width of its adapter's PCIe link, and the pauses and discards at its switch port.",
 	fabric.BadSignal:    "Clean, reseat or replace its cable and modules.",
 	fabric.Miswired:     "Move the cable, or correct the map.",

@@ -2,7 +2,6 @@ package links
 
 import (
 	"cmp"
-	"net/netip"
 	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/internal/fabric/paths"
@@ -157,24 +156,16 @@ func (m *Map) joinByAddresses(r *routers, same groups) {
 		}
 	}
 	for n, hop := range m.hops.values {
-		address, err := netip.ParseAddr(hop.Node())
-		if err != nil || r.before[n] == noHop {
+		others := paths.OtherEnds(hop.Node())
+		if others == nil || r.before[n] == noHop {
 			continue
 		}
-		mate := cmp.Or(byNode[flip(address, 1)], byNode[flip(address, 3)])
+		mate := cmp.Or(byNode[others[0]], byNode[others[1]])
 		if r.before[mate] != noHop && same.find(r.before[mate]) == same.find(id(n)) && same.find(mate) != same.find(id(n)) {
 			r.mate[n], r.mate[mate] = mate, id(n)
 			same.join(mate, r.before[n])
 		}
 	}
-}
-
-// flip inverts some of an address's last bits.
-func flip(address netip.Addr, mask byte) string {
-	bytes := address.AsSlice()
-	bytes[len(bytes)-1] ^= mask
-	flipped, _ := netip.AddrFromSlice(bytes)
-	return flipped.String()
 }
 
 // firstOfEach returns, by group, its first hop in alphabetical order, so that two copies of the program agree.

@@ -4,6 +4,7 @@ package paths
 
 import (
 	"context"
+	"net/netip"
 	"strings"
 	"unicode"
 
@@ -39,6 +40,22 @@ func (h Hop) Node() string {
 func (h Hop) Port() string {
 	_, port, _ := strings.Cut(string(h), "@")
 	return port
+}
+
+// OtherEnds returns the address at the other end of a link, first if the link is a /31 and then if it is a /30.
+// It returns nil for a node that is not an IP address.
+func OtherEnds(node string) []string {
+	address, err := netip.ParseAddr(node)
+	if err != nil {
+		return nil
+	}
+	flip := func(lastBits byte) string {
+		bytes := address.AsSlice()
+		bytes[len(bytes)-1] ^= lastBits
+		flipped, _ := netip.AddrFromSlice(bytes)
+		return flipped.String()
+	}
+	return []string{flip(0b01), flip(0b11)}
 }
 
 // Path is the hops between two hosts, in order and separated by spaces. The empty Path is not known.
