@@ -7,6 +7,13 @@ import (
 	"time"
 )
 
+const (
+	noAlarm = `absent({__name__=~"fabric_alarm_(port_fault|peer_port_fault|peer_unreachable)"})`
+	// joinedFaults finds a daemon that takes the faults of several rows, between it and one peer, for bursts of one fault.
+	// It would keep that alarm for minutes, where a single peer's raises no alert.
+	joinedFaults = `fabric_alarm_peer_port_fault{bursts!=""} unless on (peer) fabric_alarm_port_fault{bursts!=""}`
+)
+
 // prepare gives the fleet a fault's setup, and returns when all is well under it.
 func (d *drill) prepare(ctx context.Context, fault fault, victim string) error {
 	s := fault.setup
@@ -29,15 +36,17 @@ func (d *drill) prepare(ctx context.Context, fault fault, victim string) error {
 			return err
 		}
 	}
-	joined, err := d.faultsJoined(ctx)
-	if err != nil {
-		return err
-	}
-	conditions, err := d.apply(ctx, s, fault.fresh || joined)
+	conditions, err := d.apply(ctx, s, fault.fresh)
 	if err != nil {
 		return err
 	}
 	if err := d.until(ctx, 2*patience, func() bool { return !slices.Contains(d.openHosts(), victim) }); err != nil {
+		return err
+	}
+	if err := d.await(ctx, append(conditions, condition{"no daemon has an alarm", noAlarm + " or (" + joinedFaults + ")"})...); err != nil {
+		return err
+	}
+	if conditions, err = d.forgetJoinedFaults(ctx); err != nil {
 		return err
 	}
 	if err := d.await(ctx, append(conditions, s.calm()...)...); err != nil {
@@ -46,15 +55,19 @@ func (d *drill) prepare(ctx context.Context, fault fault, victim string) error {
 	return d.audit(ctx)
 }
 
-// faultsJoined reports whether a daemon takes the faults of several rows, between it and one peer, for bursts of one fault.
-// It would keep that alarm for minutes, where a single peer's raises no alert.
-func (d *drill) faultsJoined(ctx context.Context) (bool, error) {
-	if len(d.views) == 0 {
-		return false, nil
+// forgetJoinedFaults restarts the daemons if one of them has joinedFaults. Its conditions hold once the monitors have seen that.
+func (d *drill) forgetJoinedFaults(ctx context.Context) ([]condition, error) {
+	for _, v := range d.views {
+		result, err := v.Query(ctx, joinedFaults)
+		if err != nil {
+			return nil, err
+		}
+		if len(result) > 0 {
+			fmt.Fprintln(d.log, "Restarting the daemons: one has taken the faults of several rows for bursts.")
+			return d.apply(ctx, d.setup, true)
+		}
 	}
-	const joined = `fabric_alarm_peer_port_fault{bursts!=""} unless on (peer) fabric_alarm_port_fault{bursts!=""}`
-	result, err := d.views[0].Query(ctx, joined)
-	return len(result) > 0, err
+	return nil, nil
 }
 
 // apply restarts the daemons if they need another setup or no memory, and starts the monitors if there are none.
@@ -84,7 +97,7 @@ func (s setup) calm() []condition {
 	const modules = 3
 	calm := []condition{
 		{"each host is known", count("fabric:internal:probed_peers", hosts)},
-		{"no daemon has an alarm", `absent({__name__=~"fabric_alarm_(port_fault|peer_port_fault|peer_unreachable)"})`},
+		{"no daemon has an alarm", noAlarm},
 		{"every pair passes", fmt.Sprintf("sum(fabric_host_judged_pairs) == %d unless on () fabric_probe_trouble == 1", modules*pairs)},
 	}
 	if s.quick {
