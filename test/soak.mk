@@ -1,4 +1,5 @@
 # Mixed sessions under random faults. A run prints its seed, and SOAK_SEED brings the same ones again.
+# In soak-fleet and soak-traces the clock decides when the faults of the fabric begin, so their second half may differ.
 SOAK_SEED ?= 0
 SOAK_SESSIONS ?= 10000
 SOAK_DURATION ?= 10m

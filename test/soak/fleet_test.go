@@ -36,10 +36,10 @@ func TestFleet(t *testing.T) {
 		workers: 1, batch: 4, timeout: 2 * time.Second, memory: true, commandTime: 4 * time.Second,
 		errands: between(nodes[0], nodes[1], "test=read_lat", "test=send_lat"), checks: between(nodes[0], nodes[hosts-1], "test=read_lat"),
 		objects: func() string { return fmt.Sprintf("%+v\n%+v", first.Host.Live(), second.Host.Live()) },
-		commands: []command{{"accept", func() (int, string) {
+		command: &command{"accept", func() (int, string) {
 			p := rig.Launch(t, nil, accept...)
 			return p.Wait(), p.Output()
-		}}},
+		}},
 	}
 	const brief, long = 200 * time.Millisecond, 3 * time.Second
 	s.faults = []fault{

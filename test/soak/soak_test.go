@@ -53,10 +53,10 @@ type soak struct {
 	mortal *node
 	// watcher is the fleet command, which is looked at for leaks too. It may be nil.
 	watcher *node
-	// commands run during each round, and the fault comes within commandTime of their start.
-	commands    []command
+	// command runs during each round, and the fault comes within commandTime of its start. It may be nil.
+	command     *command
 	commandTime time.Duration
-	// A daemon remembers a fault of the fabric, and commands report it later. So such faults wait until hostsOnlyUntil,
+	// A daemon remembers a fault of the fabric, and the command reports it later. So such faults wait until hostsOnlyUntil,
 	// and from the first of them on, fabricBroken excuses a command that fails.
 	hostsOnlyUntil time.Time
 	fabricBroken   bool
@@ -146,13 +146,13 @@ func (s *soak) round(random *rand.Rand, f fault) {
 			}
 		})
 	}
-	for _, c := range s.commands {
-		workers.Go(func() { s.runCommand(c, f) })
+	if s.command != nil {
+		workers.Go(func() { s.runCommand(*s.command, f) })
 	}
 	for range onset {
 		<-started
 	}
-	if s.commands != nil {
+	if s.command != nil {
 		time.Sleep(time.Duration(random.Int64N(int64(s.commandTime))))
 	}
 	mend := f.apply()
@@ -176,7 +176,7 @@ func (s *soak) awaitRecovery(after string) {
 
 func (s *soak) runFor(d time.Duration) {
 	until := time.Now().Add(d)
-	if s.commands != nil {
+	if s.command != nil {
 		s.hostsOnlyUntil = time.Now().Add(d / 2)
 	}
 	s.run(func(int) bool { return time.Now().After(until) })

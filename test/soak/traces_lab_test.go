@@ -48,7 +48,7 @@ paths: {trace: true, interval: 50ms}
 	s := &soak{t: t, stayers: []*node{a, b}, watcher: &node{name: "fleet", url: watcher.URL("")},
 		workers: 1, batch: 2, timeout: 15 * time.Second, memory: true, commandTime: 3 * time.Second,
 		errands: between(a, b, "test=read_lat"), checks: between(a, b, "test=read_lat"), objects: objectsOf(t, guestA, guestB),
-		commands: []command{{"probe --trace", func() (int, string) {
+		command: &command{"probe --trace", func() (int, string) {
 			output, _ := guestA.Run(t.Context(), "code=0; fabric_exporter probe b --trace --flows 4 --config.file "+configFile+" || code=$?; echo $code")
 			lines := strings.Split(strings.TrimSpace(output), "\n")
 			code, err := strconv.Atoi(lines[len(lines)-1])
@@ -56,7 +56,7 @@ paths: {trace: true, interval: 50ms}
 				return -1, output
 			}
 			return code, output
-		}}},
+		}},
 	}
 	random := rand.New(rand.NewPCG(chosenSeed(), 1))
 	drop := func(percent float64) func() func() {
