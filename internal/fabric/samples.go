@@ -108,19 +108,20 @@ func (n Norms) Fault(m Measure, s *Sample) Fault {
 	case m == OfBandwidth && s.Stream != nil && (s.Failure != nil || s.Stream.Bandwidth < n.LeastBandwidth(s)):
 		return Fault{Cause: LowBandwidth, Direction: Out, Bandwidth: s.Stream.Bandwidth, PeersBandwidth: usual, Rate: s.LinkRate}
 	case s.Failure != nil:
-		return failureFault(s.Failure)
+		return failureFault(m, s.Failure)
 	case m == OfLatency && usual > 0 && slowRTT(s.ShortestRTT, usual, s.LinkRate > 0, 1):
 		return Fault{Cause: Latency, Direction: Unknown, RTT: s.ShortestRTT, PeersRTT: usual}
 	}
 	return Fault{}
 }
 
-func failureFault(f *spec.Failure) Fault {
+// failureFault keeps the cause NoAnswer for what pings can show: a stream may fail while every ping passes.
+func failureFault(m Measure, f *spec.Failure) Fault {
 	fault := Fault{Cause: Failed, Direction: Unknown, Reason: f.Reason}
 	switch {
 	case f.Reason == spec.Corrupt:
 		fault.Cause = Corrupt
-	case f.Reason == spec.NoAnswer || f.Reason == spec.NoPath:
+	case (m == OfLoss || m == OfSchedule) && (f.Reason == spec.NoAnswer || f.Reason == spec.NoPath):
 		fault.Cause = NoAnswer
 	case f.Cause == spec.OverMaxLoss:
 		fault.Cause = Loss

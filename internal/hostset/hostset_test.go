@@ -215,6 +215,21 @@ func TestWhatFailsOnlyUnderLoadDrainsNoHost(t *testing.T) {
 	}
 }
 
+func TestAStreamWithoutAnswerIsNotCalledSilence(t *testing.T) {
+	for pattern, test := range map[Pattern]spec.Test{Pairs: spec.WriteBW, Incast: spec.ReadBW} {
+		b := newBed(simfleet.Options{Hosts: 5})
+		b.edit = func(r *fabric.Report) { r.Maintenance = &fabric.Maintenance{Label: true} }
+		b.Edit = func(_ fabric.Order, r *spec.Result) {
+			if r.Spec.Test == test && r.Source == "gpu001" {
+				r.Throughput, r.Failure = nil, spec.Fail(spec.NoAnswer, spec.SidePath, "The retransmissions ran out.")
+			}
+		}
+		if said := text(b.accept(t, pattern).Outcome, Fit); !strings.Contains(said, "fails a test with no_answer") || strings.Contains(said, "no ping") {
+			t.Errorf("every ping passes, and under %s accept says:\n%s", pattern, said)
+		}
+	}
+}
+
 func TestAJobsCongestionAndLightLossDrainNothingByDefault(t *testing.T) {
 	b := newBed(simfleet.Options{Hosts: 8})
 	b.sim.Port(2, 0).Fault.In = 0.05

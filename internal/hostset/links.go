@@ -13,8 +13,9 @@ import (
 )
 
 func isLoss(f *Finding) bool {
+	unanswered := f.Module == "" && (f.Reason == spec.NoAnswer || f.Reason == spec.NoPath) // a test that the command itself ordered
 	return f.Device != "" && f.ExpectedMTU == 0 &&
-		slices.Contains([]fabric.Cause{fabric.NoAnswer, fabric.MTU, fabric.Paths, fabric.Loss, fabric.LightLoss}, f.Cause)
+		(unanswered || slices.Contains([]fabric.Cause{fabric.NoAnswer, fabric.MTU, fabric.Paths, fabric.Loss, fabric.LightLoss}, f.Cause))
 }
 
 // blameLinks asks for the daemons' flows where some finding is of lost packets. A link between switches that those show takes the place of what it explains.

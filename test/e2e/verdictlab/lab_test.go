@@ -111,6 +111,7 @@ func (f fleet) checkAndAccept(t *testing.T) {
 		}
 	}
 	for _, h := range f {
+		rig.Equal(t, "how often "+h.Name()+" ran out of retransmissions", h.MustHWCounters(t, 0)["retry_exceeded_err"], 0)
 		h.MustRun(t, "fabric_exporter maintenance --off")
 	}
 	f.awaitHealth(t)

@@ -59,7 +59,19 @@ func (e *end) connectQP(qp *ibverbs.QP, c ibverbs.Connection) error {
 func (e *end) connection(peerQP, peerPSN, psn uint32) ibverbs.Connection {
 	s := e.job.Spec
 	return ibverbs.Connection{Address: e.binding.Address(s), MTU: int(e.binding.MTU), PeerQP: peerQP, PeerPSN: peerPSN, PSN: psn,
-		ReadsServed: e.terms.Reads, ReadsIssued: e.terms.Reads, Timeout: s.QPTimeout.Or(spec.DefaultQPTimeout), Retries: s.RetryCount.Or(spec.DefaultRetryCount)}
+		ReadsServed: e.terms.Reads, ReadsIssued: e.terms.Reads, Timeout: e.qpTimeout(), Retries: s.RetryCount.Or(spec.DefaultRetryCount)}
+}
+
+// softwareQPTimeout is about a second.
+const softwareQPTimeout = 18
+
+// qpTimeout is longer by default for the acceptance of a software device, which has no rate. It queues those deep streams for longer
+// than the usual timeout. Retransmissions then take all the processors' time, and a healthy port seems dead.
+func (e *end) qpTimeout() int {
+	if e.job.Acceptance && e.binding.Port.Rate == 0 {
+		return e.job.Spec.QPTimeout.Or(softwareQPTimeout)
+	}
+	return e.job.Spec.QPTimeout.Or(spec.DefaultQPTimeout)
 }
 
 func (e *end) newAH(address ibverbs.Address) (*ibverbs.AH, error) {

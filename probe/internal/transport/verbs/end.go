@@ -192,11 +192,11 @@ func (e *end) buildParts() (err error) {
 
 // silence lets RC finish the retransmissions that were asked for. A responder waits out its lease.
 func (e *end) silence() time.Duration {
-	s := e.job.Spec
-	if !e.work.Initiator || s.QPTimeout.Value > 24 {
+	s, timeout := e.job.Spec, e.qpTimeout()
+	if !e.work.Initiator || timeout > 24 {
 		return 48 * time.Hour
 	}
-	wait := max(session.Silence, 2*4096<<s.QPTimeout.Value*time.Duration(s.RetryCount.Or(spec.DefaultRetryCount)+1))
+	wait := max(session.Silence, 2*4096<<timeout*time.Duration(s.RetryCount.Or(spec.DefaultRetryCount)+1))
 	if s.Reversed.Value && !e.work.Counted() { // the peer's reads and writes show no sign of themselves here
 		wait += e.job.Duration
 	}

@@ -4,6 +4,7 @@ package verbs
 
 import (
 	"testing"
+	"time"
 
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/device"
 	"github.com/fabric-exporter/fabric_exporter/probe/internal/session"
@@ -26,6 +27,31 @@ func TestMarksHoldThroughTheConnectionManager(t *testing.T) {
 		e := end{job: session.Job{Spec: resolved(t, spec.Values{"rdma_cm": "true", "dscp": "26", "service_level": level})}}
 		if c := e.connectionByCM(rdmacm.Agreed{ServiceLevel: 5}); c.Address.ServiceLevel != want || c.Address.TrafficClass != 104 {
 			t.Errorf("with service_level %s: %+v", level, c.Address)
+		}
+	}
+}
+
+func TestAcceptanceWaitsLongerOnlyForASoftwareDevice(t *testing.T) {
+	for _, c := range []struct {
+		name       string
+		acceptance bool
+		rate       float64
+		options    spec.Values
+		timeout    int
+	}{
+		{"acceptance of a software device", true, 0, spec.Values{"test": "read_bw"}, 18},
+		{"acceptance of an adapter", true, 50e9, spec.Values{"test": "read_bw"}, spec.DefaultQPTimeout},
+		{"any other test", false, 0, spec.Values{"test": "read_bw"}, spec.DefaultQPTimeout},
+		{"a timeout that was asked for", true, 0, spec.Values{"test": "read_bw", "qp_timeout": "12"}, 12},
+	} {
+		e := end{job: session.Job{Spec: resolved(t, c.options), Acceptance: c.acceptance}}
+		e.binding.Port.Rate, e.work.Initiator = c.rate, true
+		got := e.connection(1, 2, 3)
+		if got.Timeout != c.timeout {
+			t.Errorf("%s: the timeout is %d, want %d", c.name, got.Timeout, c.timeout)
+		}
+		if retransmissions := 4096 << got.Timeout * time.Duration(got.Retries+1); e.silence() < retransmissions {
+			t.Errorf("%s: it gives up after %s, and retransmissions take %s", c.name, e.silence(), retransmissions)
 		}
 	}
 }
