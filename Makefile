@@ -15,6 +15,8 @@ BRANCH ?= $(or $(shell git rev-parse --abbrev-ref HEAD 2>/dev/null),unknown)
 VERSION_PACKAGE := github.com/prometheus/common/version
 GO_LDFLAGS = -X $(VERSION_PACKAGE).Version=$(VERSION) -X $(VERSION_PACKAGE).Revision=$(REVISION) -X $(VERSION_PACKAGE).Branch=$(BRANCH)
 
+LINT = "$$(GO='$(GO)' bash $(CURDIR)/test/deps/tool.sh golangci-lint)" run --allow-parallel-runners
+
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 .PHONY: build lint test test-unit test-lab demo clean FORCE
@@ -26,7 +28,7 @@ lint: deps-build
 	@unformatted=$$("$$($(GO) env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "gofmt is needed: $$unformatted" >&2; exit 1; }
 	$(GO) vet -tags lab ./...
 	CGO_ENABLED=0 $(GO) build ./...
-	GO='$(GO)' bash test/deps/golangci-lint.sh run --allow-parallel-runners ./...
+	$(LINT) ./...
 
 # Naming the packages of both halves first asks for a password once, at the start.
 test: deps-build+lab+test test-unit test-lab

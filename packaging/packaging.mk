@@ -26,5 +26,5 @@ test-dist: deps-build+lab+test+dist
 
 lint: lint-packaging
 lint-packaging: deps-build
-	GO='$(GO)' bash test/deps/golangci-lint.sh run --allow-parallel-runners --build-tags lab,dist ./test/e2e/packaging
-	cd $(CHART_TESTS) && GO='$(GO)' bash $(CURDIR)/test/deps/golangci-lint.sh run --allow-parallel-runners ./...
+	$(LINT) --build-tags lab,dist ./test/e2e/packaging
+	cd $(CHART_TESTS) && $(LINT) ./...

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: tool.sh zig|helm|nfpm
+# Usage: tool.sh zig|helm|nfpm|golangci-lint
 # Prints the path of a pinned tool. On first use it installs it under the user's cache folder.
 set -euo pipefail
 
@@ -10,7 +10,8 @@ case $tool in
 zig) version=0.15.2 conda=zig ;;
 helm) version=4.2.0 conda=kubernetes-helm module=helm.sh/helm/v4/cmd/helm ;;
 nfpm) version=2.47.0 module=github.com/goreleaser/nfpm/v2/cmd/nfpm ;;
-*) echo "usage: tool.sh zig|helm|nfpm" >&2; exit 2 ;;
+golangci-lint) version=2.12.2 conda=golangci-lint module=github.com/golangci/golangci-lint/v2/cmd/golangci-lint ;;
+*) echo "usage: tool.sh zig|helm|nfpm|golangci-lint" >&2; exit 2 ;;
 esac
 prefix=$tools/$tool-$version
 path=$prefix/bin/$tool
