@@ -215,6 +215,37 @@ func TestWhatFailsOnlyUnderLoadDrainsNoHost(t *testing.T) {
 	}
 }
 
+func TestAcceptRepeatsWhatAStallInterrupted(t *testing.T) {
+	for _, pattern := range []Pattern{Pairs, Bisection, Incast} {
+		for _, c := range []struct {
+			stall  *spec.Failure
+			stalls int
+			want   string
+		}{
+			{spec.Fail(spec.Busy, spec.SideLocal, "This exporter was stalled."), 1, "pass[]"},
+			{spec.Fail(spec.AgentUnreachable, spec.SidePeer, "The peer was stalled."), 1, "pass[]"},
+			{spec.Fail(spec.Busy, spec.SideLocal, "This exporter was stalled."), 100, "unknown[]"},
+		} {
+			t.Run(fmt.Sprint(pattern, " ", c.stall.Reason, " ", c.stalls), func(t *testing.T) {
+				b := newBed(simfleet.Options{Hosts: 4})
+				b.edit = func(r *fabric.Report) { r.Maintenance = &fabric.Maintenance{Label: true} }
+				left := c.stalls
+				b.Edit = func(_ fabric.Order, r *spec.Result) {
+					if r.Throughput != nil && r.Source == "gpu001" && left > 0 {
+						left--
+						r.Throughput, r.Failure = nil, c.stall
+					}
+				}
+				o := b.accept(t, pattern)
+				want(t, o.Outcome, c.want)
+				if c.stalls == 1 && pattern != Pairs && o.Loads[0].Ports != 4 {
+					t.Errorf("the loads are %v", o.Loads)
+				}
+			})
+		}
+	}
+}
+
 func TestAStreamWithoutAnswerIsNotCalledSilence(t *testing.T) {
 	for pattern, test := range map[Pattern]spec.Test{Pairs: spec.WriteBW, Incast: spec.ReadBW} {
 		b := newBed(simfleet.Options{Hosts: 5})

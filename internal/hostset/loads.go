@@ -51,6 +51,29 @@ func (a *acceptance) loadedFinding(p Pattern, f Finding) {
 	a.Findings = append(a.Findings, f)
 }
 
+// runLoad runs some streams at once, and up to twice more while a port has one that was interrupted.
+// All of them run again, to keep the load. Each port's samples are of one run, since they are added up.
+func (a *acceptance) runLoad(ctx context.Context, tests []test) []*fabric.Sample {
+	samples, busy := a.run(ctx, tests, true), a.busyPorts()
+	for range 2 {
+		again := map[fabric.Endpoint]bool{}
+		for i, s := range samples {
+			if interrupted(s) && tests[i].to.answers() && !busy[s.From] && !busy[s.To] {
+				again[s.From] = true
+			}
+		}
+		if len(again) == 0 {
+			break
+		}
+		for i, s := range a.run(ctx, tests, true) {
+			if s != nil && again[s.From] {
+				samples[i] = s
+			}
+		}
+	}
+	return samples
+}
+
 // bisection has the first half of the list send to the second, and then the other way.
 func (a *acceptance) bisection(ctx context.Context) {
 	a.progress.step("bisection")
@@ -62,9 +85,9 @@ func (a *acceptance) bisection(ctx context.Context) {
 	carried, named := map[fabric.Endpoint]float64{}, a.named()
 	for _, way := range [][][2]*host{pairs, reversed(pairs)} {
 		tests := a.demanding(a.opts.MinLoaded, a.onEveryRail(a.stream(spec.WriteBW), way, named))
-		samples := a.run(ctx, tests, true)
+		samples := a.runLoad(ctx, tests)
 		if slices.ContainsFunc(samples, func(s *fabric.Sample) bool { return s != nil && s.Troubled() }) { // only what happens twice counts
-			samples = better(samples, a.run(ctx, tests, true))
+			samples = better(samples, a.runLoad(ctx, tests))
 		}
 		for _, s := range samples {
 			switch fault := loadedFault(s); {
@@ -140,7 +163,7 @@ func (a *acceptance) incastRound(ctx context.Context, pairs [][2]*host, carried 
 	tests := a.onEveryRail(a.stream(spec.ReadBW), pairs, a.named())
 	var failing map[fabric.Endpoint]fabric.Fault
 	for range 2 { // only what happens twice counts
-		failing = a.judgeIncast(a.run(ctx, tests, true), carried)
+		failing = a.judgeIncast(a.runLoad(ctx, tests), carried)
 		tests = slices.DeleteFunc(tests, func(t test) bool { return failing[fabric.EndpointAt(t.from.own, t.port)].Cause == "" })
 	}
 	for port, fault := range failing {

@@ -45,7 +45,7 @@ func (a *acceptance) retestAlone(ctx context.Context) {
 	}
 }
 
-// dueAlone returns the failing samples that have yet to be confirmed, and those that a limit kept from running.
+// dueAlone returns the failing samples that have yet to be confirmed, and those that were interrupted.
 func (a *acceptance) dueAlone(r *retesting) (due []fabric.SampleKey) {
 	blamed, named := a.samples.Blame(a.named(), a.busyPorts()), a.named()
 	planned := map[fabric.Endpoint]int{}
@@ -67,7 +67,7 @@ func (a *acceptance) dueAlone(r *retesting) (due []fabric.SampleKey) {
 		due = append(due, k)
 	}
 	for _, k := range a.samples.Keys() {
-		if f := a.samples[k].Failure; f != nil && f.Reason == spec.Busy && !r.done[k] && !named[k.From] && !named[k.To] {
+		if interrupted(a.samples[k]) && !r.done[k] && !named[k.From] && !named[k.To] {
 			due = append(due, k)
 		}
 	}

@@ -118,6 +118,11 @@ func cannotPair(s *fabric.Sample) bool {
 	return s.Failure != nil && (s.Failure.Cause == spec.NoSharedRail || s.Failure.Cause == spec.NotInFabric || s.Failure.Reason == spec.Unsupported)
 }
 
+// interrupted reports whether a limit, other traffic or a stalled daemon spoilt a test, which may therefore succeed if it runs again.
+func interrupted(s *fabric.Sample) bool {
+	return s != nil && s.Failure != nil && (s.Failure.Reason == spec.Busy || s.Failure.Reason == spec.AgentUnreachable)
+}
+
 // whyUntested is for a sample that says nothing about the fabric.
 func (s *set) whyUntested(sample *fabric.Sample) string {
 	why := sample.Unjudged
