@@ -6,6 +6,8 @@ GO ?= go
 RACE ?= -race
 # The simulations use one goroutine, and the contract's tests list names. The race detector would only make them ten times slower.
 WITHOUT_RACE := ./internal/fabric/pairing ./internal/mesh/graph ./test/contract ./test/simfleet
+# These mostly wait for a daemon's timers, and leave the processors idle.
+WAITING := ./test/e2e/status ./test/e2e/verbs ./test/e2e/verdicts
 # Of each package. It includes any wait for another lab on this machine.
 LAB_TIMEOUT ?= 20m
 
@@ -19,7 +21,7 @@ LINT = "$$(GO='$(GO)' bash $(CURDIR)/test/deps/tool.sh golangci-lint)" run --all
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
-.PHONY: build lint test test-unit test-lab demo clean FORCE
+.PHONY: build lint test test-unit test-heavy test-light test-lab demo clean FORCE
 
 build: deps-build
 	$(GO) build -trimpath -ldflags '$(GO_LDFLAGS)' -o fabric_exporter ./cmd/fabric_exporter
@@ -31,11 +33,19 @@ lint: deps-build
 	$(LINT) ./...
 
 # Naming the packages of both halves first asks for a password once, at the start.
-test: deps-build+lab+test test-unit test-lab
+# The lab's first tests mostly wait too, so the light tests run beside them.
+test: deps-build+lab+test test-heavy
+	printf '%s\n' test-light test-lab | xargs -n 1 -P 2 $(MAKE) --no-print-directory
 
-test-unit: deps-build+test
-	$(GO) test $(WITHOUT_RACE)
-	$(GO) test $(RACE) $(filter-out $(shell $(GO) list $(WITHOUT_RACE)),$(shell $(GO) list ./...))
+test-unit: test-heavy test-light
+
+test-heavy: deps-build+test
+	$(GO) test $(RACE) $(filter-out $(shell $(GO) list $(WITHOUT_RACE) $(WAITING)),$(shell $(GO) list ./...))
+
+# The simulations have their own clock, and so can give way to everything else.
+test-light: deps-build+test
+	$(GO) test $(RACE) -p 1 $(WAITING)
+	nice -n 19 $(GO) test $(WITHOUT_RACE)
 
 test-lab: deps-build+lab+test
 	GO='$(GO)' bash test/lab/run-tests.sh $(RACE) -timeout $(LAB_TIMEOUT)

@@ -17,7 +17,7 @@ dist: deps-build
 install: $(if $(shell command -v $(GO)),build)
 	PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' SYSCONFDIR='$(SYSCONFDIR)' bash packaging/install.sh
 
-test-unit: test-chart
+test-heavy: test-chart
 test-chart: deps-build
 	GO='$(GO)' $(GO) -C $(CHART_TESTS) test -count=1 ./...
 

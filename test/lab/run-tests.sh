@@ -16,7 +16,7 @@ done < <(comm -13 <(echo "$plain") <(echo "$tagged"))
 [ ${#tests[@]} -gt 0 ] || { echo "no test carries the tag lab" >&2; exit 1; }
 
 status=0
-# The end-to-end packages go first: the drill needs both cores, and CI's linters may still be running.
+# The end-to-end packages go first: the drill needs both cores, and at the start other tests and CI's linters are still running.
 mapfile -t packages < <(printf '%s\n' "${!tests[@]}" | awk '{ print !/\/test\/e2e\//, $0 }' | sort | cut -d' ' -f2-)
 for package in "${packages[@]}"; do
 	"$go" test -tags lab -count=1 -run "^(${tests[$package]%|})\$" "$@" "$package" || status=1
